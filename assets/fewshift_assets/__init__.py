@@ -1,0 +1,1 @@
+"""Icons, themes and the files that let the demo run offline."""

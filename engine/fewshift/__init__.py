@@ -1,0 +1,1 @@
+"""Few-shot image classification under attribute shift."""

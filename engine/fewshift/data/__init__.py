@@ -1,0 +1,1 @@
+"""Data sets: reading images, folders and manifests, and splitting by class."""

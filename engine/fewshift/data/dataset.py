@@ -1,0 +1,91 @@
+"""The table of photos that everything else starts from."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+SPLITS = ("train", "val", "test")
+NONE = -1
+"""The id of a missing attribute or split."""
+
+Ids = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Photo:
+    """An image file with what is known of it. An empty label or attribute means unknown."""
+
+    path: str
+    label: str = ""
+    attribute: str = ""
+
+
+@dataclass(frozen=True)
+class Skipped:
+    path: str
+    reason: str
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """An immutable table with one row per readable photo, stored by column."""
+
+    name: str
+    source: Path
+    """The folder or manifest that was opened."""
+    layout: str
+    """How it was read, in a few words, such as ``class/attribute/``."""
+    paths: tuple[str, ...]
+    """Absolute."""
+    digests: Ids
+    """A hash of each file's content."""
+    classes: tuple[str, ...]
+    class_ids: Ids
+    attributes: tuple[str, ...]
+    attribute_ids: Ids
+    split_ids: Ids
+    """Positions in `SPLITS`. A class lies in one split; all are `NONE` when no split is given."""
+    skipped: tuple[Skipped, ...] = ()
+    notes: tuple[str, ...] = ()
+    is_demo: bool = False
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def photo(self, row: int) -> Photo:
+        attribute = self.attribute_ids[row]
+        return Photo(
+            self.paths[row],
+            self.classes[self.class_ids[row]],
+            "" if attribute == NONE else self.attributes[attribute],
+        )
+
+    @property
+    def has_splits(self) -> bool:
+        return bool((self.split_ids != NONE).any())
+
+    def classes_in(self, split: str) -> tuple[str, ...]:
+        present = np.unique(self.class_ids[self.split_ids == SPLITS.index(split)])
+        return tuple(self.classes[class_id] for class_id in present)
+
+    def rows_of(self, classes: Iterable[str]) -> Ids:
+        wanted = set(classes)
+        return np.flatnonzero(np.array([name in wanted for name in self.classes])[self.class_ids])
+
+    def with_splits(self, split_of_class: dict[str, str]) -> Self:
+        ids = np.array([SPLITS.index(split_of_class[name]) for name in self.classes])
+        return replace(self, split_ids=ids[self.class_ids])
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with any photo, label or split, but not when the files move."""
+        state = xxhash.xxh3_64(repr((self.classes, self.attributes)).encode())
+        for column in (self.digests, self.class_ids, self.attribute_ids, self.split_ids):
+            state.update(column.astype("<i8").tobytes())
+        return state.hexdigest()

@@ -1,0 +1,1 @@
+"""Backbone outputs: extraction and the on-disk cache."""

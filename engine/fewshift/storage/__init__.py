@@ -1,0 +1,1 @@
+"""What Fewshift keeps on disk."""

@@ -1,0 +1,1 @@
+"""Vectors for class and attribute names."""
