@@ -54,6 +54,8 @@ class Dataset:
     skipped: tuple[Skipped, ...] = ()
     notes: tuple[str, ...] = ()
     is_demo: bool = False
+    benchmark: str = ""
+    """``mit-states``, ``c-gqa``, ``ut-zappos``, ``mini-imagenet``, ``cub`` or ``cifar-fs``."""
 
     def __len__(self) -> int:
         return len(self.paths)

@@ -1,0 +1,123 @@
+"""Unpacking zip and tar archives: regular files only, inside one folder, within limits."""
+
+import os
+import re
+import shutil
+import stat
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from fewshift.data.images import is_clutter
+from fewshift.data.index import file_digest
+from fewshift.data.once import make_once
+from fewshift.errors import FewshiftError
+from fewshift.jobs import JobContext
+from fewshift.storage.home import cache_folder
+
+ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz")
+MAX_BYTES = 200 * 10**9
+MAX_FILES = 2_000_000
+MAX_GROWTH = 200
+"""Photos barely compress, so an archive that grows more than this holds something else."""
+_ALWAYS_ALLOWED_BYTES = 100 * 10**6
+_UTF8_NAME_FLAG = 0x800
+_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError, NotImplementedError)
+
+_Member = tuple[str, int, IO[bytes] | None]
+"""A name, a size, and the content unless it is a folder."""
+
+
+def unpacked(archive: Path, context: JobContext) -> Path:
+    """A folder in the cache with the archive's files, made on first use."""
+    context.progress("Unpacking")
+    target = cache_folder("archives-v1") / f"{file_digest(archive) % 2**64:016x}"
+    return make_once(target, lambda draft: unpack(archive, draft, context), context)
+
+
+def unpack(archive: Path, folder: Path, context: JobContext) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    total = 0
+    try:
+        with archive.open("rb") as file:
+            packed = archive.stat().st_size
+            is_zip = file.read(2) == b"PK"
+            file.seek(0)
+            members = _zip_members(archive, file) if is_zip else _tar_members(file)
+            for count, (name, size, content) in enumerate(members, 1):
+                total += size
+                _check_limits(archive, packed, count, total)
+                if (relative := _safe_path(archive, name)) is not None:
+                    _write(folder / relative, content, context)
+                if count % 64 == 1:
+                    context.progress("Unpacking", file.tell(), packed)
+    except _DAMAGE as error:
+        raise FewshiftError(
+            f"{archive} is damaged, incomplete or packed in an unusual way. "
+            "Download it again, or unpack it yourself and open the folder."
+        ) from error
+    except OSError as error:
+        raise FewshiftError(f"Cannot unpack {archive}: {error.strerror or error}.") from error
+
+
+def _zip_members(archive: Path, file: IO[bytes]) -> Iterator[_Member]:
+    with zipfile.ZipFile(file) as zipped:
+        members = zipped.infolist()
+        total = sum(member.file_size for member in members)
+        _check_limits(archive, archive.stat().st_size, len(members), total)
+        if total > shutil.disk_usage(cache_folder()).free:
+            raise FewshiftError(f"Unpacking {archive} needs {total / 1e9:.1f} GB of free space.")
+        for member in members:
+            if member.flag_bits & 1:
+                raise FewshiftError(f"{archive} has a password. Unpack it and open the folder.")
+            name = member.filename
+            if not member.flag_bits & _UTF8_NAME_FLAG:
+                with suppress(UnicodeError):  # macOS writes UTF-8 names without saying so.
+                    name = name.encode("cp437").decode()
+            if name.endswith(("/", "\\")):
+                yield name, 0, None
+            elif not stat.S_ISLNK(member.external_attr >> 16):
+                with zipped.open(member) as content:
+                    yield name, member.file_size, content
+
+
+def _tar_members(file: IO[bytes]) -> Iterator[_Member]:
+    with tarfile.open(fileobj=file) as tarred:
+        for member in tarred:
+            if member.isfile() or member.isdir():
+                yield member.name, member.size, tarred.extractfile(member)
+
+
+def _check_limits(archive: Path, packed: int, count: int, total: int) -> None:
+    most = min(MAX_BYTES, max(_ALWAYS_ALLOWED_BYTES, packed * MAX_GROWTH))
+    if count > MAX_FILES or total > most:
+        raise FewshiftError(
+            f"{archive} is over the limit for archives: {MAX_FILES:,} files, "
+            f"{MAX_BYTES // 10**9} GB, and {MAX_GROWTH} times its packed size. "
+            "If you trust it, unpack it yourself and open the folder."
+        )
+
+
+def _safe_path(archive: Path, name: str) -> Path | None:
+    """Where a member goes, or nowhere for clutter."""
+    path = PurePosixPath(name.replace("\\", "/"))
+    if path.is_absolute() or ".." in path.parts or re.match(r"[A-Za-z]:/", path.as_posix()):
+        raise FewshiftError(f"{archive} is refused: “{name}” would lie outside its folder.")
+    if any(map(is_clutter, path.parts)):
+        return None
+    if os.name == "nt":  # A colon would name another drive, and the rest cannot be written.
+        return Path(*(re.sub(r'[<>:"|?*]', "_", part) for part in path.parts))
+    return Path(path)
+
+
+def _write(target: Path, content: IO[bytes] | None, context: JobContext) -> None:
+    (target if content is None else target.parent).mkdir(parents=True, exist_ok=True)
+    if content is not None:
+        with target.open("wb") as written:
+            while block := content.read(1 << 20):
+                context.check()
+                written.write(block)

@@ -1,0 +1,148 @@
+"""From the labelled files that a reader lists to a checked `Dataset`."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from fewshift.data.dataset import NONE, SPLITS, Dataset, Ids, Skipped
+from fewshift.data.index import check_images
+from fewshift.data.names import clean_name, listing, natural_key
+from fewshift.errors import FewshiftError
+from fewshift.jobs import JobContext
+
+
+class Entry(NamedTuple):
+    path: str
+    label: str
+    attribute: str = ""
+    split: str = ""
+    row: int = 0
+    """The manifest row that named it, if any."""
+
+
+@dataclass(frozen=True)
+class Listing:
+    """What a folder or manifest claims to hold, before any photo is opened."""
+
+    layout: str
+    entries: Sequence[Entry]
+    skipped: Sequence[Skipped] = ()
+    notes: Sequence[str] = ()
+    name: str = ""
+    benchmark: str = ""
+
+
+def assemble(found: Listing, name: str, source: Path, context: JobContext) -> Dataset:
+    entries, digests, skipped = _readable(found, context)
+    if not entries:
+        raise FewshiftError(_why_empty(source, skipped))
+    classes, class_ids = _numbered([entry.label for entry in entries])
+    attributes, attribute_ids = _numbered([entry.attribute for entry in entries])
+    given_splits = np.array([SPLITS.index(e.split) if e.split else NONE for e in entries])
+    split_ids, split_notes = _splits_by_class(classes, class_ids, given_splits)
+    notes = [
+        *found.notes,
+        *_lost_classes(found.entries, classes),
+        *_names_alike(classes),
+        *split_notes,
+        *_duplicates(entries, digests, class_ids, "under two classes"),
+        *_duplicates(entries, digests, given_splits, "in two splits"),
+        *_duplicates(entries, digests ^ class_ids, attribute_ids, "under two attributes"),
+    ]
+    return Dataset(
+        name=found.name or clean_name(name),
+        source=source,
+        layout=found.layout,
+        paths=tuple(entry.path for entry in entries),
+        digests=digests,
+        classes=classes,
+        class_ids=class_ids,
+        attributes=attributes,
+        attribute_ids=attribute_ids,
+        split_ids=split_ids,
+        skipped=tuple(skipped),
+        notes=tuple(notes),
+        benchmark=found.benchmark,
+    )
+
+
+def _readable(found: Listing, context: JobContext) -> tuple[list[Entry], Ids, list[Skipped]]:
+    entries, digests, skipped = [], [], list(found.skipped)
+    results = check_images([entry.path for entry in found.entries], context)
+    for entry, result in zip(found.entries, results, strict=True):
+        if isinstance(result, Skipped):
+            where = f"row {entry.row}: " if entry.row else ""
+            skipped.append(Skipped(entry.path, where + result.reason))
+        else:
+            entries.append(entry)
+            digests.append(result)
+    return entries, np.array(digests, dtype=np.int64), skipped
+
+
+def _why_empty(source: Path, skipped: Sequence[Skipped]) -> str:
+    if not skipped:
+        return f"{source} holds no photos. Open a folder with one folder per class, or a manifest."
+    first = skipped[0]
+    return (
+        f"None of the {len(skipped):,} files of {source} can be used. "
+        f"The first is {first.path} ({first.reason})."
+    )
+
+
+def _numbered(names: Sequence[str]) -> tuple[tuple[str, ...], Ids]:
+    cleaned = {name: clean_name(name) for name in set(names)}
+    ordered = tuple(sorted(set(cleaned.values()) - {""}, key=natural_key))
+    position = {name: place for place, name in enumerate(ordered)}
+    return ordered, np.array([position.get(cleaned[name], NONE) for name in names], dtype=np.int64)
+
+
+def _splits_by_class(classes: Sequence[str], class_ids: Ids, given: Ids) -> tuple[Ids, list[str]]:
+    stated = given != NONE
+    if not stated.any():
+        return given, []
+    lies_in = np.zeros((len(classes), len(SPLITS)), dtype=bool)
+    lies_in[class_ids[stated], given[stated]] = True
+    if shared := [classes[place] for place in np.flatnonzero(lies_in.sum(axis=1) > 1)]:
+        return np.full_like(given, NONE), [
+            f"The given split is by image: more than one split holds {listing(shared)}. "
+            "Few-shot scores need unseen classes, so it is ignored and training splits by class."
+        ]
+    unplaced = [classes[place] for place in np.flatnonzero(~lies_in.any(axis=1))]
+    notes = [f"Added to train, since no split is given: {listing(unplaced)}."] if unplaced else []
+    return lies_in.argmax(axis=1)[class_ids], notes
+
+
+def _lost_classes(listed: Sequence[Entry], classes: Sequence[str]) -> list[str]:
+    named = {clean_name(label) for label in {entry.label for entry in listed}}
+    lost = sorted(named - set(classes), key=natural_key)
+    return [f"Left out, with no readable photo: {listing(lost, 20)}."] if lost else []
+
+
+def _names_alike(classes: Sequence[str]) -> list[str]:
+    spellings = defaultdict(list)
+    for name in classes:
+        spellings[name.casefold()].append(name)
+    alike = [name for group in spellings.values() if len(group) > 1 for name in group]
+    return [f"These classes differ only in case, and stay apart: {listing(alike)}."] * bool(alike)
+
+
+def _duplicates(entries: Sequence[Entry], digests: Ids, groups: Ids, where: str) -> list[str]:
+    rows = np.flatnonzero(groups != NONE)
+    rows = rows[np.lexsort((groups[rows], digests[rows]))]
+    first, second = rows[:-1], rows[1:]
+    clash = (digests[first] == digests[second]) & (groups[first] != groups[second])
+    if not clash.any():
+        return []
+    count = len(np.unique(digests[first[clash]]))
+    pairs = zip(first[clash][:3], second[clash][:3], strict=True)
+    examples = "; ".join(f"{_short(entries[a])} = {_short(entries[b])}" for a, b in pairs)
+    subject = "1 identical photo appears" if count == 1 else f"{count:,} identical photos appear"
+    return [f"{subject} {where}: {examples}{'; …' if count > 3 else '.'}"]
+
+
+def _short(entry: Entry) -> str:
+    return f"{Path(*Path(entry.path).parts[-3:])} ({entry.label})"

@@ -1,0 +1,131 @@
+"""Which row of a manifest is its header, and which column plays which role."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from fewshift.data.images import has_image_suffix
+from fewshift.data.names import clean_name, listing, split_named
+from fewshift.data.tables import Row
+from fewshift.errors import FewshiftError
+
+ROLES = ("path", "class", "attribute", "split")
+_REQUIRED = ("path", "class")
+# Within a role, the first group that names any column settles it.
+_ALIASES = {
+    "path": (
+        "path",
+        "file filename filepath image imagepath imagefile imagename imagefilename img imgpath "
+        "photo picture relativepath paths files filenames images",
+    ),
+    "class": (
+        "class",
+        "label object obj classname classlabel labelname labels classes",
+        "category",
+    ),
+    "attribute": ("attribute", "attr attrib attributes attributename"),
+    "split": ("split", "set subset partition splits"),
+}
+
+
+class AmbiguousColumns(FewshiftError):
+    """Load again with ``columns={role: choice}`` to settle it."""
+
+    def __init__(self, path: str | Path, role: str, choices: Sequence[str]) -> None:
+        super().__init__(path, role, choices)
+        self.path, self.role, self.choices = Path(path), role, tuple(choices)
+
+    def __str__(self) -> str:
+        return (
+            f"Which column of {self.path} holds the {self.role}? It could be "
+            f"{listing(self.choices, 20)}. Choose one, or make “{self.role}” its header alone."
+        )
+
+
+def _key(header: str) -> str:
+    return re.sub(r"[\W_]+", "", clean_name(header).casefold())
+
+
+def _matches(headers: Sequence[str], role: str) -> list[int]:
+    keys = [_key(header) for header in headers]
+    for group in _ALIASES[role]:
+        if found := [place for place, key in enumerate(keys) if key in group.split()]:
+            return found
+    return []
+
+
+def find_header(rows: Sequence[Row]) -> tuple[tuple[int, int, int], int | None]:
+    """How much a table's first rows look like a manifest, and the place of its header if any."""
+    # A header comes before the first row that names a photo.
+    photos = (at for at, (_, cells) in enumerate(rows) if any(map(has_image_suffix, cells)))
+    first_photo = next(photos, None)
+    body = rows[first_photo or 0 :]
+    width = min((len(cells) for _, cells in body[:5]), default=0)
+    roles = [sum(bool(_matches(cells, role)) for role in ROLES) for _, cells in rows[:first_photo]]
+    candidates = [
+        (count, at) for at, count in enumerate(roles) if len(rows[at][1]) > 1 and count > 0
+    ]
+    if candidates:
+        count, place = max(candidates)
+        if count > 1 or first_photo is None or place == first_photo - 1:
+            return (count, first_photo is not None, width > 1), place
+    if first_photo is None:
+        return (0, False, width > 1), 0 if rows else None
+    is_header = first_photo > 0 and len(rows[first_photo - 1][1]) >= max(2, width - 1)
+    return (0, width > 1, width > 1), first_photo - 1 if is_header else None
+
+
+def assign_roles(
+    path: Path, header: Sequence[str], body: Sequence[Row], chosen: Mapping[str, str]
+) -> dict[str, int]:
+    """The column of each role that has one. An empty choice leaves an optional role out."""
+    names = _distinct(header)
+    places = {role: _chosen(path, names, role, name) for role, name in chosen.items() if name}
+
+    def column(place: int) -> list[str]:
+        return [cells[place] for _, cells in body if place < len(cells) and cells[place]]
+
+    for role in ROLES:
+        if role in places or (role in chosen and role not in _REQUIRED):
+            continue
+        free = [place for place in range(len(names)) if place not in places.values()]
+        found = [place for place in _matches(header, role) if place in free]
+        if role == "path" and len(found) != 1:
+            found = [p for p in found or free if any(map(has_image_suffix, column(p)))] or found
+        if len(found) > 1:
+            found = [place for place in found if column(place)] or found[:1]
+        if not found and not any(header) and role != "path":
+            found = _by_content(role, {place: column(place) for place in free})
+        if found and all(column(place) == column(found[0]) for place in found[1:]):
+            places[role] = found[0]
+        elif found or role in _REQUIRED:
+            choices = [names[place] for place in found or free if column(place)]
+            if not choices:
+                raise FewshiftError(
+                    f"{path} has no {role} column. "
+                    "A manifest has the columns path and class, and may have attribute and split."
+                )
+            raise AmbiguousColumns(path, role, choices)
+    return places
+
+
+def _by_content(role: str, columns: Mapping[int, Sequence[str]]) -> list[int]:
+    """The columns that could play ``role`` in a manifest with no header."""
+    filled = {place: cells for place, cells in columns.items() if cells}
+    return [p for p, cells in filled.items() if all(map(split_named, cells)) == (role == "split")]
+
+
+def _distinct(header: Sequence[str]) -> list[str]:
+    return [
+        name if name and header.count(name) == 1 else f"{name} column {place + 1}".strip()
+        for place, name in enumerate(header)
+    ]
+
+
+def _chosen(path: Path, names: Sequence[str], role: str, name: str) -> int:
+    if role not in ROLES:
+        raise FewshiftError(f"“{role}” is not the role of a column. Use one of {listing(ROLES)}.")
+    keys = [_key(other) for other in names]
+    if name not in names and _key(name) not in keys:
+        raise FewshiftError(f"{path} has no column “{name}”. It has {listing(names, 20)}.")
+    return names.index(name) if name in names else keys.index(_key(name))

@@ -1,0 +1,164 @@
+"""What each file holds, remembered so that an unchanged file costs one ``stat``."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+import xxhash
+
+from fewshift.data.dataset import Skipped
+from fewshift.data.images import UnreadableImage, access_problem, decode_image, open_file
+from fewshift.errors import FewshiftError
+from fewshift.jobs import QUIET, JobContext
+from fewshift.storage.database import database
+from fewshift.storage.home import cache_folder
+
+_INDEX_FILE = "files-v1.sqlite"
+_SCHEMA = "".join(
+    f"CREATE TABLE IF NOT EXISTS {table} (path BLOB PRIMARY KEY, stamp TEXT, result) WITHOUT ROWID;"
+    for table in ("images", "files")
+)
+_STAGE = "Checking photos"
+_ROWS_PER_QUERY = 900
+_FILES_PER_SAVE = 1024
+_THREADS = min(8, os.cpu_count() or 1)
+
+_Result = int | str
+"""A digest, or why the image cannot be read."""
+_Row = tuple[bytes, str, _Result]
+
+
+def check_images(paths: Sequence[str], context: JobContext = QUIET) -> list[int | Skipped]:
+    """For each path, a digest of its content, or why it cannot be read as an image."""
+    results: list[_Result | None] = []
+    for start in range(0, len(paths), 8192):
+        context.check()
+        results += _recall("images", paths[start : start + 8192])
+    new = [row for row, result in enumerate(results) if result is None]
+    for row, result in zip(new, _check_new([paths[row] for row in new], context), strict=True):
+        results[row] = result
+    return [
+        result if isinstance(result, int) else Skipped(path, str(result))
+        for path, result in zip(paths, results, strict=True)
+    ]
+
+
+def file_digest(path: Path) -> int:
+    """A digest of any file's content, in bounded memory."""
+    [known] = _recall("files", [str(path)])
+    if isinstance(known, int):
+        return known
+    try:
+        with open_file(path) as file:
+            stamp = _settled_stamp(path)
+            digest = _digest(file)
+    except OSError as error:
+        raise FewshiftError(f"Cannot read {path}: {access_problem(error)}.") from error
+    _remember("files", [(_key(str(path)), stamp, digest)])
+    return digest
+
+
+def _check_new(paths: Sequence[str], context: JobContext) -> list[_Result]:
+    def check(batch: Sequence[str]) -> list[_Row]:
+        return [_check(path, context) for path in batch]
+
+    # Handing out small photos one by one costs more than decoding them.
+    step = max(1, min(32, len(paths) // 64))
+    batches = (paths[start : start + step] for start in range(0, len(paths), step))
+    rows: list[_Row] = []
+    saved = 0
+    pool = ThreadPoolExecutor(_THREADS)
+    try:
+        for checked in pool.map(check, batches):
+            rows += checked
+            if len(rows) - saved >= _FILES_PER_SAVE:
+                _remember("images", rows[saved:])
+                saved = len(rows)
+            context.progress(_STAGE, len(rows), len(paths))
+    finally:
+        pool.shutdown(cancel_futures=True)
+        _remember("images", rows[saved:])
+    return [result for _, _, result in rows]
+
+
+def _check(path: str, context: JobContext) -> _Row:
+    context.check()
+    try:
+        stamp = _settled_stamp(path)
+        with open_file(path) as file:
+            decode_image(file, path, size=1)
+            file.seek(0)
+            return _key(path), stamp, _digest(file)
+    except UnreadableImage as error:
+        return _key(path), stamp, error.reason
+    except OSError as error:
+        return _key(path), "", access_problem(error)
+    except MemoryError:
+        return _key(path), "", "there is not enough free memory to decode it"
+
+
+def _digest(file: BinaryIO) -> int:
+    state = xxhash.xxh3_64()
+    while block := file.read(1 << 18):
+        state.update(block)
+    return int.from_bytes(state.digest(), signed=True)
+
+
+# Plain os calls: building a Path for each of 500,000 files takes longer than all the rest.
+def _key(path: str) -> bytes:
+    return os.fsencode(os.path.abspath(path))  # noqa: PTH100
+
+
+def _stamp(status: os.stat_result) -> str:
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+
+
+def _settled_stamp(path: str | Path) -> str:
+    """The stamp, or nothing if the file is so new that another write could leave it the same."""
+    status = os.stat(path)  # noqa: PTH116
+    in_whole_seconds = status.st_mtime_ns % 10**9 == 0
+    clock_tick = 2.0 if in_whole_seconds else 0.02
+    age = time.time() - max(status.st_mtime, status.st_ctime)
+    return "" if abs(age) < clock_tick else _stamp(status)
+
+
+def _recall(table: str, paths: Sequence[str]) -> list[_Result | None]:
+    keys = [_key(path) for path in paths]
+    stored: dict[bytes, tuple[str, _Result]] = {}
+    with suppress(sqlite3.DatabaseError), _index() as connection:
+        for start in range(0, len(keys), _ROWS_PER_QUERY):
+            batch = keys[start : start + _ROWS_PER_QUERY]
+            query = f"SELECT * FROM {table} WHERE path IN ({','.join('?' * len(batch))})"
+            stored.update((row[0], row[1:]) for row in connection.execute(query, batch))
+    return [_if_unchanged(key, *stored[key]) if key in stored else None for key in keys]
+
+
+def _if_unchanged(key: bytes, stamp: str, result: _Result) -> _Result | None:
+    try:
+        return result if _stamp(os.stat(key)) == stamp else None  # noqa: PTH116
+    except OSError:
+        return None
+
+
+def _remember(table: str, rows: Sequence[_Row]) -> None:
+    # The index only saves time, so a full disk must not stop the job.
+    if stamped := [row for row in rows if row[1]]:
+        with suppress(sqlite3.DatabaseError), _index() as connection:
+            connection.executemany(f"INSERT OR REPLACE INTO {table} VALUES (?, ?, ?)", stamped)
+
+
+@contextmanager
+def _index() -> Iterator[sqlite3.Connection]:
+    path = cache_folder() / _INDEX_FILE
+    try:
+        with database(path, _SCHEMA) as connection:
+            yield connection
+    except sqlite3.DatabaseError as error:
+        if error.sqlite_errorcode & 0xFF in {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}:
+            path.unlink(missing_ok=True)
+        raise

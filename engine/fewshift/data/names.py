@@ -1,0 +1,37 @@
+"""One spelling and one order for the names of files, classes, attributes and splits."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+_DIGITS = re.compile(r"([0-9]{1,18})")
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f"))
+_SPLIT = re.compile(
+    r"(?:(?P<train>train|training)|(?P<val>val|valid|validation|validate|dev)"
+    r"|(?P<test>test|testing))(?:[ _-]?(?:set|data|images))?"
+)
+_FEW_SHOT_SPLITS = {"base": "train", "novel": "test"}
+
+
+def clean_name(text: str) -> str:
+    """``text`` in NFC, without the differences in spacing that nobody can see."""
+    return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
+
+
+def natural_key(name: str) -> tuple[list[str | int], str]:
+    """Sorts ``1``, ``2``, ``10`` in that order, and ``apple`` before ``Banana``."""
+    pieces = _DIGITS.split(unicodedata.normalize("NFKD", name).casefold())
+    return [int(piece) if place % 2 else piece for place, piece in enumerate(pieces)], name
+
+
+def split_named(text: str) -> str | None:
+    """The split that ``Train``, ``valid`` or ``test_set`` stands for, if any."""
+    text = text.strip().casefold()
+    match = _SPLIT.fullmatch(text)
+    return match.lastgroup if match else _FEW_SHOT_SPLITS.get(text)
+
+
+def listing(names: Sequence[str], most: int = 5) -> str:
+    """The first few names, for a message."""
+    shown = ", ".join(f"“{name}”" for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

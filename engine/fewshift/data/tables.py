@@ -1,0 +1,110 @@
+"""The cells of a CSV, TSV or ``.xlsx`` file, as text."""
+
+import csv
+import io
+import re
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from fewshift.errors import FewshiftError
+
+MAX_BYTES = 500_000_000
+MAX_ROWS = 2_000_000
+_MAX_SHEET_COLUMNS = 256
+_SEPARATORS = ",;\t|: "
+
+Row = tuple[int, list[str]]
+"""A row's number as the user's editor shows it, and its cells."""
+
+
+def readings(path: Path) -> Iterator[Iterator[Row]]:
+    """Each way to read the file as a table: one per sheet, or one per separator."""
+    _check_size(path, path.stat().st_size)
+    if path.suffix.lower() in {".xls", ".ods", ".numbers"}:
+        raise FewshiftError(f"Cannot read {path}. Save it as .xlsx or as “CSV UTF-8”.")
+    if path.suffix.lower() in {".xlsx", ".xlsm"}:
+        yield from (_filled(path, _sheet_rows(sheet)) for sheet in _sheets(path))
+    else:
+        text = read_text(path)
+        yield from (_filled(path, _text_rows(path, text, mark)) for mark in _SEPARATORS)
+
+
+def read_text(path: Path) -> str:
+    refusal = FewshiftError(f"{path} is not UTF-8 text. Save it as “CSV UTF-8”.")
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise refusal from None
+    if "\0" in text:
+        raise refusal
+    return text
+
+
+def _check_size(path: Path, size: int) -> None:
+    if size > MAX_BYTES:
+        raise FewshiftError(
+            f"{path} is over the limit of {MAX_BYTES // 10**6} MB for a manifest. "
+            "Remove the columns that are not needed."
+        )
+
+
+def _filled(path: Path, rows: Iterator[Row]) -> Iterator[Row]:
+    for number, cells in rows:
+        if number > MAX_ROWS:
+            raise FewshiftError(f"{path} is over the limit of {MAX_ROWS:,} rows. Split it up.")
+        stripped = [cell.strip() for cell in cells]
+        while stripped and not stripped[-1]:
+            stripped.pop()
+        if stripped:
+            yield number, stripped
+
+
+def _text_rows(path: Path, text: str, separator: str) -> Iterator[Row]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    number = 0
+    try:
+        for number, cells in enumerate(reader, 1):
+            yield number, cells
+    except csv.Error as error:
+        raise FewshiftError(
+            f"Row {number + 1} of {path} does not end. Close its quotation mark."
+        ) from error
+
+
+def _sheets(path: Path) -> list[Any]:
+    import openpyxl
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            _check_size(path, sum(member.file_size for member in archive.infolist()))
+        sheets = openpyxl.load_workbook(path, data_only=True).worksheets
+    except (FewshiftError, MemoryError):
+        raise
+    except Exception as error:  # openpyxl passes on whatever its XML and zip readers raise.
+        raise FewshiftError(
+            f"{path} is damaged or has a password. Save it again as .xlsx or as “CSV UTF-8”."
+        ) from error
+    return [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+
+
+def _sheet_rows(sheet: Any) -> Iterator[Row]:
+    # A class merged down many rows belongs to each of them.
+    merged = {
+        (row, area.min_col): sheet.cell(area.min_row, area.min_col)
+        for area in sheet.merged_cells.ranges
+        for row in range(area.min_row + 1, area.max_row + 1)
+    }
+    rows = sheet.iter_rows(max_col=min(sheet.max_column, _MAX_SHEET_COLUMNS))
+    for number, cells in enumerate(rows, 1):
+        yield number, [_shown(merged.get((number, cell.column), cell)) for cell in cells]
+
+
+def _shown(cell: Any) -> str:
+    """The cell as the spreadsheet shows it: 7 formatted ``000`` is ``007``."""
+    value = cell.value
+    if type(value) in {int, float} and value == int(value):
+        padded = re.fullmatch("0+", cell.number_format)
+        return str(int(value)).zfill(len(padded[0]) if padded else 0)
+    return "" if value is None else str(value).removesuffix(" 00:00:00")
