@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fewshift.data.archives import ARCHIVE_SUFFIXES, unpacked
 from fewshift.data.assembly import Listing, assemble
+from fewshift.data.benchmarks import read_benchmark
 from fewshift.data.columns import AmbiguousColumns
 from fewshift.data.dataset import Dataset
 from fewshift.data.folders import read_folders
@@ -68,6 +69,8 @@ def _read_folder(root: Path, columns: Mapping[str, str], context: JobContext) ->
         for name in _MANIFEST_NAMES:
             if name in by_name:
                 return read_manifest(by_name[name], columns, context)
+        if benchmark := read_benchmark(folder, context):
+            return benchmark
         folders = [child for child in children if child.is_dir()]
         if len(folders) != 1:
             break
