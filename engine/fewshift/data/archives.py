@@ -1,5 +1,6 @@
 """Unpacking zip and tar archives: regular files only, inside one folder, within limits."""
 
+import gzip
 import os
 import re
 import shutil
@@ -25,18 +26,36 @@ MAX_FILES = 2_000_000
 MAX_GROWTH = 200
 """Photos barely compress, so an archive that grows more than this holds something else."""
 _ALWAYS_ALLOWED_BYTES = 100 * 10**6
+_LONGEST_WINDOWS_NAME = 120
 _UTF8_NAME_FLAG = 0x800
-_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError, NotImplementedError)
+_DAMAGE = (
+    zipfile.BadZipFile,
+    gzip.BadGzipFile,
+    tarfile.TarError,
+    zlib.error,
+    EOFError,
+    NotImplementedError,
+)
 
 _Member = tuple[str, int, IO[bytes] | None]
 """A name, a size, and the content unless it is a folder."""
 
 
+class DamagedArchive(FewshiftError):
+    """Fetching the archive again may help."""
+
+
 def unpacked(archive: Path, context: JobContext) -> Path:
     """A folder in the cache with the archive's files, made on first use."""
     context.progress("Unpacking")
-    target = cache_folder("archives-v1") / f"{file_digest(archive) % 2**64:016x}"
-    return make_once(target, lambda draft: unpack(archive, draft, context), context)
+    return make_once(
+        unpacking_place(archive), lambda draft: unpack(archive, draft, context), context
+    )
+
+
+def unpacking_place(packed: Path) -> Path:
+    """Named after the content, so that a changed file is unpacked afresh."""
+    return cache_folder("archives-v1") / f"{file_digest(packed) % 2**64:016x}"
 
 
 def unpack(archive: Path, folder: Path, context: JobContext) -> None:
@@ -56,7 +75,7 @@ def unpack(archive: Path, folder: Path, context: JobContext) -> None:
                 if count % 64 == 1:
                     context.progress("Unpacking", file.tell(), packed)
     except _DAMAGE as error:
-        raise FewshiftError(
+        raise DamagedArchive(
             f"{archive} is damaged, incomplete or packed in an unusual way. "
             "Download it again, or unpack it yourself and open the folder."
         ) from error
@@ -109,9 +128,15 @@ def _safe_path(archive: Path, name: str) -> Path | None:
         raise FewshiftError(f"{archive} is refused: “{name}” would lie outside its folder.")
     if any(map(is_clutter, path.parts)):
         return None
-    if os.name == "nt":  # A colon would name another drive, and the rest cannot be written.
-        return Path(*(re.sub(r'[<>:"|?*]', "_", part) for part in path.parts))
-    return Path(path)
+    return Path(*(map(windows_name, path.parts) if os.name == "nt" else path.parts))
+
+
+def windows_name(name: str) -> str:
+    """A name that Windows can write, and that names no drive or device."""
+    if len(name) > _LONGEST_WINDOWS_NAME:
+        name = f"{name[:40]}-{zlib.crc32(name.encode()):08x}{name[-8:]}"
+    name = re.sub(r'[<>:"|?*]', "_", name)
+    return f"_{name}" if re.match(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)", name) else name
 
 
 def _write(target: Path, content: IO[bytes] | None, context: JobContext) -> None:

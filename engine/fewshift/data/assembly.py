@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -106,12 +107,12 @@ def _splits_by_class(classes: Sequence[str], class_ids: Ids, given: Ids) -> tupl
         return given, []
     lies_in = np.zeros((len(classes), len(SPLITS)), dtype=bool)
     lies_in[class_ids[stated], given[stated]] = True
-    if shared := [classes[place] for place in np.flatnonzero(lies_in.sum(axis=1) > 1)]:
+    if shared := list(compress(classes, lies_in.sum(axis=1) > 1)):
         return np.full_like(given, NONE), [
             f"The given split is by image: more than one split holds {listing(shared)}. "
             "Few-shot scores need unseen classes, so it is ignored and training splits by class."
         ]
-    unplaced = [classes[place] for place in np.flatnonzero(~lies_in.any(axis=1))]
+    unplaced = list(compress(classes, ~lies_in.any(axis=1)))
     notes = [f"Added to train, since no split is given: {listing(unplaced)}."] if unplaced else []
     return lies_in.argmax(axis=1)[class_ids], notes
 
@@ -145,4 +146,5 @@ def _duplicates(entries: Sequence[Entry], digests: Ids, groups: Ids, where: str)
 
 
 def _short(entry: Entry) -> str:
-    return f"{Path(*Path(entry.path).parts[-3:])} ({entry.label})"
+    labels = ", ".join(filter(None, (entry.label, entry.attribute, entry.split)))
+    return f"{Path(entry.path).name} ({labels})"

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from pathlib import Path
 
 from fewshift.data.images import has_image_suffix
 from fewshift.data.names import clean_name, listing, split_named
-from fewshift.data.tables import Row
+from fewshift.data.tables import Row, width
 from fewshift.errors import FewshiftError
 
 ROLES = ("path", "class", "attribute", "split")
@@ -54,25 +55,24 @@ def _matches(headers: Sequence[str], role: str) -> list[int]:
     return []
 
 
-def find_header(rows: Sequence[Row]) -> tuple[tuple[int, int, int], int | None]:
+def find_header(rows: Sequence[Row]) -> tuple[tuple[int, bool], int | None]:
     """How much a table's first rows look like a manifest, and the place of its header if any."""
-    # A header comes before the first row that names a photo.
-    photos = (at for at, (_, cells) in enumerate(rows) if any(map(has_image_suffix, cells)))
-    first_photo = next(photos, None)
-    body = rows[first_photo or 0 :]
-    width = min((len(cells) for _, cells in body[:5]), default=0)
-    roles = [sum(bool(_matches(cells, role)) for role in ROLES) for _, cells in rows[:first_photo]]
-    candidates = [
-        (count, at) for at, count in enumerate(roles) if len(rows[at][1]) > 1 and count > 0
+    has_photo = [any(map(has_image_suffix, cells)) for _, cells in rows]
+    roles = [
+        0 if is_data else sum(bool(_matches(cells, role)) for role in ROLES)
+        for is_data, (_, cells) in zip(has_photo, rows, strict=True)
     ]
-    if candidates:
-        count, place = max(candidates)
-        if count > 1 or first_photo is None or place == first_photo - 1:
-            return (count, first_photo is not None, width > 1), place
-    if first_photo is None:
-        return (0, False, width > 1), 0 if rows else None
-    is_header = first_photo > 0 and len(rows[first_photo - 1][1]) >= max(2, width - 1)
-    return (0, width > 1, width > 1), first_photo - 1 if is_header else None
+    if max(roles, default=0) > 1:
+        is_parted = any(width(cells) > 1 for _, cells in compress(rows, has_photo))
+        return (2, is_parted), roles.index(max(roles))
+    if not any(has_photo):
+        return (max(roles, default=0), False), roles.index(max(roles)) if rows else None
+    first = has_photo.index(True)
+    columns = min(width(cells) for _, cells in rows[first : first + 5])
+    # The row above the first photo is a header, unless it is as short as a title.
+    if first and width(rows[first - 1][1]) >= min(2, columns):
+        return (roles[first - 1], columns > 1), first - 1
+    return (0, columns > 1), None
 
 
 def assign_roles(

@@ -1,7 +1,9 @@
 """The demo data set: everyday objects in several colours, drawn from a seed on first use."""
 
 import csv
+import shutil
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,7 @@ from fewshift.data.dataset import Dataset
 from fewshift.data.drawing import COLOURS, draw_photo
 from fewshift.data.loading import DEMO_MARKER, load_dataset
 from fewshift.data.once import make_once
+from fewshift.errors import FewshiftError
 from fewshift.jobs import QUIET, JobContext
 from fewshift.storage.home import cache_folder
 
@@ -79,8 +82,14 @@ _Row = tuple[str, str, str, str]
 
 
 def demo_dataset(context: JobContext = QUIET) -> Dataset:
-    folder = make_once(cache_folder() / _FOLDER, lambda draft: _draw(draft, context), context)
-    return load_dataset(folder, context)
+    folder = cache_folder() / _FOLDER
+    if folder.is_dir():
+        with suppress(FewshiftError):
+            drawn = load_dataset(folder, context)
+            if drawn.is_demo and not drawn.skipped:
+                return drawn
+        shutil.rmtree(folder, ignore_errors=True)  # Disk cleaners take single files from caches.
+    return load_dataset(make_once(folder, lambda draft: _draw(draft, context), context), context)
 
 
 def _draw(folder: Path, context: JobContext) -> None:

@@ -6,6 +6,7 @@ import math
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -104,7 +105,7 @@ def _cloth(pattern: str, variant: int, strength: int) -> Image.Image:
     return Image.fromarray(levels.astype(np.uint8))
 
 
-def _weave(pattern: str, u: NDArray[np.float32], v: NDArray[np.float32]) -> NDArray[np.floating]:
+def _weave(pattern: str, u: NDArray[np.float32], v: NDArray[np.float32]) -> Any:
     match pattern:
         case "stripes":
             return 2 * np.sin(u) - 0.6

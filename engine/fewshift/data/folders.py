@@ -59,9 +59,12 @@ def _split_level(filled: Collection[_Names]) -> int | None:
     """Whether split folders hold the classes (0) or lie inside them (1)."""
     top = {names[0] for names in filled}
     splits = {split_named(name) for name in top}
-    nested = any(len(names) > 1 and split_named(names[0]) for names in filled)
-    # A lone "train" among other folders is a class of vehicle.
-    if None not in splits or (nested and len(splits - {None}) > 1):
+    nested = {names[0] for names in filled if len(names) > 1}
+    # A lone "train" among many folders is a class of vehicle; beside "unlabelled" it is a split.
+    is_lone_split = len(top) <= 2 and all(map(split_named, nested))
+    if None not in splits or (
+        any(map(split_named, nested)) and (len(splits - {None}) > 1 or is_lone_split)
+    ):
         return 0
     second = {names[1] for names in filled if len(names) > 1}
     return 1 if second and all(map(split_named, second)) else None

@@ -1,5 +1,6 @@
 """The one image reader, and the search for images in folders."""
 
+import errno
 import os
 import stat
 from collections.abc import Iterable, Iterator
@@ -110,8 +111,8 @@ def decode_image(file: BinaryIO, path: str | Path, size: int | None = None) -> I
     except MemoryError:
         raise
     except Exception as error:  # Decoders raise nearly every type on damaged data.
-        if isinstance(error, OSError) and error.errno is not None and error.errno != 22:
-            raise  # The disk failed, not the content. 22 is a seek to a damaged offset.
+        if isinstance(error, OSError) and error.errno not in {None, errno.EINVAL}:
+            raise  # The disk failed, not the content. EINVAL is a seek to a damaged offset.
         raise UnreadableImage(path, "it is truncated or damaged; copy it again") from error
     rgb.info = {}  # A stale orientation would turn a saved copy twice.
     return rgb if turn is None else rgb.transpose(turn)
@@ -163,7 +164,7 @@ def _what_else(start: bytes) -> str:
 def find_images(paths: Iterable[str | Path]) -> list[str]:
     """The given files, and the images at any depth of the given folders, in natural order."""
     found: list[str] = []
-    for path in map(os.fspath, paths):
+    for path in map(str, paths):
         if Path(path).is_dir():
             found += (image for _, images in walk_images(path) for image in images)
         elif not Path(path).exists():
@@ -189,12 +190,16 @@ def walk_images(
         if Path(folder).is_symlink():
             # Folders that all link to each other would otherwise be walked in every order.
             link = Path(folder).parent.resolve() / Path(folder).name
-            if link in followed or (names and real.is_relative_to(real_root)):
+            if link in followed or (names and _is_walked_anyway(real, real_root)):
                 continue
             followed.add(link)
         images, folders = _list_folder(folder)
         yield names, images
         pending += ((entry.path, (*names, entry.name), above | {real}) for entry in folders[::-1])
+
+
+def _is_walked_anyway(folder: Path, root: Path) -> bool:
+    return folder.is_relative_to(root) and not any(map(is_clutter, folder.relative_to(root).parts))
 
 
 def _list_folder(folder: str) -> tuple[list[str], list[os.DirEntry[str]]]:

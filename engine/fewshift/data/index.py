@@ -98,6 +98,8 @@ def _check(path: str, context: JobContext) -> _Row:
         return _key(path), stamp, error.reason
     except OSError as error:
         return _key(path), "", access_problem(error)
+    except ValueError:
+        return _key(path), "", "its name cannot be written in this system's encoding"
     except MemoryError:
         return _key(path), "", "there is not enough free memory to decode it"
 
@@ -111,7 +113,7 @@ def _digest(file: BinaryIO) -> int:
 
 # Plain os calls: building a Path for each of 500,000 files takes longer than all the rest.
 def _key(path: str) -> bytes:
-    return os.fsencode(os.path.abspath(path))  # noqa: PTH100
+    return os.path.abspath(path).encode(errors="surrogatepass")  # noqa: PTH100
 
 
 def _stamp(status: os.stat_result) -> str:
@@ -135,13 +137,14 @@ def _recall(table: str, paths: Sequence[str]) -> list[_Result | None]:
             batch = keys[start : start + _ROWS_PER_QUERY]
             query = f"SELECT * FROM {table} WHERE path IN ({','.join('?' * len(batch))})"
             stored.update((row[0], row[1:]) for row in connection.execute(query, batch))
-    return [_if_unchanged(key, *stored[key]) if key in stored else None for key in keys]
+    rows = zip(paths, map(stored.get, keys), strict=True)
+    return [None if row is None else _if_unchanged(path, *row) for path, row in rows]
 
 
-def _if_unchanged(key: bytes, stamp: str, result: _Result) -> _Result | None:
+def _if_unchanged(path: str, stamp: str, result: _Result) -> _Result | None:
     try:
-        return result if _stamp(os.stat(key)) == stamp else None  # noqa: PTH116
-    except OSError:
+        return result if _stamp(os.stat(path)) == stamp else None  # noqa: PTH116
+    except (OSError, ValueError):
         return None
 
 

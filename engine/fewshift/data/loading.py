@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fewshift.data.archives import ARCHIVE_SUFFIXES, unpacked
 from fewshift.data.assembly import Listing, assemble
-from fewshift.data.benchmarks import read_benchmark
+from fewshift.data.benchmarks import BENCHMARK_SUFFIXES, read_benchmark
 from fewshift.data.columns import AmbiguousColumns
 from fewshift.data.dataset import Dataset
 from fewshift.data.folders import read_folders
@@ -16,8 +16,10 @@ from fewshift.data.manifest import read_manifest
 from fewshift.errors import FewshiftError
 from fewshift.jobs import QUIET, JobContext
 
-__all__ = ["DEMO_MARKER", "AmbiguousColumns", "load_dataset"]
+__all__ = ["DATASET_SUFFIXES", "DEMO_MARKER", "AmbiguousColumns", "load_dataset"]
 
+_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
+DATASET_SUFFIXES = (*_TABLE_SUFFIXES, *ARCHIVE_SUFFIXES)
 DEMO_MARKER = ".fewshift-demo"
 _MANIFEST_NAMES = ("manifest.csv", "manifest.tsv", "manifest.xlsx")
 
@@ -33,7 +35,7 @@ def load_dataset(
     source = Path(os.path.normpath(Path(path).expanduser().absolute()))
     try:
         if source.is_dir():
-            name, found = source.name, _read_folder(source, columns or {}, context)
+            name, found = _folder_name(source), _read_folder(source, columns or {}, context)
         else:
             name, found = _read_file(source, columns or {}, context)
     except OSError as error:
@@ -42,6 +44,10 @@ def load_dataset(
     dataset = assemble(found, name, source, context)
     folder = source.parent if source.name in _MANIFEST_NAMES else source
     return replace(dataset, name="Demo", is_demo=True) if _is_demo(folder) else dataset
+
+
+def _folder_name(folder: Path) -> str:
+    return folder.parent.name if folder.name.lower() == "images" else folder.name
 
 
 def _is_demo(folder: Path) -> bool:
@@ -57,6 +63,10 @@ def _read_file(path: Path, columns: Mapping[str, str], context: JobContext) -> t
         return path.stem.removesuffix(".tar"), _read_folder(
             unpacked(path, context), columns, context
         )
+    if path.suffix.lower() in BENCHMARK_SUFFIXES:
+        if benchmark := read_benchmark(path.parent, context):
+            return path.parent.name, benchmark
+        raise FewshiftError(f"{path} is not part of a known benchmark. Use a CSV manifest.")
     name = path.parent.name if path.stem.lower() == "manifest" else path.stem
     return name, read_manifest(path, columns, context)
 
@@ -72,6 +82,10 @@ def _read_folder(root: Path, columns: Mapping[str, str], context: JobContext) ->
         if benchmark := read_benchmark(folder, context):
             return benchmark
         folders = [child for child in children if child.is_dir()]
+        tables = [child for child in children if child.suffix.lower() in _TABLE_SUFFIXES]
+        # With no class folders, a lone table is the only place where labels can be.
+        if len(tables) == 1 and len(folders) <= 1 and not any(folder.glob("[!._]*/[!._]*/")):
+            return read_manifest(tables[0], columns, context)
         if len(folders) != 1:
             break
         [folder] = folders

@@ -1,6 +1,7 @@
 """Data sets listed in a table, one row per photo."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Mapping
 from contextlib import suppress
@@ -12,12 +13,18 @@ from urllib.request import url2pathname
 from fewshift.data.assembly import Entry, Listing
 from fewshift.data.columns import assign_roles, find_header
 from fewshift.data.dataset import Skipped
+from fewshift.data.images import has_image_suffix
 from fewshift.data.names import clean_name, split_named
-from fewshift.data.tables import Row, readings
+from fewshift.data.tables import UNCLOSED, Row, readings, width
 from fewshift.errors import FewshiftError
 from fewshift.jobs import JobContext
 
 _HEAD_ROWS = 60
+_PHOTO_NAME = r"\.(?:jpe?g|png|webp|hei[cf]|avif|tiff?|bmp|gif)\b"
+_NAMES_A_PHOTO = re.compile(_PHOTO_NAME, re.IGNORECASE)
+_SWALLOWED_ROW = re.compile(
+    rf"{UNCLOSED}|\n[^\n,;\t]*{_PHOTO_NAME}[,;\t]|\n[^\n]*[,;\t]\S*{_PHOTO_NAME}", re.IGNORECASE
+)
 _NO_SPLIT = {"", "-", "na", "n/a", "nan", "none", "null"}
 
 
@@ -31,11 +38,6 @@ def read_manifest(path: Path, columns: Mapping[str, str], context: JobContext) -
     for number, cells in body:
         context.check()
         cell = {role: cells[place] if place < len(cells) else "" for role, place in places.items()}
-        if any("\n" in text for text in cell.values()):
-            raise FewshiftError(
-                f"Row {number} of {path} has a line break inside a name. "
-                "Remove it, or close the quotation mark."
-            )
         if not cell["path"]:
             skipped.append(Skipped(str(path), f"row {number}: no photo is named"))
         elif not clean_name(cell["class"]):
@@ -58,25 +60,29 @@ def _table(path: Path) -> tuple[list[str], list[Row]]:
     _, place, head, rows = max(heads, key=lambda reading: reading[0])
     header = [] if place is None else head[place][1]
     below = chain(head if place is None else head[place + 1 :], rows)
-    body = [row for row in below if row[1] != header and not _is_comment(row[1])]
+    body = [row for row in below if row[1] != header and not _is_remark(row[1])]
+    for number, cells in body:
+        if any(_SWALLOWED_ROW.search(cell) for cell in cells if not cell.isprintable()):
+            raise FewshiftError(f"Row {number} of {path} does not end. Close its quotation mark.")
     if not body:
         raise FewshiftError(f"{path} lists no photos. Add a row with each one's path and class.")
+    number, widest = max(body, key=lambda row: width(row[1]))
     if not header:
-        body = [row for row in body if len(row[1]) > 1] or body
-    widths = [len(cells) for _, cells in body]
-    if header and min(widths) > len(header) and _are_row_names(body):
+        return [""] * width(widest), body
+    if width(widest) > len(header) and _are_row_names(body):
         header = ["", *header]
-    elif header and max(widths) > len(header):
-        number, cells = body[widths.index(max(widths))]
+    if width(widest) > len(header):
         raise FewshiftError(
-            f"Row {number} of {path} has {len(cells)} cells, but the header has {len(header)}. "
+            f"Row {number} of {path} has {width(widest)} cells, but the header has {len(header)}. "
             "Give every column a header, and put quotation marks around a name with a separator."
         )
-    return header or [""] * max(widths), body
+    return header, body
 
 
-def _is_comment(cells: list[str]) -> bool:
-    return cells[0].startswith("# ") and len(cells) == 1
+def _is_remark(cells: list[str]) -> bool:
+    """A comment, a subheading or a total, as opposed to a photo with something missing."""
+    is_comment = cells[0].startswith("# ") or width(cells) == 1
+    return is_comment and not any(UNCLOSED in cell or _NAMES_A_PHOTO.search(cell) for cell in cells)
 
 
 def _are_row_names(body: list[Row]) -> bool:
@@ -109,8 +115,8 @@ class FileFinder:
         direct = os.path.normpath(os.path.join(self._folder, os.path.expanduser(written)))  # noqa: PTH111, PTH118
         if os.path.lexists(direct):
             return direct
-        found = self._respelled(Path(direct)) or self._respelled(self._folder / "images" / written)
-        return str(found or direct)
+        places = (Path(direct), self._folder / "images" / written)
+        return str(next(filter(None, map(self._respelled, places)), direct))
 
     def _respelled(self, path: Path) -> Path | None:
         if path in self._listings or os.path.lexists(path):
@@ -125,9 +131,11 @@ class FileFinder:
     def _listing(self, folder: Path) -> dict[str, list[str]]:
         if folder not in self._listings:
             names = self._listings[folder] = {}
-            with suppress(OSError):
+            with suppress(OSError, ValueError):
                 for child in folder.iterdir():
-                    names.setdefault(_nfc(child.name).casefold(), []).append(child.name)
+                    # Some manifests name a photo by its id, without the suffix.
+                    for name in {child.name, child.stem if has_image_suffix(child.name) else ""}:
+                        names.setdefault(_nfc(name).casefold(), []).append(child.name)
         return self._listings[folder]
 
 

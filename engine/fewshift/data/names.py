@@ -26,7 +26,7 @@ def natural_key(name: str) -> tuple[list[str | int], str]:
 
 def split_named(text: str) -> str | None:
     """The split that ``Train``, ``valid`` or ``test_set`` stands for, if any."""
-    text = text.strip().casefold()
+    text = unicodedata.normalize("NFKC", text).strip(" .").casefold()
     match = _SPLIT.fullmatch(text)
     return match.lastgroup if match else _FEW_SHOT_SPLITS.get(text)
 

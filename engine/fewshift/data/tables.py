@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,9 @@ MAX_BYTES = 500_000_000
 MAX_ROWS = 2_000_000
 _MAX_SHEET_COLUMNS = 256
 _SEPARATORS = ",;\t|: "
+
+UNCLOSED = "\0"
+"""Ends a cell whose quotation mark is never closed. No readable file holds it."""
 
 Row = tuple[int, list[str]]
 """A row's number as the user's editor shows it, and its cells."""
@@ -28,7 +31,15 @@ def readings(path: Path) -> Iterator[Iterator[Row]]:
         yield from (_filled(path, _sheet_rows(sheet)) for sheet in _sheets(path))
     else:
         text = read_text(path)
-        yield from (_filled(path, _text_rows(path, text, mark)) for mark in _SEPARATORS)
+        yield from (_filled(path, _text_rows(text, mark)) for mark in _SEPARATORS)
+
+
+def width(cells: Sequence[str]) -> int:
+    """The number of cells up to the last that is filled."""
+    count = len(cells)
+    while count and not cells[count - 1]:
+        count -= 1
+    return count
 
 
 def read_text(path: Path) -> str:
@@ -55,22 +66,21 @@ def _filled(path: Path, rows: Iterator[Row]) -> Iterator[Row]:
         if number > MAX_ROWS:
             raise FewshiftError(f"{path} is over the limit of {MAX_ROWS:,} rows. Split it up.")
         stripped = [cell.strip() for cell in cells]
-        while stripped and not stripped[-1]:
-            stripped.pop()
-        if stripped:
+        if any(stripped):
             yield number, stripped
 
 
-def _text_rows(path: Path, text: str, separator: str) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+def _text_rows(text: str, separator: str) -> Iterator[Row]:
+    lines = io.StringIO(f"{text}\n{UNCLOSED}")
     number = 0
     try:
-        for number, cells in enumerate(reader, 1):
-            yield number, cells
-    except csv.Error as error:
-        raise FewshiftError(
-            f"Row {number + 1} of {path} does not end. Close its quotation mark."
-        ) from error
+        for number, cells in enumerate(
+            csv.reader(lines, delimiter=separator, skipinitialspace=True), 1
+        ):
+            if cells != [UNCLOSED]:
+                yield number, cells
+    except csv.Error:  # A cell has grown past the library's limit.
+        yield number + 1, [UNCLOSED]
 
 
 def _sheets(path: Path) -> list[Any]:

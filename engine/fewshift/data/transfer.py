@@ -1,0 +1,90 @@
+"""Fetching one large file over HTTP, so that it can be cancelled and carried on later."""
+
+import queue
+import threading
+from collections.abc import Callable
+from http import HTTPStatus
+from http.client import HTTPException
+from pathlib import Path
+from typing import TypeVar
+from urllib.error import HTTPError
+from urllib.request import Request, urlopen
+
+from fewshift.data.archives import MAX_BYTES
+from fewshift.errors import FewshiftError
+from fewshift.jobs import JobContext
+
+_TIMEOUT_SECONDS = 30
+_BLOCK_BYTES = 1 << 20
+
+_T = TypeVar("_T")
+
+
+def fetch(url: str, target: Path, stage: str, context: JobContext) -> None:
+    """Download to ``target``, which appears only when whole. What has arrived is kept."""
+    part, version = (target.with_name(f"{target.name}.{end}") for end in ("part", "version"))
+    try:
+        try:
+            _receive(url, part, version, stage, context)
+        except HTTPError as error:
+            if error.code != HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+                raise
+            part.unlink(missing_ok=True)
+            _receive(url, part, version, stage, context)
+    except (OSError, HTTPException) as error:
+        raise FewshiftError(
+            f"Downloading {url} failed ({error}). Check the connection and the free disk space, "
+            "then try again; it carries on where it stopped. "
+            "Or download the file in a browser and open it."
+        ) from error
+    part.replace(target)
+    version.unlink()
+
+
+def _receive(url: str, part: Path, version: Path, stage: str, context: JobContext) -> None:
+    done = part.stat().st_size if part.exists() else 0
+    known = version.read_text("utf-8") if version.exists() else ""
+    headers = {"User-Agent": "fewshift"}
+    if done:
+        # With If-Range, a file that has changed since is sent whole, and never spliced.
+        headers |= {"Range": f"bytes={done}-"} | ({"If-Range": known} if known else {})
+    context.progress(stage)
+    request = Request(url, headers=headers)
+    response = _cancellably(lambda: urlopen(request, timeout=_TIMEOUT_SECONDS), context)
+    if response.status != HTTPStatus.PARTIAL_CONTENT:
+        done = 0
+    total = 0 if response.length is None else done + response.length
+    with part.open("ab" if done else "wb") as file:
+        version.write_text(
+            response.headers["ETag"] or response.headers["Last-Modified"] or "", "utf-8"
+        )
+        while block := _cancellably(lambda: response.read1(_BLOCK_BYTES), context):
+            done += file.write(block)
+            if max(done, total) > MAX_BYTES:
+                raise FewshiftError(f"{url} is over the limit of {MAX_BYTES // 10**9} GB.")
+            context.progress(stage, done, total)
+    response.close()
+    if done < total:
+        raise ConnectionError("the connection was lost")
+
+
+def _cancellably(wait: Callable[[], _T], context: JobContext) -> _T:
+    """Wait on another thread, since a silent server holds a socket until its timeout."""
+    outcome: queue.SimpleQueue[_T | Exception] = queue.SimpleQueue()
+
+    def work() -> None:
+        try:
+            outcome.put(wait())
+        except Exception as error:
+            outcome.put(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    while True:
+        try:
+            result = outcome.get(timeout=0.1)
+        except queue.Empty:
+            context.check()
+        else:
+            if isinstance(result, Exception):
+                raise result
+            return result

@@ -1,0 +1,73 @@
+import shutil
+import tarfile
+import zipfile
+
+import pytest
+
+from fewshift.data import archives
+from fewshift.data.loading import load_dataset
+from fewshift.errors import FewshiftError
+
+
+@pytest.mark.parametrize("kind", ["zip", "gztar"])
+@pytest.mark.parametrize("has_manifest", [False, True])
+def test_an_archive_opens_like_its_folder(plant, kind, has_manifest):
+    root = plant("in/pets/cat/red/1.png", "in/pets/crème/1.png", "in/__MACOSX/pets/._1.png")
+    if has_manifest:
+        (root / "in/pets/manifest.csv").write_text("path,class\ncat/red/1.png,tabby")
+    dataset = load_dataset(shutil.make_archive(root / "pets", kind, root / "in"))
+    assert (dataset.name, dataset.fingerprint) == (
+        "pets",
+        load_dataset(root / "in/pets").fingerprint,
+    )
+
+
+@pytest.mark.parametrize("name", ["../out.png", "a/../../out.png", "..\\out.png"])
+def test_nothing_is_written_outside_the_folder(tmp_path, empty_home, name):
+    with zipfile.ZipFile(tmp_path / "set.zip", "w") as archive:
+        archive.writestr("cat/1.png", "x")
+        archive.writestr(name, "x")
+    with pytest.raises(FewshiftError, match="outside its folder"):
+        load_dataset(tmp_path / "set.zip")
+    assert not list(empty_home.rglob("*.png"))
+
+
+def test_links_are_not_unpacked(plant, empty_home):
+    root = plant("1.png")
+    link = tarfile.TarInfo("dog")
+    link.type, link.linkname = tarfile.SYMTYPE, str(root)
+    with tarfile.open(root / "set.tar", "w") as archive:
+        archive.addfile(link)
+        archive.add(root / "1.png", "dog/2.png")
+    assert load_dataset(root / "set.tar").classes == ("dog",)
+    assert not (root / "2.png").exists()
+
+
+@pytest.mark.parametrize("kind", ["zip", "gztar"])
+@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_FILES"])
+def test_an_archive_past_a_limit_is_refused(plant, monkeypatch, kind, limit):
+    root = plant("in/cat/1.png", "in/dog/1.png")
+    monkeypatch.setattr(archives, limit, 1)
+    with pytest.raises(FewshiftError, match="over the limit"):
+        load_dataset(shutil.make_archive(root / "pets", kind, root / "in"))
+
+
+@pytest.mark.parametrize(("kind", "suffix"), [("zip", "zip"), ("gztar", "tar.gz")])
+def test_half_an_archive_is_refused(plant, kind, suffix):
+    root = plant("in/cat/1.png", "in/dog/1.png")
+    shutil.make_archive(root / "pets", kind, root / "in")
+    archive = root / f"pets.{suffix}"
+    archive.write_bytes(archive.read_bytes()[: archive.stat().st_size // 2])
+    with pytest.raises(FewshiftError, match="incomplete"):
+        load_dataset(archive)
+
+
+def test_names_are_made_safe_for_windows():
+    assert [archives.windows_name(name) for name in ("c:a?.jpg", "NUL.jpg")] == [
+        "c_a_.jpg",
+        "_NUL.jpg",
+    ]
+    first, second = (archives.windows_name(f"{'a' * 99}{n}{'b' * 99}.jpg") for n in (1, 2))
+    assert first != second
+    assert first.endswith(".jpg")
+    assert len(first) < 60

@@ -1,0 +1,81 @@
+import os
+import time
+
+import pytest
+import xxhash
+
+from fewshift.data import index
+from fewshift.data.dataset import Skipped
+from fewshift.data.index import check_images, file_digest
+from fewshift.errors import Cancelled, FewshiftError
+from fewshift.jobs import JobContext
+
+
+@pytest.fixture
+def opened(monkeypatch):
+    """The files whose content was read. The clock runs ahead, so that no file is too new."""
+    paths, open_file, now = [], index.open_file, time.time
+    monkeypatch.setattr(index, "open_file", lambda path: paths.append(path) or open_file(path))
+    monkeypatch.setattr(time, "time", lambda: now() + 10)
+    return paths
+
+
+def test_each_path_gets_its_digest_or_its_reason(plant):
+    root = plant("a.png")
+    (root / "empty.png").touch()
+    results = check_images([str(root / name) for name in ("a.png", "empty.png", "gone.png")])
+    assert results == [
+        int.from_bytes(xxhash.xxh3_64_digest((root / "a.png").read_bytes()), signed=True),
+        Skipped(str(root / "empty.png"), "the file is empty"),
+        Skipped(str(root / "gone.png"), "the file is missing"),
+    ]
+
+
+def test_unchanged_files_are_read_once(plant, opened):
+    root = plant("a.png", "weights.bin")
+    first = check_images([str(root / "a.png")]), file_digest(root / "weights.bin")
+    assert (check_images([str(root / "a.png")]), file_digest(root / "weights.bin")) == first
+    assert len(opened) == 2
+
+
+def test_a_replaced_file_is_never_stale_even_with_its_old_date(plant, opened):
+    path = plant("a.png", "b.png") / "a.png"
+    before, other = check_images([str(path), str(path.with_name("b.png"))])
+    status = path.stat()
+    path.with_name("b.png").replace(path)
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert check_images([str(path)]) == [other] != [before]
+    path.unlink()
+    assert check_images([str(path)]) == [Skipped(str(path), "the file is missing")]
+
+
+def test_rapid_rewrites_are_all_seen(tmp_path):
+    digests = set()
+    for number in range(10, 40):
+        (tmp_path / "file").write_text(str(number))
+        digests.add(file_digest(tmp_path / "file"))
+    assert len(digests) == 30
+
+
+def test_a_damaged_index_is_rebuilt(plant, opened, empty_home):
+    paths = [str(plant("a.png") / "a.png")]
+    expected = check_images(paths)
+    next(empty_home.rglob("*.sqlite")).write_bytes(b"not a database" * 100)
+    assert check_images(paths) == check_images(paths) == expected
+    assert len(opened) == 2
+
+
+def test_cancelling_keeps_what_was_checked(plant, opened):
+    names = [f"{number}.png" for number in range(20)]
+    paths = [str(plant(name) / name) for name in names]
+    context = JobContext(lambda _: context.cancel())
+    with pytest.raises(Cancelled):
+        check_images(paths, context)
+    opened.clear()
+    check_images(paths[:1])
+    assert opened == []
+
+
+def test_the_digest_of_a_missing_file_is_refused(tmp_path):
+    with pytest.raises(FewshiftError, match=r"vectors\.bin.*missing"):
+        file_digest(tmp_path / "vectors.bin")
