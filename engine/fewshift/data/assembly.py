@@ -112,7 +112,7 @@ def _splits_by_class(classes: Sequence[str], class_ids: Ids, given: Ids) -> tupl
             f"The given split is by image: more than one split holds {listing(shared)}. "
             "Few-shot scores need unseen classes, so it is ignored and training splits by class."
         ]
-    unplaced = list(compress(classes, ~lies_in.any(axis=1)))
+    unplaced = list(compress(classes, lies_in.sum(axis=1) == 0))
     notes = [f"Added to train, since no split is given: {listing(unplaced)}."] if unplaced else []
     return lies_in.argmax(axis=1)[class_ids], notes
 

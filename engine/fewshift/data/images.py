@@ -3,6 +3,7 @@
 import errno
 import os
 import stat
+import struct
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -122,7 +123,7 @@ def _turn_upright(image: Image.Image) -> Image.Transpose | None:
     # ImageOps.exif_transpose also rewrites the tags, which fails on many real cameras' files.
     try:
         return _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except (SyntaxError, ValueError):
+    except (SyntaxError, ValueError, struct.error):
         return None
 
 

@@ -5,7 +5,8 @@ import unicodedata
 from collections.abc import Sequence
 
 _DIGITS = re.compile(r"([0-9]{1,18})")
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f"))
+# Invisible marks, and the apostrophe that autocorrect curls in some rows only.
+_PLAIN = str.maketrans("’", "'", "\ufeff\u200b\u200e\u200f")
 _SPLIT = re.compile(
     r"(?:(?P<train>train|training)|(?P<val>val|valid|validation|validate|dev)"
     r"|(?P<test>test|testing))(?:[ _-]?(?:set|data|images))?"
@@ -14,8 +15,8 @@ _FEW_SHOT_SPLITS = {"base": "train", "novel": "test"}
 
 
 def clean_name(text: str) -> str:
-    """``text`` in NFC, without the differences in spacing that nobody can see."""
-    return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
+    """``text`` in NFC, without the differences that nobody typed on purpose."""
+    return " ".join(unicodedata.normalize("NFC", text).translate(_PLAIN).split())
 
 
 def natural_key(name: str) -> tuple[list[str | int], str]:

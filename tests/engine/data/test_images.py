@@ -168,3 +168,8 @@ def test_links_are_followed_and_loops_end(plant):
     for link, target in {**links, "elsewhere/back": "set"}.items():
         (root / link).symlink_to(root / target)
     assert find_images([root / "set"]) == [str(root / "set/a/1.png"), str(root / "set/b/2.png")]
+
+
+@pytest.mark.parametrize("exif", [b"Exif\0\0nonsense", b"Exif\0\0II*\0"])
+def test_damaged_camera_tags_do_not_lose_the_photo(read, exif):
+    assert matches(read(encoded(PICTURE, "PNG", exif=exif)), PICTURE)

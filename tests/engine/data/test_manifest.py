@@ -170,3 +170,7 @@ def test_a_manifest_past_a_limit_is_refused(load, monkeypatch, limit):
     monkeypatch.setattr(tables, limit, 2)
     with pytest.raises(FewshiftError, match="over the limit"):
         load("path,class\na.png,cat\nb.png,dog\n")
+
+
+def test_a_curled_apostrophe_does_not_make_a_second_class(load):
+    assert load("path,class\na.png,men's\nb.png,men’s\n").classes == ("men's",)
