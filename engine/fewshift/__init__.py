@@ -1,1 +1,57 @@
-"""Few-shot image classification under attribute shift."""
+"""Few-shot image classification under attribute shift. See docs/api.md.
+
+Names are imported on first use, so that ``import fewshift`` does not wait for torch.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fewshift.api import embed, estimate_training, evaluate, predict, train
+    from fewshift.data.demo import demo_dataset
+    from fewshift.data.loading import load_dataset
+    from fewshift.errors import Cancelled, FewshiftError
+    from fewshift.features.backbones import backbone_names
+    from fewshift.jobs import JobContext
+    from fewshift.methods import method_names
+    from fewshift.storage.runs import list_runs, open_run
+
+_MODULES = (
+    "errors",
+    "jobs",
+    "methods",
+    "features.backbones",
+    "data.loading",
+    "data.demo",
+    "storage.runs",
+    "api",
+)
+"""Searched in order, lightest first."""
+
+__all__ = [
+    "Cancelled",
+    "FewshiftError",
+    "JobContext",
+    "backbone_names",
+    "demo_dataset",
+    "embed",
+    "estimate_training",
+    "evaluate",
+    "list_runs",
+    "load_dataset",
+    "method_names",
+    "open_run",
+    "predict",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for module in _MODULES if name in __all__ else ():
+        if found := getattr(importlib.import_module(f"fewshift.{module}"), name, None):
+            return found
+    raise AttributeError(f"module 'fewshift' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

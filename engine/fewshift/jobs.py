@@ -36,7 +36,14 @@ class Note:
     text: str
 
 
-Event = Progress | CurvePoint | Note
+@dataclass(frozen=True)
+class Partial:
+    """An unfinished result that is already worth showing, of the type that the job returns."""
+
+    value: object
+
+
+Event = Progress | CurvePoint | Note | Partial
 
 
 class JobContext:

@@ -27,6 +27,8 @@ class Field:
     high: float = 1e9
     choices: tuple[str, ...] = ()
     advanced: bool = False
+    addition: bool = False
+    """Whether this switches on something that the method's paper does not have."""
     after_training: bool = False
     """Whether a trained run may be scored under another value."""
 

@@ -80,6 +80,16 @@ class Dataset:
         wanted = set(classes)
         return np.flatnonzero(np.array([name in wanted for name in self.classes])[self.class_ids])
 
+    def class_counts(self) -> dict[str, int]:
+        return dict(zip(self.classes, np.bincount(self.class_ids).tolist(), strict=True))
+
+    def remarks(self) -> tuple[str, ...]:
+        """What someone who did not look at the data set should still be told."""
+        if not self.skipped:
+            return self.notes
+        first = self.skipped[0]
+        return (*self.notes, f"Skipped {len(self.skipped):,}, such as {first.path}: {first.reason}")
+
     def with_splits(self, split_of_class: dict[str, str]) -> Self:
         ids = np.array([SPLITS.index(split_of_class[name]) for name in self.classes])
         return replace(self, split_ids=ids[self.class_ids])

@@ -1,0 +1,43 @@
+"""What a model made of one episode's queries."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewshift.data.dataset import Photo, Skipped
+
+
+@dataclass(frozen=True)
+class Prediction:
+    photo: Photo
+    label: str | None
+    """None for a photo unlike every class."""
+    confidence: float
+    nearest: str
+    """The best class, even when ``label`` is None."""
+    correct: bool | None
+    """None if the query has no label among the classes, or is itself a support."""
+    attribute_in_support: bool | None
+    is_support: bool
+    """Whether the same image, under any name, is also a support."""
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    classes: tuple[str, ...]
+    rows: tuple[Prediction, ...]
+    """One per readable query, in order."""
+    probabilities: NDArray[np.float32]
+    """``[rows, classes]``"""
+    skipped: tuple[Skipped, ...]
+
+    @cached_property
+    def by_path(self) -> dict[str, Prediction]:
+        return {row.photo.path: row for row in self.rows}
+
+    @property
+    def accuracy(self) -> float | None:
+        judged = [row.correct for row in self.rows if row.correct is not None]
+        return 100 * sum(judged) / len(judged) if judged else None

@@ -1,0 +1,181 @@
+"""The operations of the command line, as functions. See docs/api.md."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any, TypedDict, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewshift.analysis.predictions import Predictions
+from fewshift.analysis.results import Evaluation
+from fewshift.data.dataset import Dataset, Photo, Skipped
+from fewshift.data.images import find_images
+from fewshift.data.index import check_images
+from fewshift.data.loading import load_dataset
+from fewshift.devices import choose_device
+from fewshift.episodes.episode import Episode
+from fewshift.episodes.plan import EpisodeSettings
+from fewshift.errors import FewshiftError
+from fewshift.features.backbones import choose_backbone
+from fewshift.features.extraction import Extractor
+from fewshift.jobs import QUIET, JobContext
+from fewshift.models.classify import classify_episode
+from fewshift.models.evaluation import evaluate_model, plan_for
+from fewshift.models.model import load_model
+from fewshift.models.spec import ModelSpec
+from fewshift.storage.runs import Run
+from fewshift.training.estimate import estimate_seconds
+from fewshift.training.train import check_test_episodes, ready_model, train_run
+from fewshift.words.lookup import Words
+
+PathLike = str | Path
+Data = PathLike | Dataset
+Paths = PathLike | Iterable[PathLike]
+
+
+class Options(TypedDict, total=False):
+    """The keyword arguments that the functions share. Each matches a flag."""
+
+    method: str | None
+    model: PathLike | Run | None
+    backbone: str | None
+    settings: Mapping[str, object]
+    recipe: str
+    words: Sequence[PathLike]
+    substitutes: Mapping[str, str]
+    device: str
+    protocol: str | None
+    ways: int | None
+    shots: int
+    queries: int | None
+    episodes: int
+    seed: int
+
+
+@dataclass(frozen=True, eq=False)
+class Embedding:
+    features: NDArray[np.float32]
+    """``[paths, channels]``"""
+    paths: tuple[str, ...]
+    skipped: tuple[Skipped, ...]
+
+
+def embed(paths: Paths, *, context: JobContext = QUIET, **options: Unpack[Options]) -> Embedding:
+    """One pooled feature row for each readable image in ``paths``, files or folders."""
+    spec, _ = split_options(options)
+    found = _image_paths(paths)
+    checked = check_images(found, context)
+    skipped = tuple(result for result in checked if isinstance(result, Skipped))
+    readable = [(p, key) for p, key in zip(found, checked, strict=True) if isinstance(key, int)]
+    if not readable:
+        raise FewshiftError(f"No image could be read. {skipped[0].path}: {skipped[0].reason}.")
+    files, digests = zip(*readable, strict=True)
+    if spec.run:
+        extractor = load_model(spec, context).extractor
+    else:
+        extractor = Extractor.open(
+            choose_backbone(spec.backbone), choose_device(spec.device), context
+        )
+    extractor.extract(files, digests, maps=False, context=context)
+    features = extractor.store.read(digests, maps=False)[:, 0, 0]
+    return Embedding(features.astype(np.float32, copy=False), files, skipped)
+
+
+def train(
+    data: Data,
+    *,
+    out: PathLike | None = None,
+    context: JobContext = QUIET,
+    **options: Unpack[Options],
+) -> Run:
+    """Train a method, and save the run in ``out`` or else in the window's run library."""
+    spec, settings = split_options({"method": "mcd", **options})
+    return train_run(as_dataset(data, context), spec, settings, Path(out) if out else None, context)
+
+
+def estimate_training(
+    data: Data, *, context: JobContext = QUIET, **options: Unpack[Options]
+) -> dict[str, float]:
+    """The seconds that each stage of the Paper recipe would take on this machine."""
+    spec, settings = split_options({"method": "mcd", "recipe": "paper", **options})
+    return estimate_seconds(as_dataset(data, context), spec, settings, context)
+
+
+def evaluate(data: Data, *, context: JobContext = QUIET, **options: Unpack[Options]) -> Evaluation:
+    """Score episodes on the test classes, after training if the method needs it."""
+    spec, settings = split_options(options)
+    dataset = as_dataset(data, context)
+    check_test_episodes(dataset, [spec], settings)
+    model = ready_model(dataset, spec, settings, context)
+    return evaluate_model(model, plan_for([model], dataset, settings), context)
+
+
+def predict(
+    support: Data | Mapping[str, Paths],
+    paths: Paths,
+    *,
+    context: JobContext = QUIET,
+    **options: Unpack[Options],
+) -> Predictions:
+    """Classify ``paths`` from a folder of examples per class, or from paths by class name."""
+    spec, _ = split_options(options)
+    queries = tuple(map(Photo, _image_paths(paths)))
+    supports, skipped = read_supports(support, context)
+    predictions = classify_episode(load_model(spec, context), Episode(supports, queries), context)
+    return replace(predictions, skipped=skipped + predictions.skipped)
+
+
+def read_supports(
+    support: Data | Mapping[str, Paths], context: JobContext
+) -> tuple[dict[str, tuple[Photo, ...]], tuple[Skipped, ...]]:
+    if isinstance(support, Mapping):
+        return {
+            name: tuple(Photo(path, name) for path in _image_paths(given))
+            for name, given in support.items()
+        }, ()
+    dataset = as_dataset(support, context)
+    supports = {
+        name: tuple(map(dataset.photo, dataset.rows_of([name]))) for name in dataset.classes
+    }
+    if isinstance(support, Dataset) or not Path(support).is_dir():
+        return supports, dataset.skipped
+    return supports, tuple(
+        replace(item, path=item.path.replace(str(dataset.source), str(support), 1))
+        for item in dataset.skipped
+    )
+
+
+def as_dataset(data: Data, context: JobContext) -> Dataset:
+    if isinstance(data, Dataset):
+        return data
+    dataset = load_dataset(data, context)
+    for remark in dataset.remarks():
+        context.note(remark)
+    return dataset
+
+
+def split_options(options: Options) -> tuple[ModelSpec, EpisodeSettings]:
+    if unknown := set(options) - set(Options.__annotations__):
+        raise TypeError(f"Unexpected options: {', '.join(sorted(unknown))}")
+    model = options.get("model")
+    spec = ModelSpec(
+        method=options.get("method") or "",
+        run=str(model.path if isinstance(model, Run) else model or ""),
+        backbone=options.get("backbone") or "",
+        settings=options.get("settings", {}),
+        recipe=options.get("recipe", "quick"),
+        words=Words(tuple(map(str, options.get("words", ()))), options.get("substitutes", {})),
+        device=options.get("device", "auto"),
+    )
+    names = {field.name for field in fields(EpisodeSettings)}
+    given: dict[str, Any] = {name: value for name, value in options.items() if name in names}
+    return spec, EpisodeSettings(**given)
+
+
+def _image_paths(paths: Paths) -> list[str]:
+    given = [paths] if isinstance(paths, str | Path) else list(paths)
+    if found := find_images(given):
+        return found
+    raise FewshiftError(f"There are no images in {', '.join(map(str, given)) or 'an empty list'}.")

@@ -1,0 +1,27 @@
+"""Running one command, and turning its outcome into output and an exit status."""
+
+import json
+import sys
+from argparse import Namespace
+
+from fewshift.cli import commands
+from fewshift.cli.terminal import terminal_context
+from fewshift.errors import Cancelled, FewshiftError
+
+
+def run_command(arguments: Namespace) -> int:
+    try:
+        with terminal_context() as context:
+            output = commands.COMMANDS[arguments.command](vars(arguments), context)
+    except (FewshiftError, OSError) as error:
+        print(f"fewshift: {error}", file=sys.stderr)
+        return 2
+    except (Cancelled, KeyboardInterrupt):
+        print("fewshift: cancelled. Run the same command to continue.", file=sys.stderr)
+        return 130
+    if "json" in arguments:
+        print(json.dumps(output.record))
+    else:
+        encoding = sys.stdout.encoding
+        print(output.text.encode(encoding, "backslashreplace").decode(encoding))
+    return 0

@@ -1,0 +1,115 @@
+"""The commands and their flags. Imports nothing heavy, so that help is instant."""
+
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from collections.abc import Callable
+
+from fewshift.features.backbones import backbone_names
+from fewshift.methods import method_names
+
+Flags = Callable[[ArgumentParser], object]
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="fewshift",
+        description="Classify images from a few examples, and see where attribute shift breaks "
+        "it. With no command, opens the window.",
+    )
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+
+    def command(name: str, does: str, *groups: Flags) -> ArgumentParser:
+        # A flag that is left out stays out of the namespace, so the engine's default applies.
+        added = commands.add_parser(name, help=does, description=does, argument_default=SUPPRESS)
+        for group in groups:
+            group(added)
+        if name != "open":
+            added.add_argument("--json", action="store_true", help="print one JSON object")
+        return added
+
+    command("open", "open the window on a data set or a run").add_argument("path", metavar="PATH")
+    command("list", "name the methods, backbones and saved runs")
+    command("inspect", "read a data set and report on it", _data)
+    embed = command("embed", "write one pooled feature row per image", _paths, _compute, _run)
+    embed.add_argument("--out", required=True, metavar="X.npy")
+    train = command("train", "train a method and write a run", _data, _method, _recipe, _episodes)
+    train.add_argument("--out", metavar="RUN", help="a new folder (default: the run library)")
+    train.add_argument(
+        "--estimate", action="store_true", help="only say how long --recipe paper would take"
+    )
+    command(
+        "evaluate", "score episodes on the test classes", _data, _method, _run, _recipe, _episodes
+    )
+    command("predict", "classify images from a few examples", _support, _paths, _method, _run)
+    return parser
+
+
+def _data(parser: ArgumentParser) -> None:
+    parser.add_argument("data", metavar="DATA", help="a folder, manifest or archive, or: demo")
+    _pairs(parser, "--column", "columns", "ROLE=HEADER", "which manifest column has a role")
+
+
+def _paths(parser: ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="+", metavar="PATH", help="an image, or a folder of them")
+
+
+def _support(parser: ArgumentParser) -> None:
+    parser.add_argument("--support", required=True, metavar="DIR", help="one folder per class")
+
+
+def _compute(parser: ArgumentParser) -> None:
+    parser.add_argument("--backbone", help=f"{', '.join(backbone_names())}, or a timm model")
+    parser.add_argument("--device", help="auto (the default), cpu, cuda, cuda:N or mps")
+    parser.add_argument("--seed", type=int, help="decides splits, training and episodes")
+
+
+def _method(parser: ArgumentParser) -> None:
+    parser.add_argument("--method", help=", ".join(method_names()))
+    _method_settings(parser)
+
+
+def _method_settings(parser: ArgumentParser) -> None:
+    _compute(parser)
+    _pairs(parser, "--set", "settings", "NAME=VALUE", "a method's or a recipe's parameter")
+    parser.add_argument(
+        "--words",
+        action="append",
+        metavar="FILE",
+        help="word2vec, GloVe or fastText vectors; give two to concatenate them",
+    )
+    _pairs(parser, "--word", "substitutes", "NAME=WORD", "look up WORD in place of NAME")
+
+
+def _run(parser: ArgumentParser) -> None:
+    parser.add_argument("--model", metavar="RUN", help="a run folder that train wrote")
+
+
+def _recipe(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--recipe",
+        choices=("quick", "paper"),
+        help="quick (the default): a head on frozen features; paper: as published, from pixels",
+    )
+
+
+def _episodes(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("episodes", "Values left out are fitted to the data.")
+    group.add_argument("--protocol", choices=("shift", "standard"))
+    group.add_argument("--ways", type=int, help="classes per episode")
+    group.add_argument("--shots", type=int, help="support photos per class (default 1)")
+    group.add_argument(
+        "--queries", type=int, help="per class; under shift, this many SSA and as many DSA"
+    )
+    group.add_argument("--episodes", type=int, help="how many to score (default 2000)")
+
+
+def _pairs(parser: ArgumentParser, flag: str, destination: str, form: str, meaning: str) -> None:
+    def pair(text: str) -> tuple[str, str]:
+        # A class name may hold "=", and so may a file path given as a value.
+        name, equals, value = text.rpartition("=") if flag == "--word" else text.partition("=")
+        if not equals:
+            raise ArgumentTypeError(f"write {text!r} as {form}")
+        return name.strip(), value.strip()
+
+    parser.add_argument(
+        flag, dest=destination, type=pair, action="append", metavar=form, help=meaning
+    )

@@ -1,0 +1,91 @@
+"""Which classes train, which validate and which test. No class ever does two of these."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewshift.data.dataset import NONE, Dataset
+from fewshift.errors import FewshiftError
+
+_ENOUGH = 5
+"""Classes for a five-way episode."""
+_SHARE_HELD_OUT = 0.2
+
+
+@dataclass(frozen=True)
+class ClassSplit:
+    train: tuple[str, ...]
+    val: tuple[str, ...]
+    """Empty when there are too few classes to spare any."""
+    test: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+
+
+def scored_classes(dataset: Dataset, seen: Collection[str] = ()) -> tuple[str, ...]:
+    """The test classes, or every class if none is marked so, less those ``seen`` in training."""
+    candidates = dataset.classes_in("test") or dataset.classes
+    novel = tuple(name for name in candidates if name not in seen)
+    if len(novel) < 2 <= len(candidates):
+        raise FewshiftError(
+            f"This run was trained on {len(candidates) - len(novel)} of the {len(candidates)} "
+            f"classes that {dataset.name} tests on, which leaves too few new ones to score. "
+            "Open other data, or choose a method that needs no training."
+        )
+    return novel
+
+
+def split_for_training(dataset: Dataset, seed: int) -> ClassSplit:
+    """Follow the data's own split, and draw from ``seed`` whichever parts it does not give."""
+    train, val, test = (dataset.classes_in(split) for split in ("train", "val", "test"))
+    generator = np.random.default_rng(seed)
+    notes = []
+    if not dataset.has_splits:
+        train = dataset.classes
+    if not test and len(train) >= 4:
+        train, test = _hold_out(dataset, train, generator, keep_shifted=0)
+        notes.append(
+            f"The data names no test classes, so seed {seed} set aside {len(test)}: "
+            f"{', '.join(test)}."
+        )
+    if len(train) < 2 or not test:
+        raise FewshiftError(
+            f"Training needs at least two classes to train on and two others to test on, and "
+            f"{dataset.name} has {len(train)} that may train. Use a method that needs no "
+            "training, such as protonet, or load a run that was trained on other data."
+        )
+    if not val and len(train) >= 4:
+        train, val = _hold_out(dataset, train, generator, keep_shifted=_ENOUGH)
+        notes.append(f"{len(val)} training classes were set aside to validate: {', '.join(val)}.")
+    return ClassSplit(train, val, test, tuple(notes))
+
+
+def _hold_out(
+    dataset: Dataset, classes: tuple[str, ...], generator: np.random.Generator, keep_shifted: int
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Return the classes kept and those held out.
+
+    The held-out ones can form shift episodes if that leaves ``keep_shifted`` such classes behind.
+    """
+    count = min(len(classes) // 2, max(_ENOUGH, round(len(classes) * _SHARE_HELD_OUT)))
+    shuffled = [classes[index] for index in generator.permutation(len(classes))]
+    photos = dataset.class_counts()
+    shuffled.sort(key=lambda name: photos[name] < 2)
+    with_shift = _classes_with_shift(dataset)
+    shifted = [name for name in shuffled if name in with_shift]
+    plain = [name for name in shuffled if name not in with_shift]
+    needed = min(count, _ENOUGH)
+    if len(shifted) >= needed + keep_shifted:
+        order = shifted[:needed] + shuffled
+    else:
+        order = [name for name in plain if photos[name] >= 2] + shuffled
+    held = set(list(dict.fromkeys(order))[:count])
+    return tuple(n for n in classes if n not in held), tuple(n for n in classes if n in held)
+
+
+def _classes_with_shift(dataset: Dataset) -> set[str]:
+    labelled = dataset.attribute_ids != NONE
+    counts = np.zeros((len(dataset.classes), len(dataset.attributes) + 1), np.int64)
+    np.add.at(counts, (dataset.class_ids[labelled], dataset.attribute_ids[labelled]), 1)
+    able = ((counts > 0).sum(1) >= 2) & (counts.max(1) >= 2)
+    return {dataset.classes[index] for index in np.flatnonzero(able)}

@@ -1,0 +1,184 @@
+"""Fitting the episode settings to the data, or saying what would fit."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewshift.data.dataset import NONE, Dataset, Ids
+from fewshift.errors import FewshiftError
+
+PROTOCOLS = ("shift", "standard")
+USUAL_WAYS = 5
+LIMITS = {
+    "ways": (2, 1_000),
+    "shots": (1, 1_000),
+    "queries": (1, 1_000),
+    "episodes": (1, 1_000_000),
+    "seed": (0, 2**32 - 1),
+}
+_MOST_SCORES = 200_000_000
+
+
+@dataclass(frozen=True)
+class EpisodeSettings:
+    """What the user asks for. ``None`` leaves a value to be fitted to the data."""
+
+    protocol: str | None = None
+    ways: int | None = None
+    shots: int = 1
+    queries: int | None = None
+    """Per class. Under ``shift``, this many with the support's attribute and as many without."""
+    episodes: int = 2000
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.protocol not in (None, *PROTOCOLS):
+            raise FewshiftError(f"The protocol must be shift or standard, not {self.protocol!r}.")
+        for name, (low, high) in LIMITS.items():
+            value = getattr(self, name)
+            if value is not None and not low <= value <= high:
+                raise FewshiftError(f"{name} must be from {low} to {high:,}, not {value}.")
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """Distinct photos, sorted so that each class, and each attribute within it, is one run."""
+
+    rows: Ids
+    class_ids: Ids
+    """``[classes]``"""
+    starts: Ids
+    """``[classes, groups]``: where each run begins in ``rows``."""
+    sizes: Ids
+    """``[classes, groups]``, padded with zeros."""
+
+    @classmethod
+    def of(cls, dataset: Dataset, rows: Ids, protocol: str) -> "Pool":
+        # A copy of a photo must never be the query for its own support.
+        rows = rows[np.sort(np.unique(dataset.digests[rows], return_index=True)[1])]
+        if protocol == "shift":
+            rows = rows[dataset.attribute_ids[rows] != NONE]
+        width = len(dataset.attributes) + 1
+        keys = dataset.class_ids[rows] * width
+        if protocol == "shift":
+            keys += dataset.attribute_ids[rows]
+        order = np.argsort(keys, kind="stable")
+        groups, starts, sizes = np.unique(keys[order], return_index=True, return_counts=True)
+        class_ids, firsts, owners = np.unique(
+            groups // width, return_index=True, return_inverse=True
+        )
+        columns = np.arange(len(groups)) - firsts[owners]
+        table = np.zeros((2, len(class_ids), columns.max(initial=0) + 1), np.int64)
+        table[:, owners, columns] = starts, sizes
+        return cls(rows[order], class_ids, table[0], table[1])
+
+    def support_groups(self, protocol: str, shots: int, queries: int) -> np.ndarray:
+        """``[classes, groups]``: whether a run can give the supports of its class."""
+        enough = self.sizes >= shots + queries
+        if protocol == "shift":
+            enough &= self.sizes.sum(1, keepdims=True) - self.sizes >= queries
+        return enough
+
+    def eligible(self, protocol: str, shots: int, queries: int) -> Ids:
+        return np.flatnonzero(self.support_groups(protocol, shots, queries).any(1))
+
+
+@dataclass(frozen=True, eq=False)
+class EpisodePlan:
+    """Settings with every value decided, and the photos that they draw from."""
+
+    dataset: Dataset
+    pool: Pool
+    protocol: str
+    ways: int
+    shots: int
+    queries: int
+    episodes: int
+    seed: int
+    classes: tuple[str, ...]
+    """Those that can take part."""
+    excluded: tuple[str, ...]
+
+    def describe(self) -> str:
+        return (
+            f"{self.episodes:,} {self.ways}-way {self.shots}-shot {self.protocol} episodes "
+            f"over {len(self.classes):,} classes of {self.dataset.name}, seed {self.seed}"
+        )
+
+    def support_attributes(self, name: str) -> tuple[str, ...]:
+        """The attributes that can give a class its supports under ``shift``."""
+        if self.protocol != "shift":
+            return ()
+        index = np.searchsorted(self.pool.class_ids, self.dataset.classes.index(name))
+        usable = self.pool.support_groups("shift", self.shots, self.queries)[index]
+        firsts = self.pool.rows[self.pool.starts[index, usable]]
+        return tuple(self.dataset.photo(row).attribute for row in firsts)
+
+
+def plan_episodes(
+    dataset: Dataset, classes: Sequence[str], settings: EpisodeSettings
+) -> EpisodePlan:
+    rows = dataset.rows_of(classes)
+    shots = settings.shots
+    protocol = settings.protocol or "shift"
+    pool = Pool.of(dataset, rows, protocol)
+    wanted = settings.ways or max(2, min(USUAL_WAYS, len(classes)))
+    if not settings.protocol and len(pool.eligible("shift", shots, settings.queries or 1)) < wanted:
+        protocol, pool = "standard", Pool.of(dataset, rows, "standard")
+    queries = settings.queries or (1 if protocol == "shift" else _fitting_queries(pool, shots))
+    names = tuple(
+        dataset.classes[i] for i in pool.class_ids[pool.eligible(protocol, shots, queries)]
+    )
+    ways = settings.ways or max(2, min(USUAL_WAYS, len(names)))
+    taking_part = set(names)
+    excluded = tuple(name for name in classes if name not in taking_part)
+    if len(names) < ways:
+        raise FewshiftError(_shortage(pool, protocol, ways, shots, queries, names, excluded))
+    if settings.episodes * ways * (ways * queries + shots) > _MOST_SCORES:
+        raise FewshiftError(
+            f"{settings.episodes:,} episodes of {ways} ways and {queries} queries need more than "
+            f"{_MOST_SCORES:,} scores. Ask for fewer episodes."
+        )
+    return EpisodePlan(
+        dataset, pool, protocol, ways, shots, queries, settings.episodes, settings.seed, names,
+        excluded,
+    )  # fmt: skip
+
+
+def _fitting_queries(pool: Pool, shots: int) -> int:
+    """The usual 15, or as many as keeps every class that has a photo to spare."""
+    spare = pool.sizes[:, 0] - shots
+    return int(spare[spare > 0].min(initial=15))
+
+
+def _shortage(
+    pool: Pool,
+    protocol: str,
+    ways: int,
+    shots: int,
+    queries: int,
+    usable: Sequence[str],
+    excluded: Sequence[str],
+) -> str:
+    need = f"{shots + queries} distinct photos"
+    if protocol == "shift":
+        need += f" with one attribute and {queries} with another"
+    message = (
+        f"{ways}-way {shots}-shot {protocol} episodes need {ways} classes that each have {need}, "
+        f"and {len(usable)} of the {len(usable) + len(excluded)} classes in use do."
+    )
+    if excluded:
+        message += f" Short: {', '.join(excluded[:6])}{', …' if len(excluded) > 6 else ''}."
+
+    def most(limit: int, fits: Callable[[int], Ids]) -> int:
+        return next((n for n in range(limit - 1, 0, -1) if len(fits(n)) >= ways), 0)
+
+    cures = [f"{len(usable)} ways"] if len(usable) >= 2 else []
+    if fewer := most(shots, lambda n: pool.eligible(protocol, n, queries)):
+        cures.append(f"{fewer} shot{'s' * (fewer > 1)}")
+    if fewer := most(queries, lambda n: pool.eligible(protocol, shots, n)):
+        cures.append(f"{fewer} {'queries' if fewer > 1 else 'query'}")
+    if protocol == "shift":
+        cures.append("the standard protocol")
+    return f"{message} Use {' or '.join(cures)}." if cures else f"{message} Add photos or classes."

@@ -1,0 +1,102 @@
+"""Each backbone as a network from pixels to maps."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from fewshift.features.backbones import Backbone, small
+
+LARGEST_MAP = 7
+"""Larger maps are averaged down, so that a head costs the same on every backbone."""
+
+
+class Network(nn.Module):
+    """Maps ``[n, size, size, 3]`` pixels in 0..255 to ``[n, height, width, channels]``.
+
+    The mean over a map's positions is always the backbone's own pooled vector.
+    """
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, backbone: Backbone, body: nn.Module) -> None:
+        super().__init__()
+        self.body: Any = body
+        self.register_buffer("mean", torch.tensor(backbone.mean) * 255, persistent=False)
+        self.register_buffer("std", torch.tensor(backbone.std) * 255, persistent=False)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        images = ((pixels - self.mean) / self.std).to(next(self.body.parameters()).dtype)
+        maps, pooled = self.encode(images.permute(0, 3, 1, 2))
+        maps = maps.float()
+        if maps.shape[-1] > LARGEST_MAP:
+            pooled = maps.mean((2, 3)) if pooled is None else pooled
+            maps = _shrink(maps)
+        if pooled is not None:
+            maps = maps + (pooled.float() - maps.mean((2, 3)))[..., None, None]
+        return maps.permute(0, 2, 3, 1)
+
+    def encode(self, images: Tensor) -> tuple[Tensor, Tensor | None]:
+        """Return ``[n, channels, height, width]`` maps, and pooled vectors if not their mean."""
+        return self.body(images), None
+
+    def prepare_for_inference(self, dtype: torch.dtype) -> None:
+        """Fold each BatchNorm into the convolution before it, and lower the precision."""
+        self.eval().requires_grad_(False)
+        self.fuse()
+        self.body.to(dtype=dtype, memory_format=torch.channels_last)
+
+    def fuse(self) -> None:
+        from torch.fx.experimental.optimization import fuse
+
+        self.body = fuse(self.body, inplace=True)
+
+
+class _TimmNetwork(Network):
+    def encode(self, images: Tensor) -> tuple[Tensor, Tensor | None]:
+        features = self.body.forward_features(images)
+        pooled = self.body.forward_head(features, pre_logits=True)
+        if features.ndim == 3:
+            features = tokens_as_map(features[:, getattr(self.body, "num_prefix_tokens", 0) :])
+        elif getattr(self.body, "output_fmt", "NCHW") == "NHWC":
+            features = features.permute(0, 3, 1, 2)
+        return features, pooled if pooled.shape[1] == features.shape[1] else None
+
+    def fuse(self) -> None:
+        """Left out: not every timm model can be traced."""
+
+
+def tokens_as_map(tokens: Tensor) -> Tensor:
+    side = math.isqrt(tokens.shape[1])
+    return tokens.mT.reshape(len(tokens), -1, side, side)
+
+
+def _shrink(maps: Tensor) -> Tensor:
+    # MPS has adaptive pooling only between sizes that divide, so resample instead.
+    if maps.shape[-1] % LARGEST_MAP:
+        maps = functional.interpolate(maps, size=LARGEST_MAP * 2, mode="bilinear")
+    return functional.avg_pool2d(maps, maps.shape[-1] // LARGEST_MAP)
+
+
+def build_network(backbone: Backbone) -> Network:
+    """Build the architecture with fresh random weights."""
+    if backbone.name == "conv4":
+        return Network(backbone, small.conv4(backbone.size))
+    if backbone.name == "resnet12":
+        return Network(backbone, small.resnet12())
+    if backbone.name == "resnet18":
+        from collections import OrderedDict
+
+        from torchvision.models import resnet18
+
+        return Network(backbone, nn.Sequential(OrderedDict([*resnet18().named_children()][:-2])))
+    import timm
+
+    if backbone.name == "dinov2":
+        body = timm.create_model("vit_small_patch14_dinov2", num_classes=0, img_size=backbone.size)
+    else:
+        body = timm.create_model(backbone.name, num_classes=0)
+    return _TimmNetwork(backbone, body)

@@ -1,0 +1,84 @@
+"""Loading weights into a backbone: whole or not at all, and without running their code."""
+
+import math
+import pickle
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor
+
+from fewshift.errors import FewshiftError
+from fewshift.features.backbones import Backbone
+from fewshift.features.backbones.networks import Network
+
+_CLASSIFIER_PARTS = ("fc", "head", "classifier")
+
+
+def read_weights(path: Path) -> dict[str, Tensor]:
+    """Read safetensors or a torch checkpoint, unwrapped from its training state."""
+    try:
+        with path.open("rb") as file:
+            is_safetensors = file.read(9).endswith(b"{")
+        stored = load_file(path) if is_safetensors else torch.load(path, "cpu", weights_only=True)
+    except pickle.UnpicklingError as error:
+        raise FewshiftError(
+            f"{path} holds more than tensors, and loading the rest could run code. If you trust "
+            "it, open it yourself and save its state_dict alone."
+        ) from error
+    except (OSError, RuntimeError, EOFError, KeyError, SafetensorError) as error:
+        raise FewshiftError(f"Cannot read weights from {path}: {error}") from error
+    for wrapper in ("state_dict", "model", "params"):
+        if isinstance(stored, dict) and isinstance(stored.get(wrapper), dict):
+            stored = stored[wrapper]
+    if not isinstance(stored, dict):
+        raise FewshiftError(f"{path} is not a state_dict: it holds a {type(stored).__name__}.")
+    return {
+        str(name).removeprefix("module."): tensor
+        for name, tensor in stored.items()
+        if isinstance(tensor, Tensor)
+    }
+
+
+def load_weights(network: Network, backbone: Backbone, path: Path) -> None:
+    found = read_weights(path)
+    expected = network.body.state_dict()
+    if backbone.name == "dinov2" and "pos_embed" in found:
+        from timm.layers import resample_abs_pos_embed
+
+        side = math.isqrt(expected["pos_embed"].shape[1] - 1)
+        found["pos_embed"] = resample_abs_pos_embed(found["pos_embed"], [side, side])
+    faults = [
+        f"{name} should be {tuple(tensor.shape)} and is "
+        + (str(tuple(found[name].shape)) if name in found else "missing")
+        for name, tensor in expected.items()
+        if (name not in found or found[name].shape != tensor.shape)
+        and not name.endswith("num_batches_tracked")
+    ]
+    # A deeper ResNet has every tensor of a shallower one, so leftovers matter too.
+    parts = {name.partition(".")[0] for name in expected} - set(_CLASSIFIER_PARTS)
+    faults += [
+        f"{name} is not part of it"
+        for name in found
+        if name not in expected and name.partition(".")[0] in parts
+    ]
+    if faults:
+        raise FewshiftError(
+            f"{path} does not hold {backbone.title} weights: {faults[0]}, one of {len(faults)} "
+            "differences. Choose the backbone that it was trained with."
+        )
+    network.body.load_state_dict({name: found.get(name, expected[name]) for name in expected})
+
+
+def imagenet_classifier(path: Path) -> tuple[list[str], Tensor] | None:
+    """The 1,000 ImageNet nouns and the direction that each has in the features, if stored."""
+    weights = read_weights(path)
+    for part in _CLASSIFIER_PARTS:
+        rows = weights.get(f"{part}.weight")
+        if rows is not None and len(rows) == 1000:
+            from timm.data import ImageNetInfo
+
+            nouns = ImageNetInfo()
+            return [nouns.index_to_description(index) for index in range(1000)], rows.float()
+    return None

@@ -1,0 +1,109 @@
+"""Running a frozen backbone over the photos that the cache does not have yet."""
+
+import functools
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+import xxhash
+from numpy.typing import NDArray
+
+from fewshift.data.index import file_digest
+from fewshift.devices import fast_dtype, precision_name, seeded
+from fewshift.features.backbones import Backbone
+from fewshift.features.backbones.networks import Network, build_network
+from fewshift.features.backbones.weights import load_weights
+from fewshift.features.pixels import map_ahead, read_pixels
+from fewshift.features.store import FeatureStore
+from fewshift.jobs import JobContext
+
+_PREPROCESSING_VERSION = 1
+_SPARE_MAP_BYTES = 256 * 2**20
+"""Unrequested maps are kept up to this size, so that trying another method extracts nothing."""
+_IMAGES_PER_WRITE = 128
+
+_loading = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Extractor:
+    backbone: Backbone
+    weights: Path
+    identity: str
+    """Changes with the weights or the preprocessing. A run accepts only its own."""
+    device: torch.device
+
+    @classmethod
+    def open(cls, backbone: Backbone, device: torch.device, context: JobContext) -> "Extractor":
+        weights = backbone.weights_file(context)
+        parts = (backbone.name, backbone.size, backbone.crop_from, backbone.mean, backbone.std)
+        text = repr((_PREPROCESSING_VERSION, *parts, file_digest(weights)))
+        return cls(backbone, weights, xxhash.xxh3_64_hexdigest(text.encode()), device)
+
+    @property
+    def store(self) -> FeatureStore:
+        name = self.backbone.name.partition(".")[0]
+        return FeatureStore(f"{name}-{self.identity}-{precision_name(fast_dtype(self.device))}")
+
+    def network(self) -> Network:
+        with _loading:
+            return _frozen_network(self)
+
+    def extract(
+        self, paths: Sequence[str], digests: Sequence[int], *, maps: bool, context: JobContext
+    ) -> None:
+        """Make sure that `store` has these photos. An interrupted call keeps what it finished."""
+        store = self.store
+        present = store.present(digests, maps=maps)
+        missing = {
+            key: path for key, path in zip(digests, paths, strict=True) if key not in present
+        }
+        if not missing:
+            return
+        context.progress(f"Loading {self.backbone.title}")
+        network = self.network()
+        keys, files = list(missing), list(missing.values())
+        size = self._batch_size()
+        batches = (files[start : start + size] for start in range(0, len(files), size))
+        unsaved: list[NDArray[np.float16]] = []
+        saved = 0
+
+        def save() -> None:
+            nonlocal saved
+            if unsaved:
+                features = np.concatenate(unsaved)
+                unsaved.clear()
+                keep_maps = maps or features[0].nbytes * len(digests) <= _SPARE_MAP_BYTES
+                store.write(keys[saved : saved + len(features)], features, maps=keep_maps)
+                saved += len(features)
+
+        try:
+            for pixels in map_ahead(
+                functools.partial(read_pixels, backbone=self.backbone), batches
+            ):
+                with torch.inference_mode():
+                    output = network(torch.from_numpy(pixels).to(self.device))
+                    unsaved.append(output.half().cpu().numpy())
+                done = saved + sum(map(len, unsaved))
+                context.progress("Extracting features", done, len(files))
+                if done - saved >= _IMAGES_PER_WRITE:
+                    save()
+        finally:
+            save()
+
+    def _batch_size(self) -> int:
+        # A CPU is fastest while a batch's activations stay in its cache.
+        images_at_224 = 8 if self.device.type == "cpu" else 64
+        return max(1, min(256, images_at_224 * 224**2 // self.backbone.size**2))
+
+
+@functools.lru_cache(maxsize=2)
+def _frozen_network(extractor: Extractor) -> Network:
+    with seeded(0):
+        network = build_network(extractor.backbone)
+    load_weights(network, extractor.backbone, extractor.weights)
+    network.prepare_for_inference(fast_dtype(extractor.device))
+    return network.to(extractor.device)

@@ -1,0 +1,50 @@
+"""The three heads of the TFFCN paper, fitted to each episode's support vectors."""
+
+import itertools
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fewshift.heads.metric import class_means, squared_distances
+
+
+def classify(classifier: str, supports: Tensor, members: Tensor, queries: Tensor) -> Tensor:
+    """Shapes are those of `Method.score`, with vectors for codes."""
+    if classifier == "prototype":
+        return -squared_distances(queries, class_means(supports, members))
+    labels = members.argmax(0).cpu().numpy()
+    fit = _fit_logistic if classifier == "logistic" else _fit_svm
+    planes = np.stack([fit(vectors, labels) for vectors in supports.detach().cpu().numpy()])
+    weights = torch.from_numpy(planes).to(queries)
+    values = queries @ weights[..., :-1].mT + weights[:, None, :, -1]
+    return values if classifier == "logistic" else _votes(values, len(members))
+
+
+def _fit_logistic(vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """``[ways, width + 1]``, with the intercept last."""
+    from sklearn.linear_model import LogisticRegression
+
+    fitted = LogisticRegression(C=1.0, max_iter=1000).fit(vectors, labels)
+    planes = np.column_stack([fitted.coef_, fitted.intercept_])
+    return np.concatenate([-planes, planes]) / 2 if len(planes) == 1 else planes
+
+
+def _fit_svm(vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """``[pairs of classes, width + 1]``, positive for the first class of a pair."""
+    from sklearn.svm import SVC
+
+    fitted = SVC(C=10.0, kernel="linear").fit(vectors, labels)
+    planes = np.column_stack([fitted.coef_, fitted.intercept_])
+    return -planes if len(planes) == 1 else planes  # scikit-learn flips the binary case.
+
+
+def _votes(margins: Tensor, ways: int) -> Tensor:
+    """One-against-one votes, with ties broken by the summed margins."""
+    identity = torch.eye(ways).to(margins)
+    first, second = (
+        identity[list(s)] for s in zip(*itertools.combinations(range(ways), 2), strict=True)
+    )
+    wins = (margins > 0).to(margins)
+    summed = margins @ (first - second)
+    return wins @ first + (1 - wins) @ second + summed / (3 * (summed.abs() + 1))

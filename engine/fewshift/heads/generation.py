@@ -1,0 +1,228 @@
+"""What TFFCN and TFH share: both enlarge a class's supports with generated feature maps."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from fewshift.errors import FewshiftError
+from fewshift.heads.classifiers import classify
+from fewshift.heads.inputs import BaseClasses, Examples, Needs, Shape, TrainingEpisode
+from fewshift.heads.method import Landmarks, Method
+from fewshift.heads.metric import class_means, pool, squared_distances
+from fewshift.heads.settings import ClassifierParams, MethodParams, TrainedParams
+from fewshift.params import Value, param
+
+_CLASSES_AT_ONCE = 32
+_MARGIN = 0.02
+"""Kept free at both ends of [0, 1], which a sigmoid never reaches."""
+
+
+@dataclass(frozen=True)
+class GeneratorParams(ClassifierParams, TrainedParams):
+    generated: int = param(
+        100,
+        "Generated features (B)",
+        "How many features are generated for each class and added to its supports.",
+        high=10_000,
+        after_training=True,
+    )
+    noise: float = param(
+        1.0,
+        "Noise",
+        "The noise's standard deviation when scoring. 0 is a control: no variety, only rescaling.",
+        high=100,
+        advanced=True,
+        after_training=True,
+    )
+    train_generated: int = param(
+        4,
+        "Generated in training",
+        "Features generated for each class of a training episode.",
+        low=1,
+        high=1000,
+        advanced=True,
+    )
+    rescale: bool = param(
+        True,
+        "Rescale features",
+        "Scale each channel to [0, 1] for the generator's sigmoid, and back again.",
+        addition=True,
+        advanced=True,
+    )
+    residual: bool = param(
+        True,
+        "Residual generator",
+        "Generate a change to the input map, trained to bring few supports nearer their class.",
+        addition=True,
+        advanced=True,
+    )
+    train_queries: int = 19
+
+
+class Generator(Method):
+    """A subclass gives the network, as `condition` and `decode`, and the noise's shape.
+
+    Maps are ``[n, channels, side, side]`` inside the network, and channels-last outside it.
+    """
+
+    Params = GeneratorParams
+    schedule = "tffcn"
+    params: GeneratorParams
+    noise_shape: tuple[int, ...]
+    low: Tensor
+    span: Tensor
+
+    def __init__(self, params: GeneratorParams, shape: Shape) -> None:
+        super().__init__(params, shape)
+        if shape.side < 3:
+            raise FewshiftError(
+                f"{self.title} needs feature maps of at least 3×3, and this backbone gives "
+                f"{shape.side}×{shape.side}. Use larger images or another backbone."
+            )
+        self.register_buffer("low", torch.zeros(shape.channels))
+        self.register_buffer("span", torch.ones(shape.channels))
+        self._bank: Tensor | None = None
+
+    @classmethod
+    def needs(cls, params: MethodParams) -> Needs:
+        return Needs(maps=True)
+
+    @classmethod
+    def paper_settings(cls, shots: int) -> Mapping[str, Value]:
+        return {"learning_rate": 1e-4, "train_generated": 50, "train_queries": max(1, 20 - shots)}
+
+    def initialise(self, output: nn.Module) -> None:
+        for layer in self.modules():
+            if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
+                nn.init.xavier_uniform_(layer.weight)
+        if self.params.residual:
+            for tensor in output.parameters():
+                tensor.data *= 0.1
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def condition(self, prototypes: Tensor) -> Tensor:
+        """The part of the network that runs once per class."""
+        raise NotImplementedError
+
+    def shape_noise(self, noise: Tensor) -> Tensor:
+        """The part that runs once per noise tensor."""
+        raise NotImplementedError
+
+    def decode(self, summed: Tensor) -> Tensor:
+        """From the sum of the two parts to the input of the final sigmoid."""
+        return summed
+
+    def fit(self, base: BaseClasses) -> None:
+        super().fit(base)
+        if self.params.rescale:
+            values = self.prepare(base.sample_maps).flatten(0, 2)
+            low, high = values.amin(0), values.amax(0)
+            self.span = (high - low).clamp_min(1e-6) / (1 - 2 * _MARGIN)
+            self.low = low - _MARGIN * self.span
+
+    def train(self, mode: bool = True) -> Self:
+        self._bank = None  # It was computed with weights that may have changed.
+        return super().train(mode)
+
+    def generate(self, prototypes: Tensor, shaped_noise: Tensor) -> Tensor:
+        """``[classes, samples, side, side, channels]`` maps in [0, 1], from scaled prototypes."""
+        return self._sample(*self._class_parts(prototypes), shaped_noise)
+
+    def generated_vectors(self, prototypes: Tensor) -> Tensor:
+        """``[classes, B, channels]`` pooled features, from ``[classes, side, side, channels]``."""
+        vectors = prototypes.new_empty(len(prototypes), self.params.generated, self.shape.channels)
+        if not self.params.generated:
+            return vectors
+        bank = self._noise_bank()
+        # A CPU is fastest while one block of samples stays in its cache.
+        values_at_once = 2**19 if prototypes.device.type == "cpu" else 2**26
+        samples = max(1, min(len(bank), values_at_once // prototypes[0].numel()))
+        classes = max(1, values_at_once // (samples * prototypes[0].numel()))
+        for first in range(0, len(prototypes), _CLASSES_AT_ONCE):
+            group = slice(first, first + _CLASSES_AT_ONCE)
+            conditions, skip = self._class_parts(self._scaled(prototypes[group]))
+            for start in range(0, len(bank), samples):
+                for row in range(0, len(conditions), classes):
+                    rows, block = slice(row, row + classes), slice(start, start + samples)
+                    maps = self._sample(conditions[rows], skip and [skip[0][rows]], bank[block])
+                    vectors[group][rows, block] = maps.flatten(2, 3).mean(2)
+        return vectors * self.span + self.low
+
+    def encode_supports(self, supports: Examples) -> Tensor:
+        return supports.maps
+
+    def encode_lone_supports(self, supports: Examples) -> Tensor:
+        """A class of one photo has the same prototype in every episode, so generate it once."""
+        if self.params.classifier != "prototype":
+            return supports.maps
+        return self._prototypes(supports.maps, 1)
+
+    def score(self, supports: Tensor, members: Tensor, queries: Tensor) -> Tensor:
+        if supports.ndim == 3:
+            return -squared_distances(queries, supports)
+        means = class_means(supports, members)
+        if self.params.classifier == "prototype":
+            shots = members.sum(1).repeat(len(supports))[:, None]
+            prototypes = self._prototypes(means.flatten(0, 1), shots)
+            return -squared_distances(queries, prototypes.unflatten(0, means.shape[:2]))
+        generated = self.generated_vectors(means.flatten(0, 1))
+        owners = torch.eye(len(members)).to(members).repeat_interleave(generated.shape[1], 1)
+        vectors = torch.cat([pool(supports), generated.view(len(means), -1, means.shape[-1])], 1)
+        return classify(self.params.classifier, vectors, torch.cat([members, owners], 1), queries)
+
+    def losses(self, episode: TrainingEpisode) -> dict[str, Tensor]:
+        """Equation 2 of the TFFCN paper, as a mean over elements."""
+        query_members = functional.one_hot(episode.targets, len(episode.members)).T
+        with torch.autocast(episode.members.device.type, enabled=False):
+            target = source = class_means(
+                torch.cat([episode.supports.maps, episode.queries.maps])[None],
+                torch.cat([episode.members, query_members], 1),
+            )[0]
+            if self.params.residual:
+                source = class_means(episode.supports.maps[None], episode.members)[0]
+        # One draw serves every class. The loss is a sum over classes, so its expectation holds.
+        noise = torch.randn(self.params.train_generated, *self.noise_shape, device=source.device)
+        maps = self.generate(self._scaled(source), self.shape_noise(noise))
+        errors = (maps.float() - self._scaled(target)[:, None]) * self.span
+        return {"generation": errors.square().mean()}
+
+    def landmarks(self, supports: Tensor, members: Tensor) -> Landmarks:
+        means = class_means(supports[None], members)[0]
+        prototypes = self._prototypes(means, members.sum(1)[:, None])
+        return Landmarks(pool(supports), prototypes, self.generated_vectors(means))
+
+    def _prototypes(self, means: Tensor, shots: Tensor | int) -> Tensor:
+        """Equation 5: the mean of the K real and B generated vectors."""
+        generated = [self.generated_vectors(part).sum(1) for part in means.split(_CLASSES_AT_ONCE)]
+        return (pool(means) * shots + torch.cat(generated)) / (shots + self.params.generated)
+
+    def _scaled(self, maps: Tensor) -> Tensor:
+        return (maps - self.low) / self.span
+
+    def _class_parts(self, prototypes: Tensor) -> tuple[Tensor, list[Tensor]]:
+        inputs = prototypes.permute(0, 3, 1, 2)
+        if not self.params.residual:
+            return self.condition(inputs).float(), []
+        skip = inputs.logit(_MARGIN / 2)
+        return self.condition(skip).float(), [skip]
+
+    def _sample(self, conditions: Tensor, skip: list[Tensor], shaped_noise: Tensor) -> Tensor:
+        summed = conditions.permute(0, 2, 3, 1)[:, None] + shaped_noise.permute(0, 2, 3, 1)
+        decoded = self.decode(summed.flatten(0, 1).permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        logits = decoded.unflatten(0, summed.shape[:2]).float()
+        if skip:
+            logits = logits + skip[0].permute(0, 2, 3, 1)[:, None]
+        return logits.sigmoid()
+
+    def _noise_bank(self) -> Tensor:
+        """B fixed noise tensors, so that a class's features depend on its supports alone."""
+        if self._bank is None:
+            generator = torch.Generator().manual_seed(0)
+            noise = torch.randn(self.params.generated, *self.noise_shape, generator=generator)
+            parts = (noise.to(self.low.device) * self.params.noise).split(100)
+            self._bank = torch.cat([self.shape_noise(part) for part in parts]).detach()
+        return self._bank

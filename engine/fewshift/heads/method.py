@@ -1,0 +1,110 @@
+"""The base class of every method."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+from fewshift.heads.inputs import BaseClasses, Examples, Needs, Shape, TrainingEpisode
+from fewshift.heads.metric import class_means, pool
+from fewshift.heads.semantics import WordProjection
+from fewshift.heads.settings import MethodParams
+from fewshift.heads.whitening import Whitening
+from fewshift.params import Value
+
+
+@dataclass(frozen=True)
+class Landmarks:
+    """One episode's supports in the space where the method compares."""
+
+    supports: Tensor
+    """``[supports, width]``"""
+    prototypes: Tensor
+    """``[ways, width]``"""
+    generated: Tensor | None = None
+    """``[ways, samples, width]``"""
+
+
+class Method(nn.Module):
+    """A few-shot classifier over backbone features.
+
+    Each photo is encoded once, alone, however many episodes it appears in; `score` then compares
+    codes for a batch of episodes. No support is ever kept on the instance.
+    """
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+    summary: ClassVar[str]
+    Params: ClassVar[type[MethodParams]] = MethodParams
+    schedule: ClassVar[str] = "mcd"
+    """Which paper's stages the Paper recipe follows: ``mcd`` or ``tffcn``."""
+    paper_optimizer: ClassVar[str] = "adam"
+    gradient_limit: ClassVar[float | None] = None
+    reads_every_support: ClassVar[bool] = False
+    """Whether `score` holds values per query and support, not per query and class."""
+
+    def __init__(self, params: MethodParams, shape: Shape) -> None:
+        super().__init__()
+        self.params = params
+        self.shape = shape
+        self.prepare = Whitening(shape.channels) if params.whiten else nn.Identity()
+
+    @classmethod
+    def needs(cls, params: MethodParams) -> Needs:
+        return Needs()
+
+    @classmethod
+    def paper_settings(cls, shots: int) -> Mapping[str, Value]:
+        """Where the published recipe differs from the defaults, additions aside."""
+        return {}
+
+    def fit(self, base: BaseClasses) -> None:
+        """Compute what needs no gradients from the training classes."""
+        if isinstance(self.prepare, Whitening):
+            self.prepare.fit(base.pooled, base.class_ids)
+        for module in self.modules():
+            if isinstance(module, WordProjection):
+                module.fit(base, self.prepare)
+
+    def prepared(self, examples: Examples) -> Examples:
+        return replace(examples, maps=self.prepare(examples.maps))
+
+    def encode_supports(self, supports: Examples) -> Tensor:
+        """``[n, ...]`` codes of prepared supports."""
+        return self.encode_queries(supports.maps)
+
+    def encode_lone_supports(self, supports: Examples) -> Tensor:
+        """The same, where each is known to be its class's only support."""
+        return self.encode_supports(supports)
+
+    def encode_queries(self, maps: Tensor) -> Tensor:
+        """``[n, ...]`` codes of prepared maps."""
+        return pool(maps)
+
+    def score(self, supports: Tensor, members: Tensor, queries: Tensor) -> Tensor:
+        """Return ``[episodes, queries, ways]`` logits.
+
+        ``supports`` is ``[episodes, supports, ...]``, ``members`` is ``[ways, supports]`` and
+        ``queries`` is ``[episodes, queries, ...]``. No query may affect another's logits.
+        """
+        raise NotImplementedError
+
+    def losses(self, episode: TrainingEpisode) -> dict[str, Tensor]:
+        """The weighted terms of the loss on a prepared episode. Training minimises their sum."""
+        logits = self.episode_logits(episode, self.encode_supports(episode.supports))
+        return {"class": functional.cross_entropy(logits, episode.targets)}
+
+    def episode_logits(self, episode: TrainingEpisode, supports: Tensor) -> Tensor:
+        queries = self.encode_queries(episode.queries.maps)
+        return self.score(supports[None], episode.members, queries[None])[0].float()
+
+    def points(self, codes: Tensor) -> Tensor:
+        """``[n, width]`` vectors to draw for query codes."""
+        vectors = pool(codes) if codes.ndim == 4 else codes
+        return functional.normalize(vectors) if getattr(self.params, "cosine", False) else vectors
+
+    def landmarks(self, supports: Tensor, members: Tensor) -> Landmarks:
+        prototypes = class_means(supports[None], members)[0]
+        return Landmarks(self.points(supports), self.points(prototypes))

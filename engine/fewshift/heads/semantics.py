@@ -1,0 +1,73 @@
+"""The layers that read word vectors: g and h of AM3, which MCD and MAP-Net use too."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from fewshift.heads.inputs import BaseClasses, Examples
+from fewshift.heads.metric import pool
+from fewshift.heads.whitening import Whitening
+
+HIDDEN = 300
+NOUNS = 1000
+_NOUN_TEMPERATURE = 0.07
+
+
+def two_layers(inputs: int, outputs: int, dropout: float) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Linear(inputs, HIDDEN), nn.ReLU(), nn.Dropout(dropout), nn.Linear(HIDDEN, outputs)
+    )
+
+
+def gate(inputs: int, dropout: float) -> nn.Sequential:
+    """h: one mixing weight between 0 and 1."""
+    return nn.Sequential(*two_layers(inputs, 1, dropout), nn.Sigmoid())
+
+
+def support_words(supports: Examples, with_attribute: bool) -> Tensor:
+    """The class word, followed if asked by the attribute word, or zeros where there is none."""
+    if not with_attribute:
+        return supports.class_words
+    attribute_words = supports.attribute_words * supports.has_attribute[:, None]
+    return torch.cat([supports.class_words, attribute_words], 1)
+
+
+class WordProjection(nn.Module):
+    """g: from a word vector to the space of the features.
+
+    A few dozen training classes cannot teach what an unseen word looks like. With ``prior``, g
+    adds a mixture of the backbone's own classifier directions, weighted by how near each one's
+    noun is to the word. A word near no noun mixes many, and they cancel.
+    """
+
+    noun_words: Tensor
+    noun_directions: Tensor
+
+    def __init__(self, words: int, channels: int, dropout: float, *, prior: bool) -> None:
+        super().__init__()
+        self.layers = two_layers(words, channels, dropout)
+        self.prior = prior
+        if prior:
+            self.register_buffer("noun_words", torch.zeros(NOUNS, words))
+            self.register_buffer("noun_directions", torch.zeros(NOUNS, channels))
+
+    def fit(self, base: BaseClasses, prepare: nn.Module) -> None:
+        if not self.prior or base.noun_words is None or base.noun_directions is None:
+            return
+        directions = base.noun_directions - base.noun_directions.mean(0)
+        if isinstance(prepare, Whitening):
+            directions = directions @ prepare.matrix
+        length = pool(prepare(base.sample_maps)).norm(dim=1).mean()
+        count, width = base.noun_words.shape
+        self.noun_words[:count, :width] = functional.normalize(base.noun_words)
+        self.noun_directions[:count] = functional.normalize(directions) * length * GAIN
+
+    def forward(self, words: Tensor) -> Tensor:
+        projected: Tensor = self.layers(words)
+        if not self.prior:
+            return projected
+        nearness = functional.normalize(words, dim=-1) @ self.noun_words.T / _NOUN_TEMPERATURE
+        return projected + nearness.softmax(-1) @ self.noun_directions
+
+
+GAIN = 3.0

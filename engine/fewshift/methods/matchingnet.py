@@ -1,0 +1,58 @@
+"""MatchingNet with full context embeddings."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from fewshift.heads.inputs import Shape
+from fewshift.heads.method import Method
+from fewshift.heads.metric import Metric
+from fewshift.heads.settings import MetricParams
+from fewshift.methods import register
+from fewshift.params import Value
+
+
+@register
+class MatchingNet(Method):
+    """Vinyals et al., "Matching Networks for One Shot Learning".
+
+    This is the version of "A Closer Look at Few-shot Classification": one LSTM puts the supports
+    in each other's context, and another lets each query read them once per support.
+    """
+
+    name = "matchingnet"
+    title = "MatchingNet"
+    summary = "Each query attends over all supports, after LSTMs put both in context."
+    Params = MetricParams
+
+    def __init__(self, params: MetricParams, shape: Shape) -> None:
+        super().__init__(params, shape)
+        width = shape.channels
+        self.context = nn.LSTM(width, width, batch_first=True, bidirectional=True)
+        self.reader = nn.LSTMCell(2 * width, width)
+        self.metric = Metric(cosine=True, squared=False) if params.cosine else None
+
+    @classmethod
+    def paper_settings(cls, shots: int) -> Mapping[str, Value]:
+        return {"learning_rate": 1e-3}
+
+    def score(self, supports: Tensor, members: Tensor, queries: Tensor) -> Tensor:
+        """The logarithm of the attention that each class receives."""
+        forward, backward = self.context(supports)[0].chunk(2, -1)
+        memory = supports + forward + backward
+        state, cell = queries, torch.zeros_like(queries).flatten(0, 1)
+        for _ in range(supports.shape[1]):
+            read = (state @ memory.mT).softmax(-1) @ memory
+            inputs = torch.cat([queries, read], -1).flatten(0, 1)
+            output, cell = self.reader(inputs, (state.flatten(0, 1), cell))
+            state = output.view_as(queries) + queries
+        if self.metric is not None:
+            likeness = self.metric(state, memory)
+        else:
+            unit = functional.normalize
+            likeness = 100 * (unit(state, dim=-1) @ unit(memory, dim=-1).mT).relu()
+        attention = likeness.float().log_softmax(-1)
+        by_class: Tensor = (attention[:, :, None] + members.log()).logsumexp(-1)
+        return by_class

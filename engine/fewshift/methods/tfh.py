@@ -1,0 +1,60 @@
+"""TFH, the tensor feature hallucinator that TFFCN simplifies."""
+
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+from fewshift.heads.generation import Generator, GeneratorParams
+from fewshift.heads.inputs import Shape
+from fewshift.methods import register
+
+_LATENT = 1024
+
+
+@dataclass(frozen=True)
+class TfhParams(GeneratorParams):
+    steps: int = 200
+
+
+@register
+class TFH(Generator):
+    """Lazarou, Stathaki and Avrithis, "Tensor feature hallucination for few-shot learning".
+
+    The class becomes a vector, joins a noise vector, and grows back into a map through transposed
+    convolutions. The first of those is linear, so its class and noise halves run separately.
+    """
+
+    name = "tfh"
+    title = "TFH"
+    summary = "TFFCN's predecessor: generates feature maps by way of a class vector."
+    Params = TfhParams
+
+    def __init__(self, params: TfhParams, shape: Shape) -> None:
+        super().__init__(params, shape)
+        wide, narrow = shape.channels, shape.channels // 2
+        self.conditioner = nn.Sequential(
+            nn.Conv2d(wide, wide, 3, padding=1),
+            nn.ReLU(),
+            nn.Conv2d(wide, narrow, 3),
+            nn.Flatten(),
+            nn.Linear(narrow * (shape.side - 2) ** 2, _LATENT),
+        )
+        self.first = nn.ConvTranspose2d(2 * _LATENT, wide, 3)
+        self.rest = nn.Sequential()
+        for side in range(3, shape.side, 2):
+            kernel = min(3, shape.side - side + 1)
+            self.rest.extend([nn.ReLU(), nn.ConvTranspose2d(wide, wide, kernel)])
+        self.noise_shape = (_LATENT, 1, 1)
+        self.initialise(self.rest[-1] if self.rest else self.first)
+
+    def condition(self, prototypes: Tensor) -> Tensor:
+        vectors = self.conditioner(prototypes)[..., None, None]
+        return functional.conv_transpose2d(vectors, self.first.weight[:_LATENT], self.first.bias)
+
+    def shape_noise(self, noise: Tensor) -> Tensor:
+        return functional.conv_transpose2d(noise, self.first.weight[_LATENT:])
+
+    def decode(self, summed: Tensor) -> Tensor:
+        maps: Tensor = self.rest(summed)
+        return maps

@@ -1,0 +1,54 @@
+"""Scoring models on a data set's novel classes."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from fewshift.analysis.results import Evaluation
+from fewshift.data.dataset import Dataset
+from fewshift.data.names import listing
+from fewshift.data.splits import scored_classes
+from fewshift.episodes.plan import EpisodePlan, EpisodeSettings, plan_episodes
+from fewshift.episodes.sampler import sample_episodes
+from fewshift.jobs import QUIET, JobContext
+from fewshift.models.model import Model
+from fewshift.models.scoring import score_episodes
+from fewshift.storage.versioned import package_versions
+
+
+def plan_for(models: Sequence[Model], dataset: Dataset, settings: EpisodeSettings) -> EpisodePlan:
+    """One plan for all of ``models``, over classes that none of them has seen."""
+    seen = {name for model in models for name in model.seen_classes(dataset)}
+    return plan_episodes(dataset, scored_classes(dataset, seen), settings)
+
+
+def evaluate_model(model: Model, plan: EpisodePlan, context: JobContext = QUIET) -> Evaluation:
+    if plan.excluded:
+        context.note(
+            f"Left out for having too few photos or attributes for {plan.shots}-shot "
+            f"{plan.protocol} episodes: {listing(plan.excluded)}."
+        )
+    started = time.perf_counter()
+    episodes = sample_episodes(plan)
+    sampled = time.perf_counter()
+    source = model.source(plan.dataset, episodes.supports, episodes.queries, context)
+    extracted = time.perf_counter()
+    scores = score_episodes(model.method, source, episodes, context, "Scoring episodes")
+    seconds = sampled - started + time.perf_counter() - extracted
+    scores = scores.reshape(*episodes.queries.shape, plan.ways)
+    return Evaluation(model.title, episodes, scores, seconds, _provenance(model))
+
+
+def _provenance(model: Model) -> dict[str, Any]:
+    run = model.run
+    return {
+        "method": model.method.name,
+        "settings": model.method.params.as_dict(),
+        "backbone": model.extractor.backbone.name,
+        "weights": model.extractor.backbone.origin,
+        "words": model.words.title if model.needs.class_words else None,
+        "run": str(run.path) if run else None,
+        "recipe": run.recipe if run else None,
+        "device": str(model.device),
+        "versions": package_versions(),
+    }

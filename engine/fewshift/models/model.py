@@ -1,0 +1,163 @@
+"""Loading a model from a method's name or a run."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fewshift.data.dataset import Dataset, Ids
+from fewshift.devices import choose_device, seeded
+from fewshift.errors import FewshiftError
+from fewshift.features.backbones import choose_backbone
+from fewshift.features.backbones.weights import read_weights
+from fewshift.features.extraction import Extractor
+from fewshift.heads.inputs import Needs, Shape
+from fewshift.heads.method import Method
+from fewshift.jobs import QUIET, JobContext
+from fewshift.methods import method_class
+from fewshift.models.source import Source, cached_maps, look_up_words
+from fewshift.models.spec import DEFAULT_METHOD, ModelSpec
+from fewshift.storage.runs import WEIGHTS_FILE, Run, open_run
+from fewshift.words.lookup import Words
+
+SEEN_PHOTOS = "seen_photos"
+"""The entry of a run's weights file that holds the digests of its training photos."""
+
+
+class NeedsTraining(FewshiftError):
+    def __init__(self, method: str, title: str) -> None:
+        super().__init__(
+            f"{title} must be trained first. Run `fewshift train DATA --method {method} --out "
+            "RUN` on labelled classes other than these, then pass --model RUN."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    method: Method
+    extractor: Extractor
+    words: Words
+    run: Run | None = None
+    seen_photos: Ids = field(default_factory=lambda: np.zeros(0, np.int64))
+    query_codes: dict[int, Tensor] = field(default_factory=dict)
+    """Recently encoded queries by digest, which makes rescoring an edited episode cheap."""
+
+    @property
+    def title(self) -> str:
+        return self.run.name if self.run else self.method.title
+
+    @property
+    def needs(self) -> Needs:
+        return self.method.needs(self.method.params)
+
+    @property
+    def device(self) -> torch.device:
+        return self.extractor.device
+
+    def seen_classes(self, dataset: Dataset) -> set[str]:
+        """The classes that trained or validated this model, known by name or by their photos."""
+        if self.run is None:
+            return set()
+        shared = np.isin(dataset.digests, self.seen_photos)
+        count = len(dataset.classes)
+        share = np.bincount(dataset.class_ids, shared, count) / np.bincount(dataset.class_ids)
+        renamed = {dataset.classes[index] for index in np.flatnonzero(share > 0.5)}
+        return renamed | {*self.run.classes["train"], *self.run.classes["val"]}
+
+    def source(
+        self,
+        dataset: Dataset,
+        supports: Ids,
+        queries: Ids,
+        context: JobContext,
+        preload: bool = True,
+    ) -> Source:
+        """Features for both kinds of row, and words for the supports alone."""
+        needs = self.needs
+        vocabulary = look_up_words(
+            self.words,
+            dataset,
+            class_rows=supports if needs.class_words else None,
+            attribute_rows=supports if needs.support_attribute_words else None,
+            device=self.device,
+            context=context,
+        )
+        rows = np.concatenate([supports.ravel(), queries.ravel()])
+        maps = cached_maps(
+            self.extractor, dataset, rows, whole=needs.maps, context=context, preload=preload
+        )
+        return Source(maps, vocabulary)
+
+
+def needs_training(spec: ModelSpec) -> bool:
+    if spec.run:
+        return False
+    method = method_class(spec.method or DEFAULT_METHOD)
+    return spec.recipe == "paper" or method.needs(method.Params().updated(spec.settings)).training
+
+
+def load_model(spec: ModelSpec, context: JobContext = QUIET, *, for_demo: bool = False) -> Model:
+    """Load a run, or a method that needs no training. Downloads the backbone if it must."""
+    if spec.run:
+        return _load_run(open_run(spec.run), spec, context)
+    method = method_class(spec.method or DEFAULT_METHOD)
+    if needs_training(spec):
+        raise NeedsTraining(method.name, method.title)
+    device = choose_device(spec.device)
+    extractor = Extractor.open(choose_backbone(spec.backbone, for_demo=for_demo), device, context)
+    untrained = method(method.Params().updated(spec.settings), Shape())
+    return Model(untrained.to(device).eval(), extractor, spec.words)
+
+
+def _load_run(run: Run, spec: ModelSpec, context: JobContext) -> Model:
+    method_type = method_class(run.method)
+    trained = method_type.Params().updated(run.settings)
+    params = trained.updated(spec.settings)
+    fixed = [field.name for field in params.fields() if not field.after_training]
+    conflicts = [(name, getattr(trained, name), getattr(params, name)) for name in fixed]
+    conflicts += [
+        ("method", run.method, spec.method or run.method),
+        ("backbone", run.backbone.name, spec.backbone or run.backbone.name),
+    ]
+    for name, own, asked in conflicts:
+        if own != asked:
+            raise FewshiftError(
+                f"{run.name} was trained with {name} {own}, so it cannot score with {asked}. "
+                "Leave that setting out, or train a new run."
+            )
+    device = choose_device(spec.device)
+    extractor = Extractor.open(run.backbone, device, context)
+    if extractor.identity != run.backbone_identity:
+        raise FewshiftError(
+            f"{extractor.weights} is not the {run.backbone.title} that {run.name} was trained "
+            "with. Restore those weights, or train the run again."
+        )
+    with seeded(0):
+        method = method_type(params, Shape(**run.shape))
+    weights = read_weights(run.path / WEIGHTS_FILE)
+    try:
+        seen_photos = weights.pop(SEEN_PHOTOS).numpy()
+        method.load_state_dict(weights)
+    except (KeyError, RuntimeError) as error:
+        raise FewshiftError(f"{run.path / WEIGHTS_FILE} does not fit its run: {error}") from error
+    method.to(device).eval().requires_grad_(False)
+    return Model(method, extractor, _run_words(run, spec.words), run, seen_photos)
+
+
+def _run_words(run: Run, given: Words) -> Words:
+    """The run's own word vectors, which ``given`` may say have moved."""
+    words = replace(
+        run.words,
+        files=given.files or run.words.files,
+        substitutes={**run.words.substitutes, **given.substitutes},
+    )
+    if run.words_identity:
+        present = all(Path(file).is_file() for file in words.files)
+        if not present or words.identity() != run.words_identity:
+            raise FewshiftError(
+                f"{run.name} was trained with the word vectors {run.words.title}, which are "
+                "missing or differ from those given. Pass the same files with --words."
+            )
+    return words

@@ -1,0 +1,135 @@
+"""Scoring many episodes: each photo is encoded once, and episodes are compared in batches."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from fewshift.data.dataset import Ids
+from fewshift.episodes.sampler import Episodes
+from fewshift.heads.inputs import membership
+from fewshift.heads.method import Method
+from fewshift.jobs import JobContext
+from fewshift.models.source import Source
+
+Scores = NDArray[np.float32]
+
+_MAPS_PER_BATCH = 64
+_VECTORS_PER_BATCH = 1024
+_VALUES_PER_BATCH = 2**22
+_MOST_CODE_BYTES = 2**29
+
+
+def support_codes(
+    method: Method, source: Source, rows: Ids, context: JobContext, *, lone: bool = False
+) -> Tensor:
+    encode = method.encode_lone_supports if lone else method.encode_supports
+    return _in_batches(
+        method, lambda part: encode(method.prepared(source.examples(part))), rows, context
+    )
+
+
+def query_codes(method: Method, source: Source, rows: Ids, context: JobContext) -> Tensor:
+    """Queries bring only their maps: this is why no method can see a query's label."""
+    return _in_batches(
+        method, lambda part: method.encode_queries(method.prepare(source.maps(part))), rows, context
+    )
+
+
+@torch.no_grad()
+def _in_batches(
+    method: Method, encode: Callable[[Ids], Tensor], rows: Ids, context: JobContext
+) -> Tensor:
+    size = _MAPS_PER_BATCH if method.needs(method.params).maps else _VECTORS_PER_BATCH
+    parts = []
+    for start in range(0, len(rows), size):
+        context.check()
+        parts.append(encode(rows[start : start + size]))
+    return torch.cat(parts)
+
+
+@torch.no_grad()
+def score_codes(
+    method: Method,
+    supports: Tensor,
+    support_positions: Ids,
+    counts: list[int],
+    queries: Tensor,
+    query_positions: Ids,
+    advance: Callable[[int], None],
+) -> Scores:
+    """Return ``[episodes, queries, ways]`` logits.
+
+    The positions are ``[episodes, n]`` indices into the codes. Every episode lists its supports
+    class by class, ``counts`` of each. ``advance`` hears how many episodes each batch finished.
+    """
+    members = membership(counts, supports.device)
+    (episodes, per_episode), shots = query_positions.shape, sum(counts)
+    per_query = queries[0].numel() * (shots if method.reads_every_support else len(counts))
+    query_step = max(1, _VALUES_PER_BATCH // per_query)
+    cost = per_query * per_episode + shots * supports[0].numel()
+    episode_step = max(1, _VALUES_PER_BATCH // cost)
+
+    def gather(codes: Tensor, positions: Ids) -> Tensor:
+        index = torch.from_numpy(positions.ravel()).to(codes.device)
+        return codes.index_select(0, index).unflatten(0, positions.shape)
+
+    scores = np.empty((episodes, per_episode, len(counts)), np.float32)
+    for start in range(0, episodes, episode_step):
+        batch = slice(start, start + episode_step)
+        batch_supports = gather(supports, support_positions[batch])
+        for first in range(0, per_episode, query_step):
+            part = (batch, slice(first, first + query_step))
+            logits = method.score(batch_supports, members, gather(queries, query_positions[part]))
+            scores[part] = logits.cpu().numpy()
+        advance(len(batch_supports))
+    return scores
+
+
+def score_episodes(
+    method: Method, source: Source, episodes: Episodes, context: JobContext, stage: str = ""
+) -> Scores:
+    """Return ``[episodes, ways × queries, ways]`` logits; reports progress if given a stage."""
+    ways, shots = episodes.supports.shape[1:]
+    supports, queries = (
+        rows.reshape(len(episodes), -1) for rows in (episodes.supports, episodes.queries)
+    )
+    code_bytes = (
+        support_codes(method, source, supports[0, :1], context, lone=shots == 1).nbytes,
+        query_codes(method, source, queries[0, :1], context).nbytes,
+    )
+    done = 0
+
+    def advance(count: int) -> None:
+        nonlocal done
+        done += count
+        context.progress(stage, done, len(episodes)) if stage else context.check()
+
+    def score(supports: Ids, queries: Ids) -> Scores:
+        support_rows, support_positions = _distinct(supports)
+        query_rows, query_positions = _distinct(queries)
+        size = len(support_rows) * code_bytes[0] + len(query_rows) * code_bytes[1]
+        if size > _MOST_CODE_BYTES and len(supports) > 1:
+            halves = map(score, np.array_split(supports, 2), np.array_split(queries, 2))
+            return np.concatenate(list(halves))
+        return score_codes(
+            method,
+            support_codes(method, source, support_rows, context, lone=shots == 1),
+            support_positions,
+            [shots] * ways,
+            query_codes(method, source, query_rows, context),
+            query_positions,
+            advance,
+        )
+
+    advance(0)
+    return score(supports, queries)
+
+
+def _distinct(rows: Ids) -> tuple[Ids, Ids]:
+    """`np.unique` with its inverse, in linear time because rows are small integers."""
+    used = np.zeros(rows.max() + 1, bool)
+    used[rows] = True
+    return np.flatnonzero(used), (used.cumsum() - 1)[rows]

@@ -1,0 +1,28 @@
+"""Naming a model, without loading it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from fewshift.errors import FewshiftError
+from fewshift.words.lookup import Words
+
+RECIPES = ("quick", "paper")
+DEFAULT_METHOD = "protonet"
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    """A method with its settings, or a saved run. Empty values take their defaults."""
+
+    method: str = ""
+    run: str = ""
+    backbone: str = ""
+    settings: Mapping[str, object] = field(default_factory=dict)
+    """The method's parameters and, under the Paper recipe, the recipe's."""
+    recipe: str = "quick"
+    words: Words = field(default_factory=Words)
+    device: str = "auto"
+
+    def __post_init__(self) -> None:
+        if self.recipe not in RECIPES:
+            raise FewshiftError(f"The recipe must be quick or paper, not {self.recipe!r}.")

@@ -1,0 +1,65 @@
+"""Pretrained files from the Hugging Face Hub. Once downloaded, they never touch the network."""
+
+import threading
+from concurrent.futures import Future, wait
+from pathlib import Path
+from typing import Any
+
+from fewshift.errors import FewshiftError
+from fewshift.jobs import JobContext
+
+_MEGABYTE = 10**6
+
+
+def downloaded_file(repository: str, filename: str) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    found = try_to_load_from_cache(repository, filename)
+    return Path(found) if isinstance(found, str) else None
+
+
+def hub_file(repository: str, filename: str, context: JobContext) -> Path:
+    return downloaded_file(repository, filename) or _download(repository, filename, context)
+
+
+def hub_folder(repository: str, filenames: tuple[str, ...], context: JobContext) -> Path:
+    """The local folder that holds ``filenames``, as `transformers` loads it."""
+    return [hub_file(repository, filename, context) for filename in filenames][-1].parent
+
+
+def _download(repository: str, filename: str, context: JobContext) -> Path:
+    from huggingface_hub import hf_hub_download
+    from tqdm import tqdm
+
+    stage = f"Downloading {repository} (MB)"
+    outcome: Future[str] = Future()
+    received = [0, 0]
+
+    class Counter(tqdm):  # type: ignore[type-arg]
+        def display(self, *_: Any, **__: Any) -> bool:
+            received[:] = self.n // _MEGABYTE, int(self.total or 0) // _MEGABYTE
+            return False
+
+        def update(self, n: float | None = 1) -> bool | None:
+            context.check()
+            return super().update(n)
+
+    def fetch() -> None:
+        try:
+            outcome.set_result(hf_hub_download(repository, filename, tqdm_class=Counter))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    # A stalled connection must not hold up Cancel or quitting, hence a daemon thread.
+    threading.Thread(target=fetch, daemon=True).start()
+    while wait([outcome], timeout=0.1).not_done:
+        context.progress(stage, *received)
+    context.check()
+    if error := outcome.exception():
+        cause = str(error).partition("\n")[0]
+        raise FewshiftError(
+            f"Could not download {filename} of {repository} from the Hugging Face Hub. Check the "
+            "connection and the free disk space, then try again. On a machine with no network, "
+            f"copy the Hub's cache folder (HF_HOME) from one that has the model. Cause: {cause}"
+        ) from error
+    return Path(outcome.result())

@@ -1,0 +1,157 @@
+"""Run folders: a trained method with everything needed to score with it or train it again."""
+
+import dataclasses
+import shutil
+import uuid
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from fewshift.errors import FewshiftError
+from fewshift.features.backbones import Backbone
+from fewshift.jobs import CurvePoint
+from fewshift.params import Value
+from fewshift.storage.atomic import staged
+from fewshift.storage.home import data_folder
+from fewshift.storage.versioned import read_versioned, write_versioned
+from fewshift.words.lookup import Words
+
+FORMAT_VERSION = 1
+RECORD_FILE = "run.json"
+CURVES_FILE = "curves.json"
+WEIGHTS_FILE = "weights.safetensors"
+BACKBONE_FILE = "backbone.safetensors"
+_FILES = (CURVES_FILE, WEIGHTS_FILE, BACKBONE_FILE, RECORD_FILE)
+
+
+@dataclass(frozen=True)
+class Run:
+    path: Path
+    name: str
+    method: str
+    recipe: str
+    settings: Mapping[str, Value]
+    recipe_settings: Mapping[str, Value]
+    shape: Mapping[str, int]
+    backbone: Backbone
+    backbone_identity: str
+    words: Words
+    words_identity: str
+    """Empty for a method that reads no words."""
+    dataset: str
+    fingerprint: str
+    classes: Mapping[str, Sequence[str]]
+    """Class names by split."""
+    seed: int
+    ways: int
+    shots: int
+    validation_metric: str
+    validation_score: float
+    best_step: int
+    seconds: float
+    device: str
+    created: str
+    versions: Mapping[str, str]
+    notes: Sequence[str]
+
+    def curves(self) -> list[CurvePoint]:
+        points = read_versioned(self.path / CURVES_FILE, FORMAT_VERSION)["points"]
+        return [CurvePoint(*point) for point in points]
+
+    @property
+    def losses(self) -> list[float]:
+        """One total per step, through every stage."""
+        return [point.values["total"] for point in self.curves() if "total" in point.values]
+
+
+def is_run(path: Path) -> bool:
+    return (path.name == RECORD_FILE and path.is_file()) or (path / RECORD_FILE).is_file()
+
+
+def open_run(path: str | Path) -> Run:
+    folder = Path(path).absolute()
+    if not is_run(folder):
+        raise FewshiftError(
+            f"{path} is not a run: it has no {RECORD_FILE}. Give a folder that training wrote."
+        )
+    folder = folder if folder.is_dir() else folder.parent
+    record = read_versioned(folder / RECORD_FILE, FORMAT_VERSION)
+    try:
+        stored = record.pop("backbone")
+        backbone = Backbone(
+            **stored
+            | {name: tuple(stored[name]) for name in ("mean", "std")}
+            | {"weights": str(folder / BACKBONE_FILE) if stored["weights"] else ""}
+        )
+        words = record.pop("words")
+        words = Words(tuple(words["files"]), words["substitutes"])
+        return Run(path=folder, backbone=backbone, words=words, **record)
+    except (KeyError, TypeError) as error:
+        raise FewshiftError(f"{folder / RECORD_FILE} is damaged: {error}.") from error
+
+
+def write_record(run: Run, folder: Path) -> None:
+    record: dict[str, Any] = dataclasses.asdict(run)
+    del record["path"]
+    record["backbone"]["weights"] = BACKBONE_FILE if run.backbone.weights else ""
+    write_versioned(folder / RECORD_FILE, FORMAT_VERSION, record)
+
+
+def write_curves(points: Sequence[CurvePoint], folder: Path) -> None:
+    rows = [(point.stage, point.step, point.values) for point in points]
+    write_versioned(folder / CURVES_FILE, FORMAT_VERSION, {"points": rows}, indent=None)
+
+
+def new_run_path() -> Path:
+    return data_folder("runs") / uuid.uuid4().hex[:12]
+
+
+def list_runs() -> list[Run]:
+    """The readable runs in the user's library, newest first."""
+    runs = []
+    for folder in data_folder("runs").glob("[!.]*"):
+        with suppress(FewshiftError):
+            runs.append(open_run(folder))
+    return sorted(runs, key=lambda run: run.created, reverse=True)
+
+
+def copy_run(run: Run, target: Path) -> Run:
+    check_free(target)
+    with staged(target) as draft:
+        draft.mkdir()
+        for name in _FILES:
+            if (run.path / name).exists():
+                shutil.copyfile(run.path / name, draft / name)
+    return open_run(target)
+
+
+def import_run(path: str | Path) -> Run:
+    """Copy a run into the library, unless the library has it already."""
+    run = open_run(path)
+    for known in list_runs():
+        if (known.created, known.fingerprint) == (run.created, run.fingerprint):
+            return known
+    return copy_run(run, new_run_path())
+
+
+def rename_run(run: Run, name: str) -> Run:
+    if not name.strip():
+        raise FewshiftError("A run needs a name.")
+    renamed = replace(run, name=name.strip())
+    write_record(renamed, run.path)
+    return renamed
+
+
+def delete_run(run: Run) -> None:
+    """Remove the run's own files, and its folder if nothing else is in it."""
+    for name in reversed(_FILES):
+        (run.path / name).unlink(missing_ok=True)
+    with suppress(OSError):
+        run.path.rmdir()
+
+
+def check_free(target: Path) -> None:
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise FewshiftError(f"{target} already exists. Choose a new folder, or delete that one.")

@@ -1,0 +1,97 @@
+"""Pixels for the Paper recipe: random resized crop, colour jitter 0.4 and a horizontal flip."""
+
+import functools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from fewshift.data.dataset import Dataset, Ids
+from fewshift.data.images import read_image
+from fewshift.devices import mixed_precision
+from fewshift.features.backbones import Backbone
+from fewshift.features.backbones.networks import Network
+from fewshift.features.pixels import map_ahead, read_pixels
+from fewshift.jobs import JobContext
+from fewshift.models.source import Maps
+
+_JITTER = 0.4
+_AREA = (0.08, 1.0)
+_ASPECT = (3 / 4, 4 / 3)
+_CROP_TRIES = 10
+_LUMA = (0.299, 0.587, 0.114)
+_MOST_DECODED_BYTES = 2**30
+_TEST_BATCH = 64
+
+
+class PixelLoader:
+    """Decoded photos stay in memory while they fit, and jitter runs on whole batches."""
+
+    def __init__(self, dataset: Dataset, backbone: Backbone, device: torch.device) -> None:
+        self._paths, self._backbone, self._device = dataset.paths, backbone, device
+        self._decoded: dict[int, Image.Image] = {}
+        self._decoded_bytes = 0
+
+    def augmented(self, rows: Ids, seed: Sequence[int]) -> Tensor:
+        """``[n, size, size, 3]`` in 0..255, decided by ``seed`` alone."""
+        generator = np.random.default_rng(seed)
+        images = [self._image(row) for row in rows.tolist()]
+        boxes = random_crops(np.array([image.size for image in images]), generator).tolist()
+        size = self._backbone.size
+        crops = bytearray().join(
+            image.resize((size, size), Image.Resampling.BILINEAR, box).tobytes()
+            for image, box in zip(images, boxes, strict=True)
+        )
+        pixels = np.frombuffer(crops, np.uint8).reshape(len(rows), size, size, 3)
+        flipped = generator.random(len(rows)) < 0.5
+        pixels[flipped] = pixels[flipped, :, ::-1]
+        factors = generator.uniform(1 - _JITTER, 1 + _JITTER, (3, len(rows))).astype(np.float32)
+        return jitter(*(torch.from_numpy(part).to(self._device) for part in (pixels, factors)))
+
+    def test_maps(self, network: Network, rows: Ids, context: JobContext) -> Maps:
+        """The network's present maps of sorted ``rows``, without augmentation."""
+        paths = [self._paths[row] for row in rows]
+        batches = (paths[start : start + _TEST_BATCH] for start in range(0, len(rows), _TEST_BATCH))
+        parts = []
+        for pixels in map_ahead(functools.partial(read_pixels, backbone=self._backbone), batches):
+            context.check()
+            with torch.no_grad(), mixed_precision(self._device):
+                parts.append(network(torch.from_numpy(pixels).to(self._device)).half())
+        table = torch.cat(parts)
+        return lambda wanted: table[torch.from_numpy(np.searchsorted(rows, wanted))].float()
+
+    def _image(self, row: int) -> Image.Image:
+        image = self._decoded.get(row)
+        if image is None:
+            # Twice the size keeps most of the detail that a small crop needs.
+            image = read_image(self._paths[row], 2 * self._backbone.size)
+            if self._decoded_bytes < _MOST_DECODED_BYTES:
+                self._decoded[row] = image
+                self._decoded_bytes += 4 * image.width * image.height
+        return image
+
+
+def random_crops(sizes: Ids, generator: np.random.Generator) -> Ids:
+    """``[n, 4]`` boxes in images of ``[n, 2]`` sizes: the first of ten tries that fits."""
+    tries = (len(sizes), _CROP_TRIES, 1)
+    area = sizes.prod(1)[:, None, None] * generator.uniform(*_AREA, tries)
+    aspect = np.exp(generator.uniform(*map(math.log, _ASPECT), tries))
+    tried = np.sqrt(area * aspect ** np.array([1, -1])).round().clip(min=1).astype(np.int64)
+    tried = np.concatenate([tried, sizes[:, None]], 1)
+    chosen = tried[np.arange(len(sizes)), (tried <= sizes[:, None]).all(2).argmax(1)]
+    corner = generator.integers(0, sizes - chosen, endpoint=True)
+    return np.concatenate([corner, corner + chosen], 1)
+
+
+def jitter(pixels: Tensor, factors: Tensor) -> Tensor:
+    """Scale brightness, contrast and saturation, in that order, by ``[3, n]`` factors."""
+    brightness, contrast, saturation = factors[..., None, None, None]
+    luma = factors.new_tensor(_LUMA)
+    pixels = (pixels * brightness).clamp_(0, 255)
+    grey = (pixels.flatten(0, 2) @ luma).view(len(pixels), -1).mean(1)[:, None, None, None]
+    pixels = pixels.mul_(contrast).add_(grey * (1 - contrast)).clamp_(0, 255)
+    grey = (pixels @ luma[:, None].expand(3, 3)).mul_(1 - saturation)
+    return pixels.mul_(saturation).add_(grey).clamp_(0, 255)

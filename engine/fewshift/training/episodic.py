@@ -1,0 +1,134 @@
+"""The stage that trains a method on episodes, over cached maps or through the backbone."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.optim import SGD, Adam, AdamW, Optimizer
+
+from fewshift.analysis.results import Evaluation
+from fewshift.data.dataset import Ids
+from fewshift.devices import seeded
+from fewshift.episodes.sampler import sample_episodes
+from fewshift.features.backbones.networks import Network
+from fewshift.heads.inputs import Shape, TrainingEpisode, membership
+from fewshift.heads.method import Method
+from fewshift.jobs import JobContext
+from fewshift.models.scoring import score_episodes
+from fewshift.models.source import Source, Vocabulary
+from fewshift.training.augmentation import PixelLoader
+from fewshift.training.stage import Stage
+from fewshift.training.task import Task
+
+_QUICK_VALIDATIONS = 10
+_EPOCHS_PER_RATE = 10
+
+
+def new_method(task: Task, sample_maps: Tensor, vocabulary: Vocabulary) -> Method:
+    shape = Shape(sample_maps.shape[1], sample_maps.shape[-1], vocabulary.classes.shape[1])
+    with seeded(task.seed):
+        return task.method(task.params, shape).to(task.device)
+
+
+def validation_score(method: Method, source: Source, task: Task, context: JobContext) -> float:
+    episodes = task.validation
+    scores = score_episodes(method, source, episodes, context)
+    return Evaluation("", episodes, scores.reshape(*episodes.queries.shape, -1)).score
+
+
+def frozen_stage(task: Task, method: Method, source: Source) -> Stage:
+    """Train the method alone: the whole of Quick, and the last stage of TFFCN's recipe."""
+    paper, settings = task.paper, task.optimisation
+    steps = paper.episode_epochs * paper.episodes_per_epoch if paper else settings.steps
+    optimizers = _head_optimizers(task, method)
+    steps = steps if optimizers else 0
+    rows = _episode_rows(task, steps)
+    return Stage(
+        name=f"Training {method.title}",
+        module=method,
+        optimizers=optimizers,
+        steps=steps,
+        load=lambda step: (rows[step], source.maps(rows[step])),
+        losses=_episode_losses(task, method, source.vocabulary, lambda maps: maps),
+        validate=lambda context: validation_score(method, source, task, context),
+        validate_every=paper.episodes_per_epoch if paper else max(1, steps // _QUICK_VALIDATIONS),
+        keep_best=True,
+        seed=task.seed,
+        device=task.device,
+        rate=_decay(task, 0.5),
+        gradient_limit=method.gradient_limit,
+    )
+
+
+def end_to_end_stage(
+    task: Task, method: Method, network: Network, pixels: PixelLoader, vocabulary: Vocabulary
+) -> Stage:
+    """Train method and backbone together, as the MCD paper does."""
+    assert task.paper is not None
+    steps = task.paper.episode_epochs * task.paper.episodes_per_epoch
+    rows = _episode_rows(task, steps)
+
+    def validate(context: JobContext) -> float:
+        maps = pixels.test_maps(network, task.validation_rows, context)
+        return validation_score(method, Source(maps, vocabulary), task, context)
+
+    return Stage(
+        name=f"Training {method.title}",
+        module=nn.ModuleList([network, method]),
+        optimizers=[
+            SGD(network.parameters(), lr=1e-4, momentum=0.9, weight_decay=1e-3),
+            *_head_optimizers(task, method),
+        ],
+        steps=steps,
+        load=lambda step: (rows[step], pixels.augmented(rows[step], (task.seed, 2, step))),
+        losses=_episode_losses(task, method, vocabulary, network),
+        validate=validate,
+        validate_every=task.paper.episodes_per_epoch,
+        keep_best=True,
+        seed=task.seed,
+        device=task.device,
+        rate=_decay(task, 0.1),
+        gradient_limit=method.gradient_limit,
+    )
+
+
+def _episode_rows(task: Task, steps: int) -> Ids:
+    """``[steps, photos]``: each episode's supports, then its queries, class by class."""
+    episodes = sample_episodes(replace(task.plan, episodes=max(1, steps)))
+    parts = (episodes.supports, episodes.queries)
+    return np.concatenate([rows.reshape(len(episodes), -1) for rows in parts], 1)
+
+
+def _episode_losses(
+    task: Task, method: Method, vocabulary: Vocabulary, encode: Callable[[Tensor], Tensor]
+) -> Callable[[tuple[Ids, Tensor]], dict[str, Tensor]]:
+    plan = task.plan
+    members = membership([plan.shots] * plan.ways, task.device)
+    targets = torch.arange(plan.ways, device=task.device).repeat_interleave(plan.queries)
+    count = plan.ways * plan.shots
+
+    def losses(batch: tuple[Ids, Tensor]) -> dict[str, Tensor]:
+        examples = method.prepared(vocabulary.examples(batch[0], encode(batch[1])))
+        return method.losses(TrainingEpisode(examples[:count], members, examples[count:], targets))
+
+    return losses
+
+
+def _head_optimizers(task: Task, method: Method) -> list[Optimizer]:
+    weights = list(method.parameters())
+    if not weights:
+        return []
+    rate, decay = task.optimisation.learning_rate, task.optimisation.weight_decay
+    if task.paper and method.paper_optimizer == "sgd":
+        return [SGD(weights, lr=rate, momentum=0.9, weight_decay=decay)]
+    optimizer = Adam if task.paper else AdamW
+    return [optimizer(weights, lr=rate, weight_decay=decay, fused=True)]
+
+
+def _decay(task: Task, factor: float) -> Callable[[int], float]:
+    if task.paper is None:
+        return lambda step: 1.0
+    period = _EPOCHS_PER_RATE * task.paper.episodes_per_epoch
+    return lambda step: factor ** (step // period)

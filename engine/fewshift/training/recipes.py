@@ -1,0 +1,131 @@
+"""Quick and Paper: which stages run, in what order, on what."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import save_file
+from torch import nn
+
+from fewshift.features.backbones.networks import Network
+from fewshift.features.backbones.weights import imagenet_classifier, load_weights
+from fewshift.features.extraction import Extractor
+from fewshift.heads.inputs import BaseClasses
+from fewshift.heads.method import Method
+from fewshift.heads.metric import pool
+from fewshift.jobs import JobContext
+from fewshift.models.source import Source, Vocabulary, cached_maps
+from fewshift.storage.runs import BACKBONE_FILE
+from fewshift.training.augmentation import PixelLoader
+from fewshift.training.checkpoints import Checkpoint, Record, key_of
+from fewshift.training.episodic import end_to_end_stage, frozen_stage, new_method
+from fewshift.training.pretraining import Classifier, label_stage
+from fewshift.training.stage import run_stage
+from fewshift.training.task import Task
+
+_MOST_BASE_PHOTOS = 20_000
+_SAMPLE_MAPS = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    method: Method
+    extractor: Extractor
+    records: list[Record]
+
+
+def save_weights(module: nn.Module, path: Path, **extra: torch.Tensor) -> None:
+    tensors = module.state_dict() | extra
+    save_file({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}, path)
+
+
+def train_quick(task: Task, context: JobContext) -> Trained:
+    extractor = Extractor.open(task.backbone, task.device, context)
+    return _train_on_frozen(task, extractor, task.vocabulary(context), [], context)
+
+
+def train_paper(task: Task, folder: Path, context: JobContext) -> Trained:
+    """Train from pixels, and write the backbone into ``folder``."""
+    assert task.paper is not None
+    vocabulary = task.vocabulary(context)
+    pixels = PixelLoader(task.dataset, task.backbone, task.device)
+    classifier, records = _train_backbone(task, pixels, vocabulary, context)
+
+    def freeze(network: Network) -> Extractor:
+        save_weights(network.body, folder / BACKBONE_FILE)
+        backbone = replace(task.backbone, weights=str(folder / BACKBONE_FILE))
+        return Extractor.open(backbone, task.device, context)
+
+    if task.paper.schedule == "tffcn":
+        return _train_on_frozen(task, freeze(classifier.network), vocabulary, records, context)
+    method = new_method(task, classifier.blank_maps, vocabulary)
+    stage = end_to_end_stage(task, method, classifier.network, pixels, vocabulary)
+    records.append(run_stage(stage, Checkpoint(task.key()), context))
+    return Trained(method, freeze(classifier.network), records)
+
+
+def _train_backbone(
+    task: Task, pixels: PixelLoader, vocabulary: Vocabulary, context: JobContext
+) -> tuple[Classifier, list[Record]]:
+    """These stages do not depend on the method, so their checkpoints stay for the next one."""
+    paper = task.paper
+    assert paper is not None
+    learner = Classifier(task, 0)
+    if paper.checkpoint or paper.imagenet:
+        load_weights(learner.network, task.backbone, task.backbone.weights_file(context))
+    if paper.checkpoint:
+        return learner, []
+    key = key_of(task.backbone_key(), paper.schedule, paper.batch_size, paper.pretrain_epochs)
+    records = [
+        run_stage(label_stage(task, learner, None, pixels, vocabulary), Checkpoint(key), context)
+    ]
+    if paper.distill_epochs:
+        teacher, learner = learner, Classifier(task, 1)
+        stage = label_stage(task, learner, teacher, pixels, vocabulary)
+        records.append(run_stage(stage, Checkpoint(key_of(key, paper.distill_epochs)), context))
+    return learner, records
+
+
+def _train_on_frozen(
+    task: Task,
+    extractor: Extractor,
+    vocabulary: Vocabulary,
+    records: list[Record],
+    context: JobContext,
+) -> Trained:
+    learns = task.needs.training
+    rows = np.union1d(task.train_rows, task.validation_rows) if learns else task.validation_rows
+    maps = cached_maps(extractor, task.dataset, rows, whole=task.needs.maps, context=context)
+    source = Source(maps, vocabulary)
+    method = new_method(task, maps(rows[:1]), vocabulary)
+    if learns and not task.paper:
+        with torch.no_grad():
+            method.fit(_base_classes(task, source, extractor, context))
+    record = run_stage(frozen_stage(task, method, source), Checkpoint(task.key()), context)
+    return Trained(method, extractor, [*records, record])
+
+
+def _base_classes(
+    task: Task, source: Source, extractor: Extractor, context: JobContext
+) -> BaseClasses:
+    rows = np.random.default_rng(task.seed).permutation(task.train_rows)[:_MOST_BASE_PHOTOS]
+    pooled = cached_maps(extractor, task.dataset, rows, whole=False, context=context)(rows)
+    class_ids = torch.from_numpy(task.dataset.class_ids[rows]).to(task.device)
+    base = BaseClasses(pool(pooled), class_ids, source.maps(rows[:_SAMPLE_MAPS]))
+    nouns = (
+        imagenet_classifier(extractor.weights)
+        if getattr(task.params, "name_prior", False)
+        else None
+    )
+    if nouns is None or nouns[1].shape[1] != pooled.shape[-1]:
+        return base
+    names, directions = nouns
+    found = task.words.find(names, context)[0]
+    known = [index for index, name in enumerate(names) if name in found]
+    if not known:
+        return base
+    words = torch.from_numpy(np.stack([found[names[index]] for index in known]))
+    return replace(
+        base, noun_words=words.to(task.device), noun_directions=directions[known].to(task.device)
+    )

@@ -1,0 +1,157 @@
+"""The one training loop. Every recipe is a sequence of its stages.
+
+A step's batch and random numbers depend only on the seed and the step's number, so a stage that
+resumes from a checkpoint ends with the weights that it would have had anyway.
+"""
+
+import copy
+import math
+import time
+import zlib
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from fewshift.devices import fast_dtype, mixed_precision, seeded
+from fewshift.errors import Cancelled, FewshiftError
+from fewshift.features.pixels import map_ahead
+from fewshift.jobs import CurvePoint, JobContext
+from fewshift.training.checkpoints import Checkpoint, Record
+
+_SECONDS_BETWEEN_CHECKPOINTS = 15.0
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    name: str
+    module: nn.Module
+    optimizers: Sequence[Optimizer]
+    steps: int
+    load: Callable[[int], Any]
+    """A step's batch. Runs ahead of training, on other threads."""
+    losses: Callable[[Any], dict[str, Tensor]]
+    validate: Callable[[JobContext], float]
+    validate_every: int
+    keep_best: bool
+    """Whether to end with the best validated weights, step 0 included, or with the last."""
+    seed: int
+    device: torch.device
+    rate: Callable[[int], float] = lambda step: 1.0
+    """The factor on the learning rate at a step."""
+    gradient_limit: float | None = None
+
+
+class Stepper:
+    """Takes optimiser steps, in mixed precision where the device has it."""
+
+    def __init__(self, stage: Stage) -> None:
+        self.stage = stage
+        narrow = fast_dtype(stage.device) == torch.float16
+        self.scaler = torch.GradScaler(stage.device.type, enabled=narrow)
+        self.stateful: list[Any] = [stage.module, self.scaler, *stage.optimizers]
+
+    def step(self, step: int, batch: Any) -> dict[str, float]:
+        stage = self.stage
+        stage.module.train()
+        with (
+            seeded(stage.seed, zlib.crc32(stage.name.encode()), step),
+            mixed_precision(stage.device),
+        ):
+            terms = stage.losses(batch)
+        stacked = torch.stack([term.float() for term in terms.values()])
+        values = dict(zip(terms, stacked.tolist(), strict=True))
+        values["total"] = sum(values.values())
+        if not math.isfinite(values["total"]):
+            return values
+        self.scaler.scale(stacked.sum()).backward()
+        if stage.gradient_limit is not None:
+            for optimizer in stage.optimizers:
+                self.scaler.unscale_(optimizer)
+            nn.utils.clip_grad_norm_(stage.module.parameters(), stage.gradient_limit)
+        for optimizer in stage.optimizers:
+            for group in optimizer.param_groups:
+                group["lr"] = optimizer.defaults["lr"] * stage.rate(step)
+            self.scaler.step(optimizer)
+            optimizer.zero_grad()
+        self.scaler.update()
+        return values
+
+
+def run_stage(stage: Stage, checkpoint: Checkpoint, context: JobContext) -> Record:
+    """Train to the end, from the checkpoint if there is one, and leave the module in eval mode."""
+    stepper = Stepper(stage)
+    with checkpoint.locked():
+        record = checkpoint.restore(stepper.stateful, context)
+        for point in record.curves:
+            context.report(point)
+        if record.step:
+            state = (
+                "was already finished" if record.finished else f"resumes at step {record.step:,}"
+            )
+            context.note(f"{stage.name} {state}.")
+        if not record.finished:
+            try:
+                _train(stepper, record, checkpoint, context)
+            except Cancelled:
+                checkpoint.save(record, stepper.stateful)
+                raise
+            if stage.keep_best:
+                stage.module.load_state_dict(record.best_weights)
+            record.finished, record.best_weights = True, {}
+            checkpoint.save(record, [stage.module])
+    stage.module.eval()
+    return record
+
+
+def _train(stepper: Stepper, record: Record, checkpoint: Checkpoint, context: JobContext) -> None:
+    """Cancellation can be raised only between steps, when ``record`` matches the weights."""
+    stage = stepper.stage
+    clock = saved_at = time.monotonic()
+    saving_took = 0.0
+    with closing(map_ahead(stage.load, range(record.step, stage.steps))) as batches:
+        while True:
+            context.progress(stage.name, record.step, stage.steps)
+            due = record.step % stage.validate_every == 0 or record.step == stage.steps
+            if due and record.validated_step != record.step:
+                _validate(stage, record, context)
+            now = time.monotonic()
+            record.seconds, clock = record.seconds + now - clock, now
+            if record.step == stage.steps:
+                return
+            if now - saved_at > max(_SECONDS_BETWEEN_CHECKPOINTS, 30 * saving_took):
+                checkpoint.save(record, stepper.stateful)
+                saved_at = time.monotonic()
+                saving_took = saved_at - now
+            values = stepper.step(record.step, next(batches))
+            if not math.isfinite(values["total"]):
+                _diverged(stage, record, context)
+                return
+            record.step += 1
+            record.curves.append(CurvePoint(stage.name, record.step, values))
+            context.report(record.curves[-1])
+
+
+def _validate(stage: Stage, record: Record, context: JobContext) -> None:
+    stage.module.eval()
+    score = stage.validate(context)
+    record.validated_step = record.step
+    if score > record.best_score or not stage.keep_best:
+        record.best_score, record.best_step = score, record.step
+        if stage.keep_best:
+            record.best_weights = copy.deepcopy(stage.module.state_dict())
+    record.curves.append(CurvePoint(stage.name, record.step, {"validation": score}))
+    context.report(record.curves[-1])
+
+
+def _diverged(stage: Stage, record: Record, context: JobContext) -> None:
+    problem = f"{stage.name}: the loss stopped being a number at step {record.step + 1:,}."
+    if not stage.keep_best or record.best_step == 0:
+        raise FewshiftError(f"{problem} Lower the learning rate and train again.")
+    context.note(
+        f"{problem} The best weights before that, from step {record.best_step:,}, are kept."
+    )

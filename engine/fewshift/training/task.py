@@ -1,0 +1,189 @@
+"""A training request, checked and resolved before any work starts."""
+
+import inspect
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from fewshift.data.dataset import Dataset, Ids
+from fewshift.data.index import file_digest
+from fewshift.data.splits import ClassSplit, split_for_training
+from fewshift.devices import choose_device, fast_dtype
+from fewshift.episodes.plan import USUAL_WAYS, EpisodePlan, EpisodeSettings, Pool, plan_episodes
+from fewshift.episodes.sampler import Episodes, sample_episodes
+from fewshift.errors import FewshiftError
+from fewshift.features.backbones import DEFAULT_BACKBONE, Backbone, choose_backbone
+from fewshift.heads.inputs import Needs
+from fewshift.heads.method import Method
+from fewshift.heads.settings import MethodParams, TrainedParams
+from fewshift.jobs import JobContext
+from fewshift.methods import method_class
+from fewshift.models.source import Vocabulary, look_up_words
+from fewshift.models.spec import DEFAULT_METHOD, ModelSpec
+from fewshift.storage.versioned import package_versions
+from fewshift.training.checkpoints import key_of
+from fewshift.training.settings import PaperParams, resolve_settings
+from fewshift.words.lookup import Words
+
+_VALIDATION_EPISODES = {"shift": 600, "standard": 200}
+_VALIDATION_QUERIES = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    dataset: Dataset
+    split: ClassSplit
+    method: type[Method]
+    params: MethodParams
+    paper: PaperParams | None
+    backbone: Backbone
+    words: Words
+    device: torch.device
+    plan: EpisodePlan
+    """Training episodes; how many is up to the stage."""
+    validation: Episodes
+    notes: tuple[str, ...]
+
+    @property
+    def seed(self) -> int:
+        return self.plan.seed
+
+    @property
+    def needs(self) -> Needs:
+        return self.method.needs(self.params)
+
+    @property
+    def optimisation(self) -> TrainedParams:
+        return _optimisation(self.params)
+
+    @property
+    def train_rows(self) -> Ids:
+        return self.dataset.rows_of(self.split.train)
+
+    @property
+    def validation_rows(self) -> Ids:
+        return np.union1d(self.validation.supports, self.validation.queries)
+
+    @property
+    def words_identity(self) -> str:
+        return self.words.identity() if self.needs.class_words else ""
+
+    def vocabulary(self, context: JobContext) -> Vocabulary:
+        rows = np.union1d(self.train_rows, self.validation.supports)
+        return look_up_words(
+            self.words,
+            self.dataset,
+            class_rows=rows if self.needs.class_words else None,
+            attribute_rows=rows if self.needs.attribute_words else None,
+            device=self.device,
+            context=context,
+        )
+
+    def backbone_key(self) -> str:
+        """Names everything that decides a backbone trained here, the recipe's lengths aside."""
+        weights = self.backbone.weights and file_digest(Path(self.backbone.weights))
+        return key_of(
+            self.dataset.fingerprint,
+            self.split,
+            self.seed,
+            replace(self.backbone, weights=str(weights)),
+            self.device.type,
+            fast_dtype(self.device),
+            package_versions(),
+        )
+
+    def key(self) -> str:
+        """Names everything that decides the trained run, including the method's own code."""
+        lineage = [parent for parent in self.method.__mro__ if issubclass(parent, Method)]
+        files = [Path(inspect.getfile(parent)) for parent in lineage]
+        return key_of(
+            self.backbone_key(),
+            [file_digest(file) for file in files if file.is_file()],
+            self.method.name,
+            self.params,
+            self.paper,
+            (self.plan.ways, self.plan.shots),
+            self.words_identity,
+            sorted(self.words.substitutes.items()),
+        )
+
+
+def prepare_task(dataset: Dataset, spec: ModelSpec, settings: EpisodeSettings) -> Task:
+    method = method_class(spec.method or DEFAULT_METHOD)
+    params, paper = resolve_settings(method, spec.recipe, settings.shots, spec.settings)
+    device = choose_device(spec.device)
+    if paper:
+        backbone = _from_pixels(choose_backbone(spec.backbone or DEFAULT_BACKBONE), paper)
+    else:
+        backbone = choose_backbone(spec.backbone, for_demo=dataset.is_demo)
+    split = split_for_training(dataset, settings.seed)
+    plan = _fitted_plan(dataset, split.train, settings, _optimisation(params).train_queries)
+    validation, note = _validation_plan(dataset, split, settings)
+    return Task(
+        dataset,
+        split,
+        method,
+        params,
+        paper,
+        backbone,
+        replace(spec.words, files=tuple(str(Path(file).absolute()) for file in spec.words.files)),
+        device,
+        plan,
+        sample_episodes(replace(validation, episodes=_VALIDATION_EPISODES[validation.protocol])),
+        (*split.notes, *filter(None, [note])),
+    )
+
+
+def _optimisation(params: MethodParams) -> TrainedParams:
+    return params if isinstance(params, TrainedParams) else TrainedParams(steps=0)
+
+
+def _from_pixels(backbone: Backbone, paper: PaperParams) -> Backbone:
+    size = paper.image_size or backbone.size
+    origin = (
+        "checkpoint" if paper.checkpoint else "pretrained" if paper.imagenet else "from scratch"
+    )
+    if paper.checkpoint and not Path(paper.checkpoint).is_file():
+        raise FewshiftError(f"The backbone checkpoint {paper.checkpoint} does not exist.")
+    if origin == "pretrained" and not backbone.repository:
+        raise FewshiftError(f"{backbone.name} has no pretrained weights; set imagenet to false.")
+    crop_from = 92 if size == 84 else int(size * 1.15)
+    return replace(
+        backbone, size=size, crop_from=crop_from, weights=paper.checkpoint, origin=origin
+    )
+
+
+def _fitted_plan(
+    dataset: Dataset, classes: tuple[str, ...], settings: EpisodeSettings, queries: int
+) -> EpisodePlan:
+    """Standard episodes, which mix same and shifted queries, and which most classes can fill."""
+    spare = Pool.of(dataset, dataset.rows_of(classes), "standard").sizes[:, 0] - settings.shots
+    spare = np.sort(spare[spare > 0])[::-1]
+    ways = max(2, min(settings.ways or USUAL_WAYS, len(spare)))
+    if len(spare) >= ways:
+        queries = min(queries, int(spare[max(ways - 1, len(spare) // 2)]))
+    fitted = replace(settings, protocol="standard", ways=ways, queries=queries, episodes=1)
+    try:
+        return plan_episodes(dataset, classes, fitted)
+    except FewshiftError as error:
+        raise FewshiftError(f"The training classes are too small. {error}") from error
+
+
+def _validation_plan(
+    dataset: Dataset, split: ClassSplit, settings: EpisodeSettings
+) -> tuple[EpisodePlan, str]:
+    ways = max(2, min(settings.ways or USUAL_WAYS, len(split.val)))
+    shift = replace(settings, protocol="shift", ways=ways, queries=1, episodes=1)
+    with suppress(FewshiftError):
+        return plan_episodes(dataset, split.val, shift), ""
+    with suppress(FewshiftError):
+        return _fitted_plan(dataset, split.val, settings, _VALIDATION_QUERIES), (
+            "Too few validation classes have two attributes, so validation uses standard episodes."
+        )
+    return _fitted_plan(dataset, split.train, settings, _VALIDATION_QUERIES), (
+        "There are too few classes to validate on, so the validation score comes from the "
+        "training classes and is optimistic."
+    )

@@ -1,0 +1,119 @@
+"""Training a run."""
+
+import dataclasses
+import shutil
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from fewshift.data.dataset import Dataset
+from fewshift.data.splits import scored_classes, split_for_training
+from fewshift.episodes.plan import EpisodeSettings, plan_episodes
+from fewshift.jobs import QUIET, JobContext
+from fewshift.models.model import SEEN_PHOTOS, Model, load_model, needs_training
+from fewshift.models.spec import ModelSpec
+from fewshift.storage import runs
+from fewshift.storage.atomic import staged
+from fewshift.storage.home import cache_folder
+from fewshift.storage.versioned import package_versions
+from fewshift.training.checkpoints import Checkpoint
+from fewshift.training.recipes import Trained, save_weights, train_paper, train_quick
+from fewshift.training.task import Task, prepare_task
+
+
+def train_run(
+    dataset: Dataset,
+    spec: ModelSpec,
+    settings: EpisodeSettings,
+    out: Path | None = None,
+    context: JobContext = QUIET,
+) -> runs.Run:
+    """Train, or resume the same unfinished training, into ``out`` or else the run library.
+
+    Of ``settings``, training reads the ways, the shots and the seed.
+    """
+    if out is not None:
+        runs.check_free(out)
+    task = prepare_task(dataset, spec, settings)
+    name = out.absolute().name if out else f"{task.method.title} on {dataset.name}"
+    return _train(task, out or runs.new_run_path(), _unused(name) if out is None else name, context)
+
+
+def ready_model(
+    dataset: Dataset, spec: ModelSpec, settings: EpisodeSettings, context: JobContext = QUIET
+) -> Model:
+    """Load a model, training it first if it needs that and the same training is not cached."""
+    if not needs_training(spec):
+        return load_model(spec, context, for_demo=dataset.is_demo)
+    task = prepare_task(dataset, spec, settings)
+    folder = cache_folder("trained") / task.key()
+    if not runs.is_run(folder):
+        _train(task, folder, task.method.title, context)
+    return load_model(ModelSpec(run=str(folder), words=spec.words, device=spec.device), context)
+
+
+def check_test_episodes(
+    dataset: Dataset, specs: Sequence[ModelSpec], settings: EpisodeSettings
+) -> None:
+    """Refuse episodes that the test classes cannot fill, before any training or download."""
+    if any(map(needs_training, specs)):
+        plan_episodes(dataset, split_for_training(dataset, settings.seed).test, settings)
+    elif not any(spec.run for spec in specs):
+        plan_episodes(dataset, scored_classes(dataset), settings)
+
+
+def _unused(name: str) -> str:
+    taken = {run.name for run in runs.list_runs()}
+    numbered = (f"{name} ({number})" for number in range(2, len(taken) + 2))
+    return next(candidate for candidate in (name, *numbered) if candidate not in taken)
+
+
+def _train(task: Task, target: Path, name: str, context: JobContext) -> runs.Run:
+    for note in task.notes:
+        context.note(note)
+    with staged(target) as draft:
+        draft.mkdir()
+        trained = train_paper(task, draft, context) if task.paper else train_quick(task, context)
+        if trained.extractor.backbone.weights and not task.paper:
+            shutil.copyfile(trained.extractor.weights, draft / runs.BACKBONE_FILE)
+        seen = task.dataset.digests[task.dataset.rows_of(task.split.train + task.split.val)]
+        photos = {SEEN_PHOTOS: torch.from_numpy(np.unique(seen))}
+        save_weights(trained.method, draft / runs.WEIGHTS_FILE, **photos)
+        runs.write_curves([point for record in trained.records for point in record.curves], draft)
+        runs.write_record(_describe(task, trained, target, name), draft)
+    Checkpoint(task.key()).discard()
+    return runs.open_run(target)
+
+
+def _describe(task: Task, trained: Trained, path: Path, name: str) -> runs.Run:
+    split = task.split
+    return runs.Run(
+        path=path,
+        name=name,
+        method=task.method.name,
+        recipe="paper" if task.paper else "quick",
+        settings=task.params.as_dict(),
+        recipe_settings=task.paper.as_dict() if task.paper else {},
+        shape=dataclasses.asdict(trained.method.shape),
+        backbone=trained.extractor.backbone,
+        backbone_identity=trained.extractor.identity,
+        words=task.words,
+        words_identity=task.words_identity,
+        dataset=task.dataset.name,
+        fingerprint=task.dataset.fingerprint,
+        classes={"train": split.train, "val": split.val, "test": split.test},
+        seed=task.seed,
+        ways=task.plan.ways,
+        shots=task.plan.shots,
+        validation_metric="hm" if task.validation.plan.protocol == "shift" else "accuracy",
+        validation_score=trained.records[-1].best_score,
+        best_step=trained.records[-1].best_step,
+        seconds=sum(record.seconds for record in trained.records),
+        device=str(task.device),
+        created=datetime.now(UTC).isoformat(),
+        versions=package_versions(),
+        notes=task.notes,
+    )

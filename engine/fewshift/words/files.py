@@ -1,0 +1,90 @@
+"""The user's word2vec, GloVe and fastText files, read by gensim once and then indexed."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from fewshift.data.index import file_digest
+from fewshift.errors import FewshiftError
+from fewshift.jobs import JobContext
+from fewshift.storage.atomic import staged
+from fewshift.storage.home import cache_folder
+from fewshift.words.table import Vector, WordTable
+
+_FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")
+_WORDS_PER_WRITE = 2000
+
+
+def vector_file_digest(path: Path) -> str:
+    if not path.is_file():
+        raise FewshiftError(f"The word-vector file {path} does not exist.")
+    return f"{file_digest(path) % 2**64:016x}"
+
+
+def indexed(path: Path, context: JobContext) -> WordTable:
+    target = cache_folder("words") / f"{vector_file_digest(path)}.v1.sqlite"
+    if not target.exists():
+        context.progress(f"Reading {path.name}")
+        with staged(target) as draft:
+            try:
+                _copy_vectors(path, WordTable(draft), context)
+            except (ValueError, EOFError, OSError, TypeError) as error:
+                raise FewshiftError(
+                    f"Cannot read {path} as word2vec, GloVe or fastText vectors: {error}"
+                ) from error
+    return WordTable(target)
+
+
+def _copy_vectors(path: Path, table: WordTable, context: JobContext) -> None:
+    from gensim.models import KeyedVectors
+
+    unsaved: list[tuple[str, Vector]] = []
+
+    class Stream(KeyedVectors):  # type: ignore[misc]
+        """Takes gensim's parsed rows one by one, so that gigabytes never sit in memory."""
+
+        def __init__(self, width: int, count: int, dtype: Any) -> None:
+            super().__init__(width, 0, dtype=dtype)
+            self.count, self.done = count, 0
+
+        def add_vector(self, key: str, vector: Vector) -> int:
+            if len(vector) != self.vector_size or not self.vector_size:
+                raise ValueError(f"{key[:40]!r} has {len(vector)} numbers after it")
+            unsaved.append((key, vector))
+            self.done += 1
+            if len(unsaved) == _WORDS_PER_WRITE or self.done == self.count:
+                table.write(unsaved)
+                unsaved.clear()
+                context.progress(f"Reading {path.name}", self.done, self.count)
+            return self.done
+
+        def set_vecattr(self, *_: Any) -> None:
+            """Word frequencies are not needed."""
+
+    has_header, binary = _detect_format(path)
+    Stream.load_word2vec_format(
+        str(path.absolute()),
+        binary=binary,
+        no_header=not has_header,
+        encoding="utf-8-sig",
+        unicode_errors="replace",
+    )
+
+
+def _detect_format(path: Path) -> tuple[bool, bool]:
+    """Return whether the file has a ``count width`` header, and whether its rows are binary."""
+    from gensim.utils import open as open_decompressed
+
+    with open_decompressed(str(path.absolute()), "rb") as file:
+        start = file.read(2**16)
+    if not start.strip():
+        raise ValueError("it is empty")
+    if start.startswith(_FASTTEXT_MAGIC):
+        raise FewshiftError(
+            f"{path} is a whole fastText model. Use the .vec file that is published beside it."
+        )
+    header = re.match(rb"(?:\xef\xbb\xbf)?\d+ (\d+)\s*\n", start)
+    if header is None:
+        return False, False
+    text_row = rb"\S+( [-+.\deE]+){%d}\s*(\n|$)" % int(header[1])
+    return True, re.match(text_row, start[header.end() :]) is None
