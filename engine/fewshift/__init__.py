@@ -7,8 +7,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fewshift.api import embed, estimate_training, evaluate, predict, train
+    from fewshift.api import embed, estimate_training, evaluate, predict, reproduce, train
     from fewshift.data.demo import demo_dataset
+    from fewshift.data.downloads import download_dataset
     from fewshift.data.loading import load_dataset
     from fewshift.errors import Cancelled, FewshiftError
     from fewshift.features.backbones import backbone_names
@@ -23,6 +24,7 @@ _MODULES = (
     "features.backbones",
     "data.loading",
     "data.demo",
+    "data.downloads",
     "storage.runs",
     "api",
 )
@@ -34,6 +36,7 @@ __all__ = [
     "JobContext",
     "backbone_names",
     "demo_dataset",
+    "download_dataset",
     "embed",
     "estimate_training",
     "evaluate",
@@ -42,6 +45,7 @@ __all__ = [
     "method_names",
     "open_run",
     "predict",
+    "reproduce",
     "train",
 ]
 

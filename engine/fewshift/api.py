@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,9 @@ from fewshift.storage.runs import Run
 from fewshift.training.estimate import estimate_seconds
 from fewshift.training.train import check_test_episodes, ready_model, train_run
 from fewshift.words.lookup import Words
+
+if TYPE_CHECKING:
+    from fewshift.studies.run import StudyResult
 
 PathLike = str | Path
 Data = PathLike | Dataset
@@ -112,6 +115,24 @@ def evaluate(data: Data, *, context: JobContext = QUIET, **options: Unpack[Optio
     return evaluate_model(model, plan_for([model], dataset, settings), context)
 
 
+def reproduce(
+    name: str,
+    data: Data,
+    *,
+    out: PathLike | None = None,
+    context: JobContext = QUIET,
+    **options: Unpack[Options],
+) -> "StudyResult":
+    """Rebuild one of the papers' tables or figures, or continue an interrupted one."""
+    from fewshift.studies.run import run_study
+
+    spec, _ = split_options(options)
+    folder = Path(out) if out else None
+    return run_study(
+        name, as_dataset(data, context), spec, context, out=folder, **_episode_options(options)
+    )
+
+
 def predict(
     support: Data | Mapping[str, Paths],
     paths: Paths,
@@ -169,9 +190,12 @@ def split_options(options: Options) -> tuple[ModelSpec, EpisodeSettings]:
         words=Words(tuple(map(str, options.get("words", ()))), options.get("substitutes", {})),
         device=options.get("device", "auto"),
     )
+    return spec, EpisodeSettings(**_episode_options(options))
+
+
+def _episode_options(options: Options) -> dict[str, Any]:
     names = {field.name for field in fields(EpisodeSettings)}
-    given: dict[str, Any] = {name: value for name, value in options.items() if name in names}
-    return spec, EpisodeSettings(**given)
+    return {name: value for name, value in options.items() if name in names}
 
 
 def _image_paths(paths: Paths) -> list[str]:

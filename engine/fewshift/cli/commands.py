@@ -9,6 +9,7 @@ import fewshift
 from fewshift.errors import FewshiftError
 from fewshift.jobs import JobContext
 from fewshift.storage.atomic import staged
+from fewshift.studies import STUDIES
 
 if TYPE_CHECKING:
     from fewshift.api import Options
@@ -35,9 +36,13 @@ def _list(arguments: Arguments, context: JobContext) -> Output:
     runs = fewshift.list_runs()
     methods, backbones = fewshift.method_names(), fewshift.backbone_names()
     lines = [f"Methods: {', '.join(methods)}", f"Backbones: {', '.join(backbones)}"]
+    lines += [f"Studies: {', '.join(STUDIES)}"]
     lines += [f"Run: {run.name} ({run.path})" for run in runs]
     saved = [{"name": run.name, "method": run.method, "path": str(run.path)} for run in runs]
-    return Output({"methods": methods, "backbones": backbones, "runs": saved}, "\n".join(lines))
+    return Output(
+        {"methods": methods, "backbones": backbones, "studies": list(STUDIES), "runs": saved},
+        "\n".join(lines),
+    )
 
 
 @_command
@@ -107,10 +112,8 @@ def _train(arguments: Arguments, context: JobContext) -> Output:
         "classes": run.classes,
         "notes": run.notes,
     }
-    score = (
-        f"validation {run.validation_metric} {run.validation_score:.1f} at step {run.best_step:,}"
-    )
-    return Output(record, f"Saved {path} ({score})")
+    score = f"validation {run.validation_metric} {run.validation_score:.1f}"
+    return Output(record, f"Saved {path} ({score} at step {run.best_step:,})")
 
 
 @_command
@@ -146,6 +149,25 @@ def _predict(arguments: Arguments, context: JobContext) -> Output:
         "skipped": [*map(asdict, result.skipped)],
     }
     return Output(record, "\n".join(lines + _skipped_lines(result.skipped)))
+
+
+@_command
+def _reproduce(arguments: Arguments, context: JobContext) -> Output:
+    result = fewshift.reproduce(
+        arguments["name"],
+        _dataset(arguments, context),
+        out=arguments.get("out"),
+        context=context,
+        **_options(arguments),
+    )
+    text = f"{result.table.plain()}\nWritten to {result.folder}"
+    return Output(result.record | {"folder": str(result.folder)}, text)
+
+
+@_command
+def _download(arguments: Arguments, context: JobContext) -> Output:
+    path = str(fewshift.download_dataset(arguments["name"], context))
+    return Output({"path": path}, path)
 
 
 def _load(arguments: Arguments, context: JobContext) -> "Dataset":

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from fewshift.features.backbones import backbone_names
 from fewshift.methods import method_names
+from fewshift.studies import STUDIES
 
 Flags = Callable[[ArgumentParser], object]
 
@@ -40,7 +41,23 @@ def build_parser() -> ArgumentParser:
         "evaluate", "score episodes on the test classes", _data, _method, _run, _recipe, _episodes
     )
     command("predict", "classify images from a few examples", _support, _paths, _method, _run)
+    command(
+        "reproduce",
+        "rebuild a table or figure of a paper",
+        _study,
+        _data,
+        _method_settings,
+        _recipe,
+        _episodes,
+    ).add_argument("--out", metavar="DIR", help="where to write the table, plot and record")
+    command("download", "fetch a public data set").add_argument(
+        "name", metavar="NAME", help="such as grocery"
+    )
     return parser
+
+
+def _study(parser: ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME", choices=STUDIES, help=", ".join(STUDIES))
 
 
 def _data(parser: ArgumentParser) -> None:

@@ -101,10 +101,17 @@ class EpisodePlan:
     excluded: tuple[str, ...]
 
     def describe(self) -> str:
+        kind = f"{self.ways}-way {self.shots}-shot {self.protocol} episode"
         return (
-            f"{self.episodes:,} {self.ways}-way {self.shots}-shot {self.protocol} episodes "
-            f"over {len(self.classes):,} classes of {self.dataset.name}, seed {self.seed}"
+            f"{self.episodes:,} {kind}{'s' * (self.episodes > 1)} over {len(self.classes):,} "
+            f"classes of {self.dataset.name}, seed {self.seed}"
         )
+
+    @property
+    def queries_text(self) -> str:
+        if self.protocol == "shift":
+            return f"{self.queries} SSA and {self.queries} DSA queries per class"
+        return f"{self.queries} queries per class"
 
     def support_attributes(self, name: str) -> tuple[str, ...]:
         """The attributes that can give a class its supports under ``shift``."""

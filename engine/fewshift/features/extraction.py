@@ -39,7 +39,13 @@ class Extractor:
     @classmethod
     def open(cls, backbone: Backbone, device: torch.device, context: JobContext) -> "Extractor":
         weights = backbone.weights_file(context)
-        parts = (backbone.name, backbone.size, backbone.crop_from, backbone.mean, backbone.std)
+        parts = (
+            backbone.architecture,
+            backbone.size,
+            backbone.crop_from,
+            backbone.mean,
+            backbone.std,
+        )
         text = repr((_PREPROCESSING_VERSION, *parts, file_digest(weights)))
         return cls(backbone, weights, xxhash.xxh3_64_hexdigest(text.encode()), device)
 

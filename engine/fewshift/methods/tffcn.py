@@ -1,5 +1,6 @@
 """TFFCN, the tensor feature-based faster classification network."""
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -29,6 +30,10 @@ class TFFCN(Generator):
         self.output = nn.Conv2d(narrow, wide, 3, padding=1)
         self.noise_shape = (narrow, shape.side - 2, shape.side - 2)
         self.initialise(self.output)
+
+    def forward(self, prototypes: Tensor, noise: Tensor) -> Tensor:
+        """The network as the paper writes it: one sample for each prototype and noise tensor."""
+        return torch.sigmoid(self.output(self._upsample(self.conditioner(prototypes) + noise)))
 
     def condition(self, prototypes: Tensor) -> Tensor:
         maps: Tensor = self.output(self._upsample(self.conditioner(prototypes)))

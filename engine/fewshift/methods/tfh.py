@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -47,6 +48,11 @@ class TFH(Generator):
             self.rest.extend([nn.ReLU(), nn.ConvTranspose2d(wide, wide, kernel)])
         self.noise_shape = (_LATENT, 1, 1)
         self.initialise(self.rest[-1] if self.rest else self.first)
+
+    def forward(self, prototypes: Tensor, noise: Tensor) -> Tensor:
+        """The network as the paper writes it: one sample for each prototype and noise vector."""
+        joined = torch.cat([self.conditioner(prototypes)[..., None, None], noise], 1)
+        return torch.sigmoid(self.rest(self.first(joined)))
 
     def condition(self, prototypes: Tensor) -> Tensor:
         vectors = self.conditioner(prototypes)[..., None, None]

@@ -36,10 +36,10 @@ def evaluate_model(model: Model, plan: EpisodePlan, context: JobContext = QUIET)
     scores = score_episodes(model.method, source, episodes, context, "Scoring episodes")
     seconds = sampled - started + time.perf_counter() - extracted
     scores = scores.reshape(*episodes.queries.shape, plan.ways)
-    return Evaluation(model.title, episodes, scores, seconds, _provenance(model))
+    return Evaluation(model.title, episodes, scores, seconds, provenance(model))
 
 
-def _provenance(model: Model) -> dict[str, Any]:
+def provenance(model: Model) -> dict[str, Any]:
     run = model.run
     return {
         "method": model.method.name,
@@ -49,6 +49,7 @@ def _provenance(model: Model) -> dict[str, Any]:
         "words": model.words.title if model.needs.class_words else None,
         "run": str(run.path) if run else None,
         "recipe": run.recipe if run else None,
+        "recipe_settings": run.recipe_settings if run else None,
         "device": str(model.device),
         "versions": package_versions(),
     }

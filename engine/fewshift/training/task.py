@@ -1,6 +1,7 @@
 """A training request, checked and resolved before any work starts."""
 
 import inspect
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -23,6 +24,7 @@ from fewshift.jobs import JobContext
 from fewshift.methods import method_class
 from fewshift.models.source import Vocabulary, look_up_words
 from fewshift.models.spec import DEFAULT_METHOD, ModelSpec
+from fewshift.params import Value
 from fewshift.storage.versioned import package_versions
 from fewshift.training.checkpoints import key_of
 from fewshift.training.settings import PaperParams, resolve_settings
@@ -38,6 +40,9 @@ class Task:
     split: ClassSplit
     method: type[Method]
     params: MethodParams
+    """With defaults for whatever may change after training, so that one run serves them all."""
+    scoring: Mapping[str, Value]
+    """The user's values for those."""
     paper: PaperParams | None
     backbone: Backbone
     words: Words
@@ -122,11 +127,13 @@ def prepare_task(dataset: Dataset, spec: ModelSpec, settings: EpisodeSettings) -
     split = split_for_training(dataset, settings.seed)
     plan = _fitted_plan(dataset, split.train, settings, _optimisation(params).train_queries)
     validation, note = _validation_plan(dataset, split, settings)
+    free = [field for field in params.fields() if field.after_training]
     return Task(
         dataset,
         split,
         method,
-        params,
+        params.updated({field.name: field.default for field in free}),
+        {field.name: getattr(params, field.name) for field in free},
         paper,
         backbone,
         replace(spec.words, files=tuple(str(Path(file).absolute()) for file in spec.words.files)),

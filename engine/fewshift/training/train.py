@@ -1,8 +1,8 @@
 """Training a run."""
 
-import dataclasses
 import shutil
 from collections.abc import Sequence
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from fewshift.models.model import SEEN_PHOTOS, Model, load_model, needs_training
 from fewshift.models.spec import ModelSpec
 from fewshift.storage import runs
 from fewshift.storage.atomic import staged
-from fewshift.storage.home import cache_folder
+from fewshift.storage.home import cache_folder, data_folder
 from fewshift.storage.versioned import package_versions
 from fewshift.training.checkpoints import Checkpoint
 from fewshift.training.recipes import Trained, save_weights, train_paper, train_quick
@@ -49,10 +49,11 @@ def ready_model(
     if not needs_training(spec):
         return load_model(spec, context, for_demo=dataset.is_demo)
     task = prepare_task(dataset, spec, settings)
-    folder = cache_folder("trained") / task.key()
+    # Quick runs take a minute to repeat, so they may be cleared with the cache.
+    folder = (data_folder if task.paper else cache_folder)("trained") / task.key()
     if not runs.is_run(folder):
         _train(task, folder, task.method.title, context)
-    return load_model(ModelSpec(run=str(folder), words=spec.words, device=spec.device), context)
+    return load_model(replace(spec, run=str(folder), backbone="", settings=task.scoring), context)
 
 
 def check_test_episodes(
@@ -95,9 +96,9 @@ def _describe(task: Task, trained: Trained, path: Path, name: str) -> runs.Run:
         name=name,
         method=task.method.name,
         recipe="paper" if task.paper else "quick",
-        settings=task.params.as_dict(),
+        settings={**task.params.as_dict(), **task.scoring},
         recipe_settings=task.paper.as_dict() if task.paper else {},
-        shape=dataclasses.asdict(trained.method.shape),
+        shape=asdict(trained.method.shape),
         backbone=trained.extractor.backbone,
         backbone_identity=trained.extractor.identity,
         words=task.words,

@@ -17,6 +17,8 @@ class Backbone:
     """An architecture, its weights and its preprocessing."""
 
     name: str
+    architecture: str
+    """``conv4``, ``resnet12``, ``resnet18``, or timm's name for it."""
     title: str
     size: int
     """The side of the square that the network sees."""
@@ -54,10 +56,17 @@ class Backbone:
 BACKBONES = {
     backbone.name: backbone
     for backbone in (
-        Backbone("resnet18", "ResNet-18", 224, "timm/resnet18.a1_in1k", 47),
-        Backbone("resnet12", "ResNet-12", 84),
-        Backbone("conv4", "Conv-4", 84),
-        Backbone("dinov2", "DINOv2-S", 224, "timm/vit_small_patch14_dinov2.lvd142m", 88),
+        Backbone("resnet18", "resnet18", "ResNet-18", 224, "timm/resnet18.a1_in1k", 47),
+        Backbone("resnet12", "resnet12", "ResNet-12", 84),
+        Backbone("conv4", "conv4", "Conv-4", 84),
+        Backbone(
+            "dinov2",
+            "vit_small_patch14_dinov2",
+            "DINOv2-S",
+            224,
+            "timm/vit_small_patch14_dinov2.lvd142m",
+            88,
+        ),
     )
 }
 
@@ -84,6 +93,7 @@ def _timm_backbone(name: str) -> Backbone:
             "or a timm model such as resnet50.a1_in1k."
         )
     return Backbone(
+        name,
         name,
         name,
         size=config.input_size[-1] if config.fixed_input_size else 224,

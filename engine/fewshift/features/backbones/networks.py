@@ -83,11 +83,11 @@ def _shrink(maps: Tensor) -> Tensor:
 
 def build_network(backbone: Backbone) -> Network:
     """Build the architecture with fresh random weights."""
-    if backbone.name == "conv4":
+    if backbone.architecture == "conv4":
         return Network(backbone, small.conv4(backbone.size))
-    if backbone.name == "resnet12":
+    if backbone.architecture == "resnet12":
         return Network(backbone, small.resnet12())
-    if backbone.name == "resnet18":
+    if backbone.architecture == "resnet18":
         from collections import OrderedDict
 
         from torchvision.models import resnet18
@@ -95,8 +95,7 @@ def build_network(backbone: Backbone) -> Network:
         return Network(backbone, nn.Sequential(OrderedDict([*resnet18().named_children()][:-2])))
     import timm
 
-    if backbone.name == "dinov2":
-        body = timm.create_model("vit_small_patch14_dinov2", num_classes=0, img_size=backbone.size)
-    else:
-        body = timm.create_model(backbone.name, num_classes=0)
-    return _TimmNetwork(backbone, body)
+    resized = {"img_size": backbone.size} if backbone.architecture.startswith("vit_") else {}
+    return _TimmNetwork(
+        backbone, timm.create_model(backbone.architecture, num_classes=0, **resized)
+    )

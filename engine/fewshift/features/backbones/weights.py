@@ -44,7 +44,7 @@ def read_weights(path: Path) -> dict[str, Tensor]:
 def load_weights(network: Network, backbone: Backbone, path: Path) -> None:
     found = read_weights(path)
     expected = network.body.state_dict()
-    if backbone.name == "dinov2" and "pos_embed" in found:
+    if backbone.name == "dinov2" and "pos_embed" in found.keys() & expected.keys():
         from timm.layers import resample_abs_pos_embed
 
         side = math.isqrt(expected["pos_embed"].shape[1] - 1)

@@ -1,0 +1,78 @@
+"""Figures for files and reports, drawn without a window."""
+
+import io
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+from fewshift.analysis.maps import Map
+from fewshift.analysis.results import Estimate
+from fewshift.errors import FewshiftError
+from fewshift.storage.atomic import staged
+
+_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#8C8C8C", "#F0E442")
+"""Okabe and Ito's palette, which colour-blind readers can tell apart."""
+_MARKERS = {"photo": ".", "query": "o", "support": "s", "prototype": "*", "generated": "+"}
+
+Series = Mapping[str, Sequence[tuple[float, Estimate]]]
+
+
+def sweep_figure(panels: Mapping[str, Series], x_label: str, y_label: str) -> Figure:
+    """One panel per title, and in it one line with error bars per series."""
+    figure = Figure(figsize=(4.6 * len(panels), 3.4), layout="constrained")
+    for axes, (title, lines) in zip(
+        figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True
+    ):
+        for colour, (name, points) in zip(_COLOURS, lines.items(), strict=False):
+            xs, estimates = zip(*points, strict=True)
+            values, intervals = [e.value for e in estimates], [e.ci95 for e in estimates]
+            axes.errorbar(xs, values, intervals, color=colour, marker="o", capsize=3, label=name)
+            if min(xs) > 0 and max(xs) / min(xs) >= 100:
+                axes.set_xscale("log")
+                axes.set_xticks(xs, [f"{x:g}" for x in xs])
+                axes.minorticks_off()
+        axes.set(title=title, xlabel=x_label, ylabel=y_label)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.legend(frameon=False)
+    return figure
+
+
+def map_figure(maps: Mapping[str, Map]) -> Figure:
+    """Maps side by side, with one colour per class."""
+    figure = Figure(figsize=(4 * len(maps) + 1.5, 4), layout="constrained")
+    classes = list(dict.fromkeys(p.label for drawn in maps.values() for p in drawn.photos))
+    handles = {}
+    for axes, (title, drawn) in zip(
+        figure.subplots(1, len(maps), squeeze=False)[0], maps.items(), strict=True
+    ):
+        labels = np.array([photo.label for photo in drawn.photos])
+        for index, name in enumerate(classes):
+            for kind, marker in _MARKERS.items():
+                if (chosen := (labels == name) & (drawn.kinds == kind)).any():
+                    size = 160 if kind == "prototype" else 30
+                    colour = _COLOURS[index % len(_COLOURS)]
+                    dots = axes.scatter(*drawn.xy[chosen].T, size, colour, marker=marker)
+                    handles.setdefault(name or "unlabelled", dots)
+        axes.set(title=title, xticks=[], yticks=[])
+    figure.legend(handles.values(), handles, loc="outside right center", frameon=False)
+    return figure
+
+
+def figure_bytes(figure: Figure, kind: str) -> bytes:
+    for text in figure.findobj(Text):
+        text.set_parse_math(False)  # Or a name between dollar signs turns into a formula.
+    output = io.BytesIO()
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # Missing glyphs.
+        figure.savefig(output, format=kind, dpi=150)
+    return output.getvalue()
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    if path.suffix.lower() not in (".svg", ".png"):
+        raise FewshiftError(f"A figure is saved as .svg or .png, not as {path.name}.")
+    with staged(path) as draft:
+        draft.write_bytes(figure_bytes(figure, path.suffix[1:].lower()))

@@ -1,0 +1,145 @@
+"""One table, written as CSV, Markdown, LaTeX or HTML. Names stay plain text in all four."""
+
+import csv
+import html
+import io
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from fewshift.analysis.results import Estimate
+from fewshift.errors import FewshiftError
+from fewshift.storage.atomic import staged
+
+Cell = str | int | float | Estimate | None
+
+_LATEX = {
+    **{character: f"\\{character}" for character in "&%$#_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "*": "{*}",
+    "-": "{-}",
+    "\n": " ",
+    "±": r"$\pm$",
+    "×": r"$\times$",
+    "−": "$-$",
+    "γ": r"$\gamma$",
+    "→": r"$\rightarrow$",
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    notes: Sequence[str] = ()
+
+    def text_rows(self) -> list[list[str]]:
+        return [[cell_text(cell) for cell in row] for row in self.rows]
+
+    def is_numeric(self, column: int) -> bool:
+        return not any(isinstance(row[column], str) for row in self.rows)
+
+    def plain(self) -> str:
+        lines = self._aligned([list(self.columns), *self.text_rows()])
+        return "\n".join([self.title, *("  ".join(line).rstrip() for line in lines), *self.notes])
+
+    def markdown(self) -> str:
+        def escape(text: str) -> str:
+            return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", text).replace("\n", " ")
+
+        head, *body = ([*map(escape, row)] for row in (self.columns, *self.text_rows()))
+        rule = ["---:" if self.is_numeric(column) else "---" for column in range(len(head))]
+        grid = "\n".join(f"| {' | '.join(row)} |" for row in (head, rule, *body))
+        return "\n\n".join([f"**{escape(self.title)}**", grid, *map(escape, self.notes)]) + "\n"
+
+    def latex(self) -> str:
+        """Needs no package."""
+
+        def escape(text: str) -> str:
+            return text.translate(str.maketrans(_LATEX))
+
+        head, *body = (
+            " & ".join(map(escape, r)) + r" \\" for r in (self.columns, *self.text_rows())
+        )
+        sides = "".join("lr"[self.is_numeric(column)] for column in range(len(self.columns)))
+        lines = [
+            r"\begin{table}",
+            r"\centering",
+            rf"\caption{{{escape(' '.join([f'{self.title}.', *self.notes]))}}}",
+            rf"\begin{{tabular}}{{{sides}}}",
+            *(r"\hline", head, r"\hline", *body, r"\hline"),
+            r"\end{tabular}",
+            r"\end{table}",
+        ]
+        return "\n".join(lines) + "\n"
+
+    def html(self) -> str:
+        def row(cells: Sequence[str], tag: str) -> str:
+            kinds = (' class="number"' * self.is_numeric(column) for column in range(len(cells)))
+            return "<tr>" + "".join(
+                f"<{tag}{kind}>{html.escape(cell)}</{tag}>"
+                for cell, kind in zip(cells, kinds, strict=True)
+            )
+
+        body = "".join(row(cells, "td") for cells in self.text_rows())
+        notes = "".join(f'<p class="note">{html.escape(note)}</p>' for note in self.notes)
+        caption = f"<caption>{html.escape(self.title)}</caption>"
+        return f"<table>{caption}{row(self.columns, 'th')}{body}</table>{notes}"
+
+    def csv(self) -> str:
+        """Unrounded, with each interval in a column of its own."""
+        split = [
+            any(isinstance(c, Estimate) for c in column) for column in zip(*self.rows, strict=True)
+        ]
+
+        def values(cell: Cell, with_interval: bool) -> list[object]:
+            if isinstance(cell, Estimate):
+                return [cell.value, cell.ci95]
+            return [spreadsheet_text(cell) if isinstance(cell, str) else cell] + [
+                None
+            ] * with_interval
+
+        output = io.StringIO()
+        writer = csv.writer(output)
+        writer.writerow(
+            spreadsheet_text(name)
+            for column, both in zip(self.columns, split or [False] * len(self.columns), strict=True)
+            for name in [column, f"{column} ci95"][: 1 + both]
+        )
+        writer.writerows([v for part in map(values, row, split) for v in part] for row in self.rows)
+        return output.getvalue()
+
+    def save(self, path: Path) -> None:
+        """Write the format that the suffix names."""
+        writers = {".csv": self.csv, ".md": self.markdown, ".tex": self.latex}
+        suffix = path.suffix.lower()
+        if suffix not in writers:
+            raise FewshiftError(f"A table is saved as .csv, .md or .tex, not as {path.name}.")
+        # Excel reads a CSV as UTF-8 only when it starts with a byte-order mark.
+        encoding = "utf-8-sig" if suffix == ".csv" else "utf-8"
+        with staged(path) as draft:
+            draft.write_bytes(writers[suffix]().encode(encoding, "backslashreplace"))
+
+    def _aligned(self, lines: list[list[str]]) -> list[list[str]]:
+        pads = [str.rjust if self.is_numeric(i) else str.ljust for i in range(len(self.columns))]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        return [[pad(c, w) for c, pad, w in zip(line, pads, widths, strict=True)] for line in lines]
+
+
+def cell_text(cell: Cell) -> str:
+    if isinstance(cell, int | float):
+        return f"{cell:,}" if isinstance(cell, int) else f"{cell:,.2f}"
+    return "" if cell is None else str(cell)
+
+
+def spreadsheet_text(text: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
