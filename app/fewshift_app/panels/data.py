@@ -1,0 +1,173 @@
+"""The Data page: what is in the data set, and how to get another."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QStackedWidget
+
+from fewshift.data.dataset import NONE, SPLITS, Dataset, Ids
+from fewshift.data.downloads import DOWNLOADS
+from fewshift_app.widgets.captions import labelled_caption
+from fewshift_app.widgets.grid_model import DatasetRows
+from fewshift_app.widgets.page import Page
+from fewshift_app.widgets.parts import (
+    Line,
+    Segments,
+    Table,
+    box,
+    button,
+    column,
+    label,
+    row,
+    set_text,
+)
+from fewshift_app.widgets.photo_grid import PhotoGrid
+from fewshift_app.widgets.pickers import open_folder, open_manifest
+from fewshift_app.widgets.states import Placeholder
+from fewshift_app.widgets.theme import GAP, TIGHT, dot
+from fewshift_app.widgets.wording import counted, tip
+from fewshift_app.workspace import Workspace
+from fewshift_app.workspace.commands import command_line
+
+_LAYOUTS = (
+    "Drop a folder anywhere in the window. It may hold class/, class/attribute/ or "
+    "train|val|test/class/ folders, or a manifest.csv."
+)
+
+
+class DataPage(Page):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self._dataset: Dataset | None = None
+        self._groups: list[int] = []
+        self.grid = PhotoGrid(
+            workspace, "Photos", partial(labelled_caption, workspace), sides=(104, 200)
+        )
+        self.grouping = Segments(
+            "Count by", {"class": "Class", "attribute": "Attribute", "split": "Split"}
+        )
+        self.grouping.chosen.connect(self._count)
+        self.counts = Table("Counts", ["Name", "Photos"])
+        self.counts.setHeaderHidden(True)
+        self.counts.itemSelectionChanged.connect(self._filter)
+        self.skipped = Table("Skipped files", ["File", "Why it was skipped"], wide=1)
+        self._shown = QStackedWidget()
+        self._shown.addWidget(self.grid)
+        self._shown.addWidget(self.skipped)
+        self._skipped_button = button("Skipped", self._swap, "", "alert-outline")
+        self._skipped_button.setCheckable(True)
+        self._notes = label(role="caption", wrap=True)
+        counts = box(column(self.grouping, self.counts, self._skipped_button, margin=GAP), "card")
+        counts.setFixedWidth(244)
+        photos = box(column(self._shown, margin=GAP), "card")
+        self.state = Placeholder(box(column((row(counts, (photos, 1)), 1), self._notes)))
+        self._open_folder = partial(open_folder, self, workspace)
+        self._open = button("Open folder…", self._open_folder, "primary", "folder-open-outline")
+        manifest = button("Open manifest or zip…", partial(open_manifest, self, workspace))
+        self.lay_out([manifest, self._open], (self.state, 1))
+        self.lay_out_side(
+            label("Your own photos", "heading"),
+            label(_LAYOUTS, "caption", wrap=True),
+            GAP,
+            label("Sample data", "heading"),
+            self._sample(
+                "Demo", "drawn on this machine", workspace.data.open_demo, "shape-outline"
+            ),
+            *(
+                self._sample(
+                    d.title, d.size, partial(workspace.data.download, name), "download", d.credit
+                )
+                for name, d in DOWNLOADS.items()
+            ),
+            None,
+        )
+        self.follow(workspace.data.changed, workspace.jobs.files.changed)
+
+    def refresh(self) -> None:
+        data = self.workspace.data
+        dataset = data.dataset
+        self.title.setText(dataset.name if dataset else "Data")
+        self.subtitle.setText(_summary(dataset) if dataset else "No data set is open.")
+        if data.is_loading:
+            self.state.say("timer-sand", "Opening the photos…")
+        elif dataset is None:
+            actions = {"Open folder…": self._open_folder, "Open the demo": data.open_demo}
+            self.state.say("folder-multiple-image", "Open a data set", _LAYOUTS, actions)
+        else:
+            self.state.show_content()
+        if dataset and dataset is not self._dataset:
+            self._dataset = dataset
+            set_text(self._notes, " ".join([f"Read as {dataset.layout}.", *dataset.notes]))
+            self._skipped_button.setText(f"{counted(len(dataset.skipped), 'file')} skipped")
+            self._skipped_button.setVisible(bool(dataset.skipped))
+            self.skipped.clear()
+            self._count()
+
+    def command(self) -> str:
+        return command_line(["inspect"], self.workspace.data)
+
+    def _sample(
+        self, title: str, size: str, chosen: Callable[[], object], glyph: str, credit: str = ""
+    ) -> QFrame:
+        get = button("", chosen, "quiet", glyph, f"Open {title}")
+        words = column(Line(title), Line(size, "caption"), gap=0)
+        card = box(row(TIGHT, (words, 1), get, gap=0, margin=GAP), "card")
+        card.setToolTip(tip(credit))
+        return card
+
+    def _column(self, dataset: Dataset) -> tuple[tuple[str, ...], Ids]:
+        return {
+            "class": (dataset.classes, dataset.class_ids),
+            "attribute": (dataset.attributes, dataset.attribute_ids),
+            "split": (SPLITS, dataset.split_ids),
+        }[self.grouping.value]
+
+    def _count(self) -> None:
+        if (dataset := self._dataset) is None:
+            return
+        names, ids = self._column(dataset)
+        groups, sizes = (values.tolist() for values in np.unique(ids, return_counts=True))
+        titles = [f"No {self.grouping.value}" if id == NONE else names[id] for id in groups]
+        self._groups = groups
+        rows = zip(["All photos", *titles], [len(dataset), *sizes], strict=True)
+        items = self.counts.set_rows((title, f"{size:,}") for title, size in rows)
+        for item in items:
+            item.setTextAlignment(1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        if self.grouping.value == "class":
+            for item in items[1:]:
+                item.setIcon(0, dot(self.workspace.colours.of(item.text(0))))
+        self.counts.setCurrentItem(items[0])
+
+    def _filter(self) -> None:
+        dataset, place = self._dataset, self.counts.current_row
+        if dataset is None or place is None:
+            return
+        _, ids = self._column(dataset)
+        rows = np.flatnonzero(ids == self._groups[place - 1]) if place else np.arange(len(ids))
+        self.grid.set_photos(DatasetRows(dataset, rows))
+        self.grid.scrollToTop()
+        self._skipped_button.setChecked(False)
+        self._swap()
+
+    def _swap(self) -> None:
+        is_wanted, dataset = self._skipped_button.isChecked(), self._dataset
+        self._shown.setCurrentWidget(self.skipped if is_wanted else self.grid)
+        if is_wanted and dataset and not self.skipped.topLevelItemCount():
+            folder = dataset.source if dataset.source.is_dir() else dataset.source.parent
+            self.skipped.set_rows(
+                (item.path.removeprefix(f"{folder}{os.sep}"), item.reason)
+                for item in dataset.skipped
+            )
+
+
+def _summary(dataset: Dataset) -> str:
+    return " · ".join(
+        (
+            counted(len(dataset), "photo"),
+            counted(len(dataset.classes), "class", "classes"),
+            counted(len(dataset.attributes), "attribute"),
+        )
+    )

@@ -1,0 +1,155 @@
+"""The supports, one row for each class."""
+
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QMouseEvent, QResizeEvent
+from PySide6.QtWidgets import QBoxLayout, QFrame, QLabel, QMenu, QWidget
+
+from fewshift.data.dataset import Photo
+from fewshift_app.widgets.dialogs import ask_name
+from fewshift_app.widgets.drops import DropTarget
+from fewshift_app.widgets.parts import (
+    Line,
+    add_item,
+    box,
+    button,
+    column,
+    label,
+    menu_button,
+    row,
+    scrolling,
+)
+from fewshift_app.widgets.photo_grid import PhotoGrid
+from fewshift_app.widgets.pickers import add_photos
+from fewshift_app.widgets.states import restyle
+from fewshift_app.widgets.theme import GAP, TIGHT, icon
+from fewshift_app.widgets.tiles import Caption
+from fewshift_app.widgets.wording import TERMS
+from fewshift_app.workspace import Workspace
+from fewshift_app.workspace.intake import Dropped
+
+_ROW_HEIGHTS = (80, 190)
+
+
+class ClassRow(QFrame):
+    def __init__(self, workspace: Workspace, name: str) -> None:
+        super().__init__()
+        self._workspace, self.name = workspace, name
+        self.setProperty("role", "card")
+        self.setMinimumHeight(_ROW_HEIGHTS[0])
+        self.setMaximumHeight(_ROW_HEIGHTS[1])
+        self.grid = PhotoGrid(
+            workspace, f"Supports of {name}", self._caption, lines=0, sides=(48, 220)
+        )
+        self.grid.places = [name]
+        self._is_compact = self._is_mixed = False
+        self._dot = QLabel()
+        self._hint = label("Drop photos here", "caption")
+        self._hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        options = menu_button(f"Options for {name}", self._fill, "dots-horizontal", "quiet")
+        options.setFixedHeight(20)
+        self._attributes = Line(role="caption")
+        title = row(self._dot, (Line(name, "heading"), 1), gap=TIGHT)
+        self._words = row(title, row((self._attributes, 1), options, gap=0))
+        self._words.setContentsMargins(TIGHT, 0, 0, 0)
+        self._body = column(self._words, (self.grid, 1), (self._hint, 1), gap=0, margin=TIGHT)
+        self.setLayout(self._body)
+        DropTarget(self).dropped.connect(self._take)
+
+    def refresh(self, is_compact: bool) -> None:
+        """A compact row has its name beside its one photo, which leaves the photo more room."""
+        photos = self._workspace.episode.current.supports[self.name]
+        self._is_compact = is_compact and bool(photos)
+        direction = QBoxLayout.Direction
+        beside = self._is_compact
+        self._body.setDirection(direction.RightToLeft if beside else direction.TopToBottom)
+        self._body.setStretch(0, int(beside))
+        self._body.setAlignment(self._words, Qt.AlignmentFlag.AlignVCenter)
+        self._words.setDirection(direction.TopToBottom if beside else direction.LeftToRight)
+        self._words.setSpacing(0 if beside else GAP)
+        self._words.setStretch(1, int(not beside))
+        self._square_photo()
+        attributes = dict.fromkeys(photo.attribute for photo in photos)
+        self._is_mixed = len(attributes) > 1
+        self._attributes.setText(", ".join(filter(None, attributes)))
+        self._dot.setPixmap(icon("circle", self._workspace.colours.of(self.name)).pixmap(13, 13))
+        self.grid.set_photos(photos)
+        self.grid.setVisible(bool(photos))
+        self._hint.setVisible(not photos)
+        if self.property("role") != (role := "card" if photos else "slot"):
+            restyle(self, "role", role)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._square_photo()
+
+    def _square_photo(self) -> None:
+        side = min(self.height() - 2 * TIGHT - 2, self.width() * 5 // 9)
+        self.grid.setMaximumWidth(side if self._is_compact else 2**24 - 1)
+        self.grid.setMinimumWidth(side if self._is_compact else 0)
+
+    def _caption(self, photo: Photo) -> Caption:
+        help = " · ".join(filter(None, (photo.label, photo.attribute)))
+        return Caption(tag=photo.attribute * self._is_mixed, help=help)
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        self._rename()
+
+    def _fill(self, menu: QMenu) -> None:
+        add_item(menu, "Add photos…", partial(add_photos, self, self._workspace, self.name))
+        add_item(menu, "Rename…", self._rename)
+        add_item(menu, "Remove class", partial(self._workspace.episode.remove_class, self.name))
+
+    def _rename(self) -> None:
+        rename = partial(self._workspace.episode.rename_class, self.name)
+        ask_name(self, "Rename class", "Methods such as MCD read this name.", self.name, rename)
+
+    def _take(self, dropped: Dropped) -> None:
+        self._workspace.intake.add(dropped, self.name)
+
+
+class Supports(QWidget):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace = workspace
+        self.rows: dict[str, ClassRow] = {}
+        self._list = column(gap=6)
+        help = "Drop photos here for a new class, or folders for one class each."
+        self._hint = label("Drop folders here, one for each class.", "caption", wrap=True)
+        self._hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        add = button("New class", self._ask_name, "link", "plus", help)
+        self.slot = box(
+            column(None, row(None, add, None), self._hint, None, gap=0, margin=2), "slot"
+        )
+        DropTarget(self.slot).dropped.connect(workspace.intake.add_classes)
+        self._area = scrolling(column((self._list, 1000), None, gap=0))
+        self._heading = label("Supports", "heading", help=TERMS["supports"])
+        self._layout = column(self._heading, (self._area, 1), self.slot, gap=GAP - 2)
+        self.setLayout(self._layout)
+
+    def refresh(self) -> None:
+        supports = self._workspace.episode.current.supports
+        if list(supports) != list(self.rows):
+            self._arrange(list(supports))
+        most = max(map(len, supports.values()), default=3)
+        for shown in self.rows.values():
+            shown.refresh(is_compact=most == 1)
+        self._area.setVisible(bool(supports))
+        self._hint.setVisible(not supports)
+        self._layout.setStretchFactor(self.slot, 0 if supports else 1)
+        share = min(0.36, 0.18 + 0.035 * most)
+        self.setFixedWidth(max(168, round(share * (self.parentWidget() or self).width())))
+
+    def _arrange(self, names: list[str]) -> None:
+        for name, shown in self.rows.items():
+            self._list.removeWidget(shown)
+            if name not in names:
+                shown.hide()
+                shown.deleteLater()
+        self.rows = {name: self.rows.get(name) or ClassRow(self._workspace, name) for name in names}
+        for shown in self.rows.values():
+            self._list.addWidget(shown, 1)
+
+    def _ask_name(self) -> None:
+        text = "Name it, then drop its example photos on it."
+        ask_name(self, "New class", text, "", self._workspace.episode.new_class)

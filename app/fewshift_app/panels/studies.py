@@ -1,0 +1,123 @@
+"""The Studies page: the papers' tables and figures, rebuilt on the open data set."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QListWidget
+
+from fewshift.data.dataset import Photo
+from fewshift.data.names import listing
+from fewshift.studies import STUDIES, Study
+from fewshift_app.widgets.dialogs import reveal
+from fewshift_app.widgets.page import Page
+from fewshift_app.widgets.parts import Table, box, button, column, label, row, set_text
+from fewshift_app.widgets.photo_view import PhotoView, open_viewer
+from fewshift_app.widgets.recipe import RecipeChoices
+from fewshift_app.widgets.states import Placeholder
+from fewshift_app.widgets.theme import GAP, WIDE, icon
+from fewshift_app.workspace import Workspace
+from fewshift_app.workspace.commands import command_line
+
+if TYPE_CHECKING:
+    from fewshift.studies.run import StudyResult
+
+
+class StudiesPage(Page):
+    shows_photos = False
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self._studies = list(STUDIES.values())
+        self.list = QListWidget(wordWrap=True)
+        self.list.setAccessibleName("Studies")
+        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.list.setResizeMode(QListWidget.ResizeMode.Adjust)
+        self.list.addItems([study.title for study in self._studies])
+        self.list.setCurrentRow(0)
+        self.table, self.figure = Table("Results", [""]), PhotoView(workspace)
+        self.figure.clicked.connect(self._open_figure)
+        self._notes = label(role="caption", wrap=True)
+        self.state = Placeholder(box(column((self.table, 2), (self.figure, 3), self._notes)))
+        self.start = button("Run", self._start, "primary", "play")
+        self._folder = button("Open its folder", self._reveal, glyph="folder-outline")
+        studies = box(column(self.list, margin=GAP), "card")
+        studies.setFixedWidth(250)
+        results = box(column(self.state, margin=WIDE - 4), "card")
+        self.lay_out([self._folder, self.start], (row(studies, (results, 1)), 1))
+        self.choices = RecipeChoices()
+        self.choices.chosen.connect(workspace.studies.choose)
+        about = (
+            "Every row faces the same episodes, as many as in the paper. Trained rows are kept, "
+            "so a study that is cancelled goes on from where it was. The folder holds the table "
+            "as CSV, Markdown and LaTeX."
+        )
+        self.lay_out_side(
+            label("For every row", "heading"),
+            self.choices,
+            GAP,
+            label(about, "caption", wrap=True),
+            None,
+        )
+        self._shown: StudyResult | None = None
+        self.follow(workspace.studies.changed, self.list.currentRowChanged)
+
+    @property
+    def study(self) -> Study:
+        return self._studies[self.list.currentRow()]
+
+    def refresh(self) -> None:
+        studies, dataset, study = self.workspace.studies, self.workspace.data.dataset, self.study
+        result, is_running = studies.result(study.name), studies.is_running(study.name)
+        self.title.setText(study.title)
+        self.subtitle.setText(study.description)
+        self.choices.present(studies.spec, is_demo=bool(dataset and dataset.is_demo))
+        verb = "Resume" if studies.would_resume(study.name) else "Run again" if result else "Run"
+        self.start.setText("Running…" if is_running else verb)
+        self.start.setEnabled(dataset is not None and not is_running)
+        self._folder.setVisible(result is not None)
+        for place, other in enumerate(self._studies):
+            glyph = "check-circle" if studies.result(other.name) else "circle-outline"
+            glyph = "timer-sand" if studies.is_running(other.name) else glyph
+            self.list.item(place).setIcon(icon(glyph, "#6877e8"))
+        if result:
+            self._present(result)
+        elif dataset is None:
+            go = {"Go to Data": partial(self.workspace.prompts.page_wanted.emit, "Data")}
+            self.state.say("folder-multiple-image", "Open a data set first", "", go)
+        elif is_running:
+            self.state.say("timer-sand", "Running…", "The bar below shows how far it is.")
+        else:
+            rows = [r.label for r in study.rows if r.recipe in ("", studies.spec.recipe)]
+            text = f"It compares {listing(rows, 12)}." if rows else ""
+            self.state.say("table", f"Not yet run on {dataset.name}", text)
+
+    def command(self) -> str:
+        workspace = self.workspace
+        return command_line(["reproduce", self.study.name], workspace.data, workspace.studies.spec)
+
+    def _present(self, result: "StudyResult") -> None:
+        self.state.show_content()
+        if result is self._shown:
+            return
+        self._shown, table = result, result.table
+        self.table.set_columns(table.columns, wide=None)
+        items = self.table.set_rows(table.text_rows())
+        for place in filter(table.is_numeric, range(len(table.columns))):
+            for item in (self.table.headerItem(), *items):
+                item.setTextAlignment(
+                    place, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+                )
+        self.figure.setVisible(result.figure is not None)
+        self.figure.set_path(str(result.figure or ""))
+        set_text(self._notes, " ".join(table.notes))
+
+    def _start(self) -> None:
+        self.workspace.studies.start(self.study.name)
+
+    def _reveal(self) -> None:
+        if self._shown:
+            reveal(self._shown.folder)
+
+    def _open_figure(self) -> None:
+        open_viewer(self, self.workspace, [Photo(self.figure.path)], 0)

@@ -1,0 +1,83 @@
+"""The loss and validation curves of one stage of training."""
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QFrame
+
+from fewshift_app.widgets.curve_plot import CurvePlot
+from fewshift_app.widgets.parts import Line, Segments, box, column, empty, label, row, set_text
+from fewshift_app.widgets.states import Placeholder
+from fewshift_app.widgets.theme import WIDE
+from fewshift_app.workspace import Workspace
+
+_REDRAW_MS = 250
+
+
+class StageCurves(QFrame):
+    """Shows the latest stage, until the user picks another."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self.setProperty("role", "card")
+        self._training = workspace.training
+        self._stages: list[str] = []
+        self._stage = ""
+        self._drawn: object = None
+        self._title, self._tabs = Line(role="heading"), row()
+        self._notes = label(role="caption", wrap=True)
+        self.losses = CurvePlot("Loss", "Each term of the loss, and their total. Lower is better.")
+        self.validation = CurvePlot(
+            "Validation",
+            "The score in percent on classes kept out of training. The best step is saved.",
+            marked=True,
+        )
+        plots = row((self.losses, 3), (self.validation, 2), gap=WIDE + 8)
+        content = column(row((self._title, 1), self._tabs), (plots, 1), self._notes)
+        self.state = Placeholder(box(content))
+        self.setLayout(column(self.state, margin=WIDE - 4))
+        timer = QTimer(self, interval=_REDRAW_MS)
+        timer.timeout.connect(self._tick)
+        timer.start()
+
+    def refresh(self) -> None:
+        training = self._training
+        curves = training.curves
+        if not curves.stages:
+            if training.is_running:
+                text = "Photos become features first, once. The bar below shows how far that is."
+                self.state.say("timer-sand", "Getting ready…", text)
+            else:
+                text = "Choose a method on the right and press Train. Its curves appear here."
+                self.state.say("chart-bell-curve-cumulative", "Nothing is training", text)
+            return
+        self.state.show_content()
+        self._title.setText(training.curves_title)
+        set_text(self._notes, " ".join(training.notes))
+        if list(curves.stages) != self._stages:
+            self._offer_stages(list(curves.stages))
+        if (drawn := (curves, curves.revision, self._stage)) == self._drawn:
+            return
+        self._drawn = drawn
+        series = dict(curves.stages[self._stage])
+        scores = series.pop("validation", None)
+        if len(series) == 2:
+            series.pop("total", None)  # It would hide the only term.
+        self.losses.draw(series)
+        self.validation.draw({"validation": scores} if scores else {})
+        self.validation.remark.setText(f"best {max(scores.values):.1f}" if scores else "")
+
+    def _tick(self) -> None:
+        if self.isVisible() and self._training.is_running:
+            self.refresh()
+
+    def _offer_stages(self, stages: list[str]) -> None:
+        self._stages, self._stage = stages, stages[-1]
+        empty(self._tabs)
+        if len(stages) > 1:
+            tabs = Segments("Stage", {stage: stage for stage in stages})
+            tabs.set_value(self._stage)
+            tabs.chosen.connect(self._choose)
+            self._tabs.addWidget(tabs)
+
+    def _choose(self, stage: str) -> None:
+        self._stage = stage
+        self.refresh()

@@ -1,0 +1,1 @@
+"""The frame around the pages: header, job bar, menus, side panel and dialogs."""

@@ -1,0 +1,76 @@
+"""The rail, and the pages that it switches. A page is built when it is first shown."""
+
+from PySide6.QtCore import QObject, QSize, Qt
+from PySide6.QtWidgets import QStackedWidget, QToolButton, QWidget
+
+from fewshift_app.panels import PAGES
+from fewshift_app.shell.inspector import Inspector
+from fewshift_app.widgets.page import Page
+from fewshift_app.widgets.parts import box, column
+from fewshift_app.widgets.states import Placeholder
+from fewshift_app.widgets.theme import GAP, TIGHT, set_icon
+from fewshift_app.workspace import Workspace
+
+
+class Pages(QObject):
+    def __init__(self, parent: QWidget, workspace: Workspace) -> None:
+        super().__init__(parent)
+        self._workspace = workspace
+        self._entries = {entry.title: entry for entry in PAGES}
+        self._built: dict[str, Page] = {}
+        self.title = ""
+        self.buttons = {entry.title: self._button(entry.title, entry.glyph) for entry in PAGES}
+        self.rail = box(column(*self.buttons.values(), None, gap=TIGHT, margin=GAP))
+        self.rail.setObjectName("rail")
+        self._stack = QStackedWidget()
+        self.centre = Placeholder(self._stack)
+        self.inspector, self._blank = Inspector(workspace), QWidget()
+        self.side = QStackedWidget()
+        self.side.setObjectName("side")
+        self.side.setMinimumWidth(264)
+        self.side.setMaximumWidth(520)
+        self.side.addWidget(self._blank)
+        self.side.addWidget(self.inspector)
+        workspace.engine.ready.connect(self._show_current)
+        workspace.selection.changed.connect(self._show_side)
+        workspace.prompts.page_wanted.connect(self.show)
+
+    @property
+    def current(self) -> Page | None:
+        """None while the page waits for the engine."""
+        return self._built.get(self.title)
+
+    def show(self, title: str) -> None:
+        self.title = title
+        self.buttons[title].setChecked(True)
+        self._show_current()
+
+    def _button(self, title: str, glyph: str) -> QToolButton:
+        made = QToolButton(text=title, checkable=True, autoExclusive=True)
+        made.setProperty("role", "page")
+        made.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
+        made.setIconSize(QSize(22, 22))
+        made.setFixedWidth(64)
+        set_icon(made, glyph)
+        made.clicked.connect(lambda: self.show(title))
+        return made
+
+    def _show_current(self) -> None:
+        entry = self._entries[self.title]
+        if self.current is None and (self._workspace.engine.is_ready or not entry.needs_engine):
+            page = self._built[self.title] = entry.build(self._workspace)
+            self.side.addWidget(page.side)
+            self._stack.addWidget(page)
+        if self.current:
+            self._stack.setCurrentWidget(self.current)
+            self.centre.show_content()
+        else:
+            self.centre.say("timer-sand", "Starting the engine…", "This takes a few seconds.")
+        self._show_side()
+
+    def _show_side(self) -> None:
+        page = self.current
+        if page and page.shows_photos and self._workspace.selection.current:
+            self.side.setCurrentWidget(self.inspector)
+        else:
+            self.side.setCurrentWidget(page.side if page else self._blank)

@@ -1,0 +1,33 @@
+"""Opening the window. Heavy libraries load after it has appeared."""
+
+import gc
+import signal
+import sys
+from importlib import import_module
+
+_SWITCH_SECONDS = 0.0002
+"""Painting takes Python's lock hundreds of times, and by default waits 5 ms for each."""
+
+
+def open_window(path: str | None = None) -> int:
+    gc.disable()
+    if sys.platform == "win32":
+        import_module("torch")  # Its libraries fail to load there once Qt's are in.
+    from PySide6.QtCore import QTimer
+    from PySide6.QtWidgets import QApplication
+
+    from fewshift_app.window import MainWindow
+    from fewshift_app.workers.garbage import GarbageCollector
+
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    application = QApplication.instance() or QApplication(["Fewshift"])
+    application.setApplicationName("Fewshift")
+    GarbageCollector(application)
+    window = MainWindow()
+    sys.excepthook = lambda _, error, __: window.report(error)
+    signal.signal(signal.SIGINT, lambda *_: QTimer.singleShot(0, window.close))
+    application.aboutToQuit.connect(window.workspace.close)
+    window.show()
+    application.processEvents()
+    window.workspace.start(path)
+    return application.exec()

@@ -1,0 +1,73 @@
+"""A line plot of training values against steps."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtWidgets import QWidget
+
+from fewshift_app.widgets.parts import Line, column, empty, label, legend_entry, row
+from fewshift_app.widgets.theme import GAP, colours, dot, theme
+from fewshift_app.workspace.colours import PALETTE
+from fewshift_app.workspace.curves import Series
+
+_MOST_POINTS = 120
+"""Longer series are drawn as means of equal stretches, which also calms their noise."""
+
+
+class CurvePlot(QWidget):
+    def __init__(self, title: str, help: str, *, marked: bool = False) -> None:
+        super().__init__()
+        self._marked = marked
+        self.lines: dict[str, pg.PlotDataItem] = {}
+        self.remark = Line(role="muted")
+        self._legend = row(gap=GAP + 4)
+        self._plot = pg.PlotWidget(background=None, enableMenu=False)
+        self._plot.setAccessibleName(title)
+        self._plot.setMouseEnabled(False, False)
+        self._plot.hideButtons()
+        self._plot.setMinimumHeight(110)
+        self._plot.showGrid(y=True, alpha=0.12)
+        heading = row(label(title, "heading", help=help), None, self.remark)
+        footing = row(self._legend, None, label("step", "caption"))
+        self.setLayout(column(heading, (self._plot, 1), footing, gap=4))
+        theme().changed.connect(self._recolour)
+        self._recolour()
+
+    def draw(self, series: Mapping[str, Series]) -> None:
+        if list(series) != list(self.lines):
+            self._make_lines(list(series))
+        for name, points in series.items():
+            stretch = -(-len(points.steps) // _MOST_POINTS)
+            starts = np.arange(0, len(points.steps), stretch)
+            sizes = np.diff([*starts, len(points.steps)])
+            x, y = (
+                np.add.reduceat(values, starts) / sizes for values in (points.steps, points.values)
+            )
+            self.lines[name].setData(x, y)
+
+    def _make_lines(self, names: list[str]) -> None:
+        self._plot.clear()
+        self.lines = {}
+        empty(self._legend)
+        for place, name in enumerate(names):
+            colour = (
+                "#6877e8"
+                if name in ("total", "validation")
+                else PALETTE[(place + 1) % len(PALETTE)]
+            )
+            marks = {"symbol": "o", "symbolSize": 6, "symbolBrush": colour, "symbolPen": None}
+            self.lines[name] = self._plot.plot(
+                pen=pg.mkPen(colour, width=1.6), antialias=True, **(marks if self._marked else {})
+            )
+            self._legend.addWidget(legend_entry(dot(colour).pixmap(14, 14), name))
+
+    def _recolour(self) -> None:
+        for side in ("left", "bottom"):
+            axis = self._plot.getAxis(side)
+            axis.setPen(colours().edge if side == "bottom" else pg.mkPen(None))
+            axis.setTickPen(colours().muted)
+            axis.setTextPen(colours().muted)
+            font = self.font()
+            font.setPixelSize(11)
+            axis.setStyle(tickFont=font, maxTickLevel=0, tickLength=0, tickTextOffset=6)

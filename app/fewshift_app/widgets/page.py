@@ -1,0 +1,52 @@
+"""What every page has in common."""
+
+from typing import ClassVar
+
+from PySide6.QtCore import QTimer, SignalInstance
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QWidget
+
+from fewshift_app.widgets.parts import Item, Line, column, row, scrolling
+from fewshift_app.widgets.theme import GAP, WIDE
+from fewshift_app.workspace import Workspace
+
+
+class Page(QWidget):
+    """A page draws the workspace in `refresh`, which runs only while the page is in view."""
+
+    shows_photos: ClassVar[bool] = True
+    """Whether a selected photo takes the side panel from the page's settings."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self.workspace = workspace
+        self.title, self.subtitle = Line(role="title"), Line(role="muted")
+        self.side = QWidget()
+        self._soon = QTimer(self, singleShot=True, interval=0)
+        self._soon.timeout.connect(self.refresh)
+
+    def lay_out(self, actions: list[Item], *content: Item) -> None:
+        heading = row((column(self.title, self.subtitle, gap=2), 1), *actions)
+        self.setLayout(column(heading, *content, gap=WIDE - 4, margin=WIDE))
+
+    def lay_out_side(self, *content: Item) -> None:
+        self.side = scrolling(column(*content, gap=GAP, margin=WIDE))
+
+    def follow(self, *signals: SignalInstance) -> None:
+        """Refresh after any of ``signals``, once however many arrive together."""
+        for signal in signals:
+            signal.connect(self.refresh_soon)
+
+    def refresh_soon(self) -> None:
+        if self.isVisible():
+            self._soon.start()
+
+    def refresh(self) -> None:
+        raise NotImplementedError
+
+    def command(self) -> str:
+        """The command line that does what this page is set to do."""
+        return ""
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.refresh()

@@ -1,0 +1,235 @@
+"""Small building blocks. Their ``role`` picks a style from the theme's sheet."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeVar
+
+from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtGui import QPainter, QPaintEvent, QPixmap
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QButtonGroup,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QMenu,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QTreeWidget,
+    QTreeWidgetItem,
+    QVBoxLayout,
+    QWidget,
+)
+
+from fewshift_app.widgets.theme import GAP, set_icon
+from fewshift_app.widgets.wording import literal, tip
+
+L = TypeVar("L", bound=QBoxLayout)
+Item = QWidget | QLayout | int | tuple[QWidget | QLayout, int] | None
+"""A number is a gap, None is stretch, and a pair gives an item its stretch factor."""
+
+
+def row(*items: Item, gap: int = GAP, margin: int = 0) -> QHBoxLayout:
+    return _filled(QHBoxLayout(), items, gap, margin)
+
+
+def column(*items: Item, gap: int = GAP, margin: int = 0) -> QVBoxLayout:
+    return _filled(QVBoxLayout(), items, gap, margin)
+
+
+def _filled(layout: L, items: Iterable[Item], gap: int, margin: int) -> L:
+    layout.setSpacing(gap)
+    layout.setContentsMargins(margin, margin, margin, margin)
+    for entry in items:
+        item, stretch = entry if isinstance(entry, tuple) else (entry, 0)
+        if item is None:
+            layout.addStretch(1)
+        elif isinstance(item, int):
+            layout.addSpacing(item)
+        elif isinstance(item, QLayout):
+            layout.addLayout(item, stretch)
+        else:
+            layout.addWidget(item, stretch)
+    return layout
+
+
+def box(layout: QLayout, role: str = "") -> QFrame:
+    frame = QFrame()
+    frame.setProperty("role", role)
+    frame.setLayout(layout)
+    return frame
+
+
+def empty(layout: QLayout) -> None:
+    while item := layout.takeAt(0):
+        if widget := item.widget():
+            widget.hide()
+            widget.deleteLater()
+
+
+def scrolling(layout: QLayout) -> QScrollArea:
+    content, area = QWidget(), QScrollArea()
+    content.setLayout(layout)
+    area.setWidget(content)
+    area.setWidgetResizable(True)
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    return area
+
+
+def label(text: str = "", role: str = "", *, wrap: bool = False, help: str = "") -> QLabel:
+    made = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
+    made.setProperty("role", role)
+    made.setToolTip(tip(help))
+    if wrap:
+        made.setMinimumWidth(40)  # A long path must not widen the window.
+    return made
+
+
+def set_text(target: QLabel, text: str) -> None:
+    """Set a label's text, and hide the label while it has none."""
+    target.setText(text)
+    target.setVisible(bool(text))
+
+
+class Line(QLabel):
+    """One line of plain text that shortens itself, and then shows in full as a tooltip."""
+
+    def __init__(self, text: str = "", role: str = "") -> None:
+        super().__init__(text, textFormat=Qt.TextFormat.PlainText)
+        self.setProperty("role", role)
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(24, super().minimumSizeHint().height())
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        shown = self.fontMetrics().elidedText(
+            self.text(), Qt.TextElideMode.ElideRight, self.width() + 1
+        )
+        self.setToolTip("" if shown == self.text() else tip(self.text()))
+        with QPainter(self) as painter:
+            painter.drawText(self.rect(), self.alignment() | Qt.TextFlag.TextSingleLine, shown)
+
+
+def button(
+    text: str,
+    clicked: Callable[[], object] | None = None,
+    role: str = "",
+    glyph: str = "",
+    help: str = "",
+) -> QPushButton:
+    made = QPushButton(literal(text))
+    made.setProperty("role", role)
+    made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    made.setToolTip(tip(help))
+    if not text:
+        made.setAccessibleName(help)
+    if glyph:
+        set_icon(made, glyph)
+    if clicked:
+        made.clicked.connect(lambda: clicked())
+    return made
+
+
+def menu_button(
+    name: str, fill: Callable[[QMenu], None], glyph: str = "", role: str = "menu"
+) -> QPushButton:
+    """A button whose menu is filled afresh each time that it opens."""
+    made = button("", role=role, glyph=glyph, help=name)
+    menu = QMenu(made)
+    menu.setToolTipsVisible(True)
+
+    def refill() -> None:
+        for submenu in menu.findChildren(QMenu):
+            submenu.deleteLater()
+        menu.clear()
+        fill(menu)
+
+    menu.aboutToShow.connect(refill)
+    made.setMenu(menu)
+    return made
+
+
+def add_item(
+    menu: QMenu, text: str, chosen: Callable[[], object], *, ticked: bool = False, help: str = ""
+) -> None:
+    action = menu.addAction(literal(text))
+    action.setCheckable(ticked)
+    action.setChecked(ticked)
+    action.setToolTip(tip(help))
+    action.triggered.connect(lambda: chosen())
+
+
+def set_caption(target: QPushButton, text: str, width: int = 190) -> None:
+    shown = target.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, width)
+    target.setText(literal(shown))
+
+
+class Segments(QFrame):
+    """A choice among a few, all in view."""
+
+    chosen = Signal(str)
+
+    def __init__(self, name: str, titles: Mapping[str, str]) -> None:
+        super().__init__()
+        self.setProperty("role", "segments")
+        self.setAccessibleName(name)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+        self.buttons = {key: button(title, role="segment") for key, title in titles.items()}
+        self.setLayout(row(*self.buttons.values(), gap=0, margin=2))
+        self._group = QButtonGroup(self)
+        for option in self.buttons.values():
+            option.setCheckable(True)
+            self._group.addButton(option)
+        self._group.buttonClicked.connect(self._announce)
+        self.set_value(next(iter(titles)))
+
+    @property
+    def value(self) -> str:
+        return next(key for key, option in self.buttons.items() if option.isChecked())
+
+    def set_value(self, key: str) -> None:
+        self.buttons[key].setChecked(True)
+
+    def _announce(self) -> None:
+        self.chosen.emit(self.value)
+
+
+class Table(QTreeWidget):
+    """Rows of plain text. The ``wide`` column takes the spare room."""
+
+    def __init__(self, name: str, columns: Sequence[str], wide: int = 0) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self.setRootIsDecorated(False)
+        self.setUniformRowHeights(True)
+        self.set_columns(columns, wide)
+
+    def set_columns(self, columns: Sequence[str], wide: int | None = 0) -> None:
+        self.setColumnCount(len(columns))
+        self.setHeaderLabels(list(columns))
+        header = self.header()
+        header.setStretchLastSection(False)
+        header.setSectionResizeMode(header.ResizeMode.ResizeToContents)
+        if wide is not None:
+            header.setSectionResizeMode(wide, header.ResizeMode.Stretch)
+
+    def set_rows(self, rows: Iterable[Sequence[str]]) -> list[QTreeWidgetItem]:
+        self.clear()
+        items = [QTreeWidgetItem(list(cells)) for cells in rows]
+        for item in items:
+            for place in range(item.columnCount()):
+                item.setToolTip(place, tip(item.text(place)))
+        self.addTopLevelItems(items)
+        return items
+
+    @property
+    def current_row(self) -> int | None:
+        return self.currentIndex().row() if self.selectedItems() else None
+
+
+def legend_entry(mark: QPixmap, text: str, role: str = "caption") -> QFrame:
+    picture = QLabel()
+    picture.setPixmap(mark)
+    return box(row(picture, (Line(text, role), 1), gap=4))

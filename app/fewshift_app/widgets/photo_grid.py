@@ -1,0 +1,228 @@
+"""A grid of photos that shares the workspace's selection, and that they can be dragged from."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from PySide6.QtCore import QPoint, QRectF, Qt
+from PySide6.QtGui import (
+    QContextMenuEvent,
+    QDrag,
+    QKeyEvent,
+    QKeySequence,
+    QMouseEvent,
+    QPainter,
+    QPixmap,
+    QResizeEvent,
+)
+from PySide6.QtWidgets import (
+    QApplication,
+    QMenu,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QTableView,
+)
+
+from fewshift.data.dataset import Photo
+from fewshift.episodes.edits import Place
+from fewshift_app.widgets.drops import PhotosData
+from fewshift_app.widgets.grid_model import GridModel, Index
+from fewshift_app.widgets.parts import add_item
+from fewshift_app.widgets.photo_view import fill_move_menu, open_viewer
+from fewshift_app.widgets.tiles import LINE_HEIGHT, Caption, paint_photo, paint_tile
+from fewshift_app.workspace import Workspace
+
+_PADDING = 4
+_SCROLL_BAR = 10
+_ARROWS = (Qt.Key.Key_Left, Qt.Key.Key_Right, Qt.Key.Key_Up, Qt.Key.Key_Down)
+_PAGING = (Qt.Key.Key_PageUp, Qt.Key.Key_PageDown, Qt.Key.Key_Home, Qt.Key.Key_End)
+
+
+class _Delegate(QStyledItemDelegate):
+    def __init__(self, grid: "PhotoGrid") -> None:
+        super().__init__(grid)
+        self._grid = grid
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        self._grid.paint_cell(painter, QRectF(option.rect), index)
+
+
+class PhotoGrid(QTableView):
+    """Tiles grow, within ``sides``, as far as still lets all of them fit.
+
+    ``lines`` is how many lines of a caption go under each photo.
+    """
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        name: str,
+        caption: Callable[[Photo], Caption],
+        *,
+        lines: int = 2,
+        sides: tuple[int, int] = (96, 260),
+    ) -> None:
+        super().__init__()
+        self._workspace, self._sides = workspace, sides
+        self._caption_height = lines * LINE_HEIGHT
+        self.places: Sequence[Place] = ()
+        """Where in the episode these photos are; Delete removes them from there."""
+        self._anchor = 0
+        self._pressed: QPoint | None = None
+        self._model = GridModel(self, caption)
+        self.setModel(self._model)
+        self.setItemDelegate(_Delegate(self))
+        self.setAccessibleName(name)
+        self.setShowGrid(False)
+        self.setTabKeyNavigation(False)
+        self.setSelectionMode(self.SelectionMode.NoSelection)
+        self.setVerticalScrollMode(self.ScrollMode.ScrollPerPixel)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setMinimumSize(sides[0] + 2 * _PADDING, sides[0] + 2 * _PADDING)
+        for header in (self.horizontalHeader(), self.verticalHeader()):
+            header.hide()
+            header.setMinimumSectionSize(1)
+        workspace.thumbnails.loaded.connect(self.refresh)
+        workspace.selection.changed.connect(self.refresh)
+
+    @property
+    def photos(self) -> Sequence[Photo]:
+        return self._model.photos
+
+    def caption_of(self, place: int) -> Caption:
+        return self._model.caption(self.photos[place])
+
+    def centre_of(self, place: int) -> QPoint:
+        return self.visualRect(self._model.index_at(place)).center()
+
+    def set_photos(self, photos: Sequence[Photo]) -> None:
+        if photos != self.photos:
+            self._fit(photos)
+        self.refresh()
+
+    def refresh(self) -> None:
+        self.viewport().update()
+
+    def paint_cell(self, painter: QPainter, cell: QRectF, index: Index) -> None:
+        place = self._model.place(index)
+        if place is None:
+            return
+        photo = self.photos[place]
+        frame = cell.adjusted(_PADDING, _PADDING, -_PADDING, -_PADDING - self._caption_height)
+        image = self._workspace.thumbnails.get(photo.path, frame.width() * self.devicePixelRatio())
+        painter.save()
+        paint_tile(
+            painter, frame, image, self.caption_of(place), photo in self._workspace.selection
+        )
+        painter.restore()
+
+    def _fit(self, photos: Sequence[Photo]) -> None:
+        smallest, largest = (side + 2 * _PADDING for side in self._sides)
+        width, height, count = self.width(), self.height() - 1, max(1, len(photos))
+
+        def fitting_cell(columns: int) -> int:
+            rows = -(-count // columns)
+            return min(largest, width // columns, height // rows - self._caption_height)
+
+        cell = max(map(fitting_cell, range(1, max(1, width // smallest) + 1)))
+        if cell >= smallest:
+            columns = max(1, width // cell)
+        else:
+            columns = max(1, (width - _SCROLL_BAR) // smallest)
+            cell = max(1, (width - _SCROLL_BAR) // columns)
+        if photos is not self.photos or columns != self._model.columns:
+            self._model.fold(photos, columns)
+        self.horizontalHeader().setDefaultSectionSize(cell)
+        self.verticalHeader().setDefaultSectionSize(cell + self._caption_height)
+        self.verticalScrollBar().setSingleStep(cell // 4)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit(self.photos)
+        super().resizeEvent(event)
+
+    def _place_at(self, point: QPoint) -> int | None:
+        return self._model.place(self.indexAt(point))
+
+    def _select(self, place: int, modifiers: Qt.KeyboardModifier) -> None:
+        selection = self._workspace.selection
+        if modifiers & Qt.KeyboardModifier.ShiftModifier:
+            low, high = sorted((self._anchor, place))
+            selection.set(self.photos[low : high + 1])
+            return
+        self._anchor = place
+        if modifiers & Qt.KeyboardModifier.ControlModifier:
+            selection.toggle(self.photos[place])
+        else:
+            selection.set([self.photos[place]])
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        point, selection = event.position().toPoint(), self._workspace.selection
+        place, self._pressed = self._place_at(point), None
+        if place is None:
+            selection.clear()
+            return
+        self.setCurrentIndex(self._model.index_at(place))
+        # A press on a selected photo may begin a drag of them all; the release decides.
+        if event.modifiers() or self.photos[place] not in selection:
+            self._select(place, event.modifiers())
+        if event.button() == Qt.MouseButton.LeftButton and not event.modifiers():
+            self._pressed = point
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        pressed, self._pressed = self._pressed, None
+        if pressed and (place := self._place_at(pressed)) is not None:
+            self._select(place, event.modifiers())
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        selection = self._workspace.selection
+        if self._pressed is None or selection.current is None:
+            return
+        moved = (event.position().toPoint() - self._pressed).manhattanLength()
+        if moved < QApplication.startDragDistance():
+            return
+        self._pressed = None
+        ghost = QPixmap(64, 64)
+        ghost.fill(Qt.GlobalColor.transparent)
+        with QPainter(ghost) as painter:
+            image = self._workspace.thumbnails.get(selection.current.path, 64)
+            paint_photo(painter, QRectF(ghost.rect()), image)
+        drag = QDrag(self.window())
+        drag.setMimeData(PhotosData(selection.photos))
+        drag.setPixmap(ghost)
+        drag.setHotSpot(ghost.rect().center())
+        drag.exec(Qt.DropAction.CopyAction)
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        if (place := self._place_at(event.position().toPoint())) is not None:
+            open_viewer(self, self._workspace, self.photos, place)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        selection, key = self._workspace.selection, event.key()
+        if event.matches(QKeySequence.StandardKey.SelectAll):
+            selection.set(self.photos)
+        elif key in (Qt.Key.Key_Delete, Qt.Key.Key_Backspace) and self.places:
+            self._workspace.episode.remove(selection.photos, self.places)
+        elif key in (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Space) and self.photos:
+            open_viewer(
+                self, self._workspace, self.photos, self._model.place(self.currentIndex()) or 0
+            )
+        elif key in (*_ARROWS, *_PAGING):
+            super().keyPressEvent(event)
+            if (place := self._model.place(self.currentIndex())) is not None:
+                self._select(place, event.modifiers() & Qt.KeyboardModifier.ShiftModifier)
+        else:
+            event.ignore()
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        workspace, place = self._workspace, self._model.place(self.currentIndex())
+        if place is None or workspace.selection.current is None:
+            return
+        menu = QMenu(self.window())
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        add_item(
+            menu, "Open at full size", partial(open_viewer, self, workspace, self.photos, place)
+        )
+        fill_move_menu(workspace, menu.addMenu("Move to" if self.places else "Add to"))
+        if self.places:
+            remove = partial(workspace.episode.remove, workspace.selection.photos, self.places)
+            add_item(menu, "Remove from the episode", remove)
+        menu.popup(event.globalPos())

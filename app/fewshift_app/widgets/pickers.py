@@ -1,0 +1,54 @@
+"""Ways to choose data and backbones that several parts of the window offer."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtWidgets import QMenu, QWidget
+
+from fewshift.data.loading import DATASET_SUFFIXES
+from fewshift.features.backbones import BACKBONES, DEFAULT_BACKBONE
+from fewshift_app.widgets.dialogs import ask_name, pick_files, pick_folder
+from fewshift_app.widgets.parts import add_item
+from fewshift_app.workspace import Workspace
+from fewshift_app.workspace.intake import Dropped
+
+
+def open_folder(parent: QWidget, workspace: Workspace) -> None:
+    for folder in pick_folder(parent, "Open a folder of class folders"):
+        workspace.data.open(folder)
+
+
+def open_manifest(parent: QWidget, workspace: Workspace) -> None:
+    patterns = " ".join(f"*{suffix}" for suffix in DATASET_SUFFIXES)
+    for path in pick_files(parent, "Open a manifest or an archive", f"Data sets ({patterns})")[:1]:
+        workspace.data.open(path)
+
+
+def open_run(parent: QWidget, workspace: Workspace) -> None:
+    for folder in pick_folder(parent, "Open a run's folder"):
+        workspace.runs.open(folder)
+
+
+def add_photos(parent: QWidget, workspace: Workspace, place: str | None) -> None:
+    if paths := pick_files(parent, "Add queries" if place is None else f"Add photos to {place}"):
+        workspace.intake.add(Dropped(paths=paths), place)
+
+
+def backbone_title(name: str, for_demo: bool) -> str:
+    if name in ("", "conv4") and for_demo:
+        return "Conv-4 (demo)"
+    known = BACKBONES.get(name or DEFAULT_BACKBONE)
+    return known.title if known else name
+
+
+def fill_backbone_menu(menu: QMenu, current: str, chosen: Callable[[str], object]) -> None:
+    for name, backbone in BACKBONES.items():
+        remark = "" if backbone.repository else "\tno pretrained weights"
+        if backbone.needs_download:
+            remark = f"\t{backbone.megabytes:,} MB download"
+        add_item(menu, backbone.title + remark, partial(chosen, name), ticked=name == current)
+    menu.addSeparator()
+    text = "Type the name of any timm model, such as resnet50.a1_in1k."
+    other = "" if current in BACKBONES else current
+    ask = partial(ask_name, menu.parentWidget() or menu, "Another backbone", text, other, chosen)
+    add_item(menu, "Another timm model…", ask, ticked=bool(other))

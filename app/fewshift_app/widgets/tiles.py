@@ -1,0 +1,110 @@
+"""How one photo is drawn, with what is known of it."""
+
+from dataclasses import dataclass
+
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QBrush, QColor, QFont, QImage, QPainter, QPen, QTransform
+
+from fewshift_app.widgets.theme import RADIUS, colours, icon
+
+LINE_HEIGHT = 17
+_PILL_HEIGHT = 18
+_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
+
+
+@dataclass(frozen=True)
+class Caption:
+    title: str = ""
+    colour: str = ""
+    """Of the dot before the title."""
+    detail: str = ""
+    correct: bool | None = None
+    tag: str = ""
+    """Drawn on the photo."""
+    help: str = ""
+
+    @property
+    def verdict(self) -> str:
+        return {True: "Right", False: "Wrong", None: ""}[self.correct]
+
+    @property
+    def spoken(self) -> str:
+        return ", ".join(filter(None, (self.verdict, self.title, self.tag, self.detail)))
+
+
+def paint_photo(painter: QPainter, frame: QRectF, image: QImage | None) -> None:
+    """Fill ``frame`` with the image's middle. None is still loading; null is unreadable."""
+    painter.setRenderHints(
+        QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform
+    )
+    brush = QBrush(QColor(colours().hover))
+    if image is not None and not image.isNull():
+        scale = max(frame.width() / image.width(), frame.height() / image.height())
+        corner = frame.center() - QPointF(image.width(), image.height()) * scale / 2
+        brush = QBrush(image)
+        brush.setTransform(QTransform(scale, 0, 0, scale, corner.x(), corner.y()))
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(brush)
+    painter.drawRoundedRect(frame, RADIUS, RADIUS)
+    if image is not None and image.isNull():
+        spot = QRectF(frame.center() - QPointF(12, 12), frame.center() + QPointF(12, 12))
+        icon("image-broken-variant", colours().muted).paint(painter, spot.toRect())
+
+
+def paint_tile(
+    painter: QPainter, frame: QRectF, image: QImage | None, caption: Caption, is_selected: bool
+) -> None:
+    """Draw the photo in ``frame``, and the caption's lines below it."""
+    scheme = colours()
+    paint_photo(painter, frame, image)
+    if is_selected or caption.correct is False:
+        painter.setBrush(Qt.BrushStyle.NoBrush)
+        colour, width = (scheme.accent, 3) if is_selected else (scheme.wrong, 2)
+        painter.setPen(QPen(QColor(colour), width))
+        painter.drawRoundedRect(frame, RADIUS, RADIUS)
+    font = QFont(painter.font())
+    font.setPixelSize(11)
+    painter.setFont(font)
+    inner = frame.adjusted(4, 4, -4, -4)
+    if caption.correct is not None:
+        fill, glyph = (
+            (scheme.right, "check-bold") if caption.correct else (scheme.wrong, "close-thick")
+        )
+        _pill(painter, inner, caption.verdict, QColor(fill), glyph)
+    if caption.tag and frame.width() > 52:
+        _pill(painter, inner, caption.tag, QColor(15, 17, 22, 165))
+    font.setPixelSize(12)
+    painter.setFont(font)
+    line = QRectF(frame.left() + 1, frame.bottom() + 3, frame.width() + 2, LINE_HEIGHT)
+    if caption.colour:
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(QColor(caption.colour))
+        painter.drawEllipse(QPointF(line.left() + 4, line.center().y()), 4, 4)
+    _text(painter, line.adjusted(13 if caption.colour else 0, 0, 0, 0), caption.title, scheme.text)
+    font.setPixelSize(11)
+    painter.setFont(font)
+    _text(painter, line.translated(0, LINE_HEIGHT - 2), caption.detail, scheme.muted)
+
+
+def _pill(painter: QPainter, inner: QRectF, text: str, fill: QColor, glyph: str = "") -> None:
+    """With a glyph it sits at the top left, and without at the bottom right."""
+    indent = 18 if glyph else 6
+    width = min(inner.width(), painter.fontMetrics().horizontalAdvance(text) + indent + 6)
+    pill = QRectF(inner.left(), inner.top(), width, _PILL_HEIGHT)
+    if not glyph:
+        pill.moveBottomRight(inner.bottomRight())
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(fill)
+    painter.drawRoundedRect(pill, 5, 5)
+    if glyph:
+        icon(glyph, "white").paint(painter, round(pill.left()) + 3, round(pill.top()) + 3, 12, 12)
+    _text(painter, pill.adjusted(indent, 0, -3, 0), text, "white")
+
+
+def _text(painter: QPainter, area: QRectF, text: str, colour: str) -> None:
+    if text:
+        shown = painter.fontMetrics().elidedText(
+            text, Qt.TextElideMode.ElideRight, int(area.width())
+        )
+        painter.setPen(QColor(colour))
+        painter.drawText(area, _LEFT | Qt.TextFlag.TextSingleLine, shown)

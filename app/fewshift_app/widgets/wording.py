@@ -1,0 +1,38 @@
+"""Terms that explain themselves, and numbers as people say them."""
+
+from html import escape
+
+TERMS = {
+    "ssa": "Same-attribute accuracy: on queries that have their supports' attribute, such as a "
+    "red apple after red apples.",
+    "dsa": "Different-attribute accuracy: on queries whose attribute their supports lack, such "
+    "as a green apple after red apples.",
+    "hm": "The harmonic mean of SSA and DSA. It is high only when both are.",
+    "gap": "SSA minus DSA: the points of accuracy that attribute shift costs.",
+    "accuracy": "The share of queries that were given their true class.",
+    "supports": "The example photos that define each class.",
+    "queries": "The photos to classify.",
+    "backbone": "The network that turns each photo into features for the method.",
+}
+
+
+def tip(text: str) -> str:
+    """A tooltip that wraps, and that shows markup in ``text`` as text."""
+    return f"<qt>{escape(text).replace(chr(10), '<br>')}</qt>" if text else ""
+
+
+def literal(text: str) -> str:
+    """For buttons and menus, where an ampersand would mark a shortcut."""
+    return text.replace("&", "&&")
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(1, round(seconds))} s"
+    if seconds < 5400:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.1f} hours" if seconds < 172_800 else f"{seconds / 86_400:,.0f} days"

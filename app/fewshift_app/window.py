@@ -1,0 +1,73 @@
+"""The main window, which only puts the parts together."""
+
+from PySide6.QtCore import QByteArray, QSettings, QSize
+from PySide6.QtGui import QCloseEvent
+from PySide6.QtWidgets import QMainWindow, QSplitter
+
+from fewshift.storage.home import data_folder
+from fewshift_app.shell.errors import report_error
+from fewshift_app.shell.header import Header
+from fewshift_app.shell.job_bar import JobBar
+from fewshift_app.shell.menus import add_menus
+from fewshift_app.shell.pages import Pages
+from fewshift_app.widgets.dialogs import QuestionDialog
+from fewshift_app.widgets.drops import DropTarget
+from fewshift_app.widgets.parts import box, column, row
+from fewshift_app.widgets.states import Banner
+from fewshift_app.widgets.theme import theme
+from fewshift_app.workspace import Workspace
+from fewshift_app.workspace.prompts import Question
+
+_SIZE = QSize(1440, 900)
+
+
+class MainWindow(QMainWindow):
+    def __init__(self) -> None:
+        self._layout = QSettings(str(data_folder() / "window-v1.ini"), QSettings.Format.IniFormat)
+        theme().set_mode(str(self._layout.value("theme", "system")))
+        super().__init__()
+        self.workspace = workspace = Workspace(self)
+        self.pages = pages = Pages(self, workspace)
+        self.header, self.job_bar, self.banner = Header(workspace), JobBar(workspace), Banner()
+        self.banner.setStyleSheet("Banner { border-radius: 0 }")
+        self._splitter = QSplitter(childrenCollapsible=False, handleWidth=1)
+        self._splitter.addWidget(box(column(self.banner, (pages.centre, 1), gap=0)))
+        self._splitter.addWidget(pages.side)
+        self._splitter.setStretchFactor(0, 1)
+        self._splitter.setSizes([1000, 284])
+        body = row(pages.rail, (column(self.header, (self._splitter, 1), gap=0), 1), gap=0)
+        self.setCentralWidget(box(column((body, 1), self.job_bar, gap=0)))
+        add_menus(self, workspace, pages)
+        DropTarget(self, from_inside=False).dropped.connect(workspace.intake.take)
+        workspace.prompts.noticed.connect(self.banner.present)
+        workspace.prompts.asked.connect(self._ask)
+        workspace.prompts.crashed.connect(self.report)
+        workspace.data.changed.connect(self._name)
+        self._name()
+        self.resize(_SIZE.boundedTo(self.screen().availableSize()))
+        for key, restore in (
+            ("geometry", self.restoreGeometry),
+            ("panels", self._splitter.restoreState),
+        ):
+            if isinstance(saved := self._layout.value(key), QByteArray):
+                restore(saved)
+        pages.show("Episode")
+        self.setFocus()
+
+    def report(self, error: BaseException) -> None:
+        report_error(self, error)
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        self._layout.setValue("geometry", self.saveGeometry())
+        self._layout.setValue("panels", self._splitter.saveState())
+        self._layout.setValue("theme", theme().mode)
+        self._layout.sync()
+        self.hide()  # A job may take a moment to save its checkpoint.
+        self.workspace.close()
+
+    def _ask(self, question: Question) -> None:
+        QuestionDialog(self, question).open()
+
+    def _name(self) -> None:
+        dataset = self.workspace.data.dataset
+        self.setWindowTitle(f"{dataset.name} – Fewshift" if dataset else "Fewshift")

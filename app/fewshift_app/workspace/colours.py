@@ -1,0 +1,59 @@
+"""One colour for each class, on every page."""
+
+from collections.abc import Sequence
+from itertools import cycle
+
+from PySide6.QtCore import QObject
+
+from fewshift_app.workspace.data import Data
+from fewshift_app.workspace.episode import EditedEpisode
+
+# From the colour-blind-safe schemes of Okabe and Ito, and of Paul Tol.
+PALETTE = (
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"),
+    *("#7a68d6", "#999933", "#aa4499", "#44bbaa", "#a6761d", "#ee8877"),
+)
+_NAMED = {
+    "red": "#d13f1f",
+    "orange": "#e69f00",
+    "yellow": "#e3d534",
+    "green": "#009e73",
+    "blue": "#0072b2",
+    "purple": "#aa4499",
+    "pink": "#cc79a7",
+    "brown": "#a6761d",
+}
+
+
+class ClassColours(QObject):
+    def __init__(self, parent: QObject, data: Data, episode: EditedEpisode) -> None:
+        super().__init__(parent)
+        self._data, self._episode = data, episode
+        self._colours: dict[str, str] = {}
+        data.changed.connect(self._assign)
+        episode.changed.connect(self._separate)
+
+    def of(self, name: str) -> str:
+        return self._colours.setdefault(name, PALETTE[len(self._colours) % len(PALETTE)])
+
+    def _assign(self) -> None:
+        if dataset := self._data.dataset:
+            self._colours.clear()
+            for name in (*dataset.classes_in("test"), *dataset.classes):
+                self.of(name)
+
+    def _separate(self) -> None:
+        """Two classes of one episode share a colour only when the palette has run out."""
+        names = list(self._episode.current.supports)
+        held = [self.of(name) for name in names]
+        free = [colour for colour in PALETTE if colour not in held]
+        for place, name in enumerate(names):
+            if free and held[place] in held[:place]:
+                self._colours[name] = free.pop(0)
+
+
+def attribute_colours(names: Sequence[str]) -> dict[str, str]:
+    """An attribute that names a colour gets that colour: "red" drawn in blue would mislead."""
+    named = {name: _NAMED[name.lower()] for name in names if name.lower() in _NAMED}
+    spare = cycle([colour for colour in PALETTE if colour not in named.values()])
+    return {name: named.get(name) or next(spare) for name in names}

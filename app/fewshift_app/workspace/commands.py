@@ -1,0 +1,42 @@
+"""The command lines that repeat what the window is set to do."""
+
+import shlex
+import subprocess
+import sys
+from collections.abc import Mapping
+from dataclasses import asdict
+
+from fewshift.episodes.plan import EpisodeSettings
+from fewshift.models.spec import ModelSpec
+from fewshift_app.workspace.data import Data
+
+
+def command_line(
+    words: list[str],
+    data: Data,
+    spec: ModelSpec | None = None,
+    settings: EpisodeSettings | None = None,
+) -> str:
+    """``fewshift WORDS DATA``, with a flag for each value that is not a default."""
+    dataset = data.dataset
+    if dataset is None:
+        return ""
+    parts = ["fewshift", *words, "demo" if dataset.is_demo else str(dataset.source)]
+    parts += _pairs("--column", data.columns)
+    if spec:
+        parts += _flags({"method": spec.method, "model": spec.run, "backbone": spec.backbone})
+        parts += ["--recipe", spec.recipe] * (spec.recipe != "quick")
+        parts += _pairs("--set", spec.settings) + _pairs("--word", spec.words.substitutes)
+        parts += [part for file in spec.words.files for part in ("--words", file)]
+    if settings:
+        usual = asdict(EpisodeSettings())
+        parts += _flags({k: value for k, value in asdict(settings).items() if value != usual[k]})
+    return subprocess.list2cmdline(parts) if sys.platform == "win32" else shlex.join(parts)
+
+
+def _flags(values: Mapping[str, object]) -> list[str]:
+    return [part for name, value in values.items() if value for part in (f"--{name}", str(value))]
+
+
+def _pairs(flag: str, values: Mapping[str, object]) -> list[str]:
+    return [part for name, value in values.items() for part in (flag, f"{name}={value}")]

@@ -1,0 +1,83 @@
+"""The open data set."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject, Signal
+
+from fewshift.data.dataset import Dataset
+from fewshift.data.demo import demo_dataset
+from fewshift.data.downloads import DOWNLOADS, download_dataset
+from fewshift.data.loading import AmbiguousColumns, load_dataset
+from fewshift.jobs import JobContext
+from fewshift_app.workers.queue import Job
+from fewshift_app.workspace.jobs import Jobs
+from fewshift_app.workspace.prompts import Prompts, Question
+
+
+class Data(QObject):
+    changed = Signal()
+
+    def __init__(self, parent: QObject, jobs: Jobs, prompts: Prompts) -> None:
+        super().__init__(parent)
+        self._jobs, self._prompts = jobs, prompts
+        self.dataset: Dataset | None = None
+        self.columns: Mapping[str, str] = {}
+        """The user's answers about the open manifest."""
+
+    @property
+    def is_loading(self) -> bool:
+        return self._jobs.find("data") is not None
+
+    def open(self, path: str | Path, columns: Mapping[str, str] | None = None) -> None:
+        chosen = columns or {}
+
+        def ask(error: Exception) -> None:
+            if isinstance(error, AmbiguousColumns):
+                text = f"Which column of {error.path.name} holds each photo's {error.role}?"
+                rows = {error.role: error.choices}
+                self._prompts.asked.emit(
+                    Question(
+                        "Choose a column", text, rows, lambda a: self.open(path, {**chosen, **a})
+                    )
+                )
+
+        work = partial(load_dataset, path, columns=chosen)
+        self._load(f"Opening {Path(path).name}", work, chosen, ask)
+
+    def open_demo(self) -> None:
+        self._load("Opening the demo", demo_dataset, {})
+
+    def download(self, name: str) -> None:
+        title = f"Downloading {DOWNLOADS[name].title}"
+        work = partial(download_dataset, name)
+        if not self._jobs.find(title):
+            self._jobs.downloads.submit(Job(title, work, self.open, key=title, can_retry=True))
+
+    def close(self) -> None:
+        self._jobs.files.drop("data")
+        self._opened({}, None)
+
+    def _load(
+        self,
+        title: str,
+        work: Callable[[JobContext], Dataset],
+        columns: Mapping[str, str],
+        stopped: Callable[[Exception], None] | None = None,
+    ) -> None:
+        done = partial(self._opened, columns)
+        self._jobs.files.submit(
+            Job(title, work, done, key="data", stopped=stopped, explains=(AmbiguousColumns,))
+        )
+
+    def _opened(self, columns: Mapping[str, str], dataset: Dataset | None) -> None:
+        if self.dataset is not None:
+            self._prompts.withdraw()
+        self.dataset, self.columns = dataset, columns
+        self.changed.emit()
+        if dataset and dataset.skipped:
+            self._prompts.tell(
+                f"{len(dataset.skipped):,} of the files in {dataset.name} could not be used.",
+                {"See why": partial(self._prompts.page_wanted.emit, "Data")},
+            )

@@ -1,0 +1,88 @@
+"""The chosen model's score over many episodes."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject, Signal
+
+from fewshift.analysis.results import Evaluation
+from fewshift.episodes.plan import EpisodePlan
+from fewshift.errors import Cancelled, FewshiftError
+from fewshift.jobs import Event, JobContext, Note
+from fewshift_app.workers.queue import Job
+from fewshift_app.workspace.jobs import Jobs
+from fewshift_app.workspace.model import ChosenModel
+from fewshift_app.workspace.prompts import Prompts
+from fewshift_app.workspace.sampling import Sampling
+
+if TYPE_CHECKING:
+    from fewshift.models.model import Model
+
+
+class Evaluator(QObject):
+    """A result is dropped as soon as the model or the settings that it describes change."""
+
+    changed = Signal()
+
+    def __init__(
+        self, parent: QObject, jobs: Jobs, prompts: Prompts, model: ChosenModel, sampling: Sampling
+    ) -> None:
+        super().__init__(parent)
+        self._jobs, self._prompts, self._model, self._sampling = jobs, prompts, model, sampling
+        self.result: Evaluation | None = None
+        self.notes: list[str] = []
+        self._subject: object = None
+        model.changed.connect(self._drop_if_outdated)
+        sampling.changed.connect(self._drop_if_outdated)
+
+    @property
+    def can_start(self) -> bool:
+        return bool(self._model.loaded and self._sampling.plan) and not self.is_running
+
+    @property
+    def is_running(self) -> bool:
+        return self._jobs.find("evaluation") is not None
+
+    def start(self) -> None:
+        model, plan = self._model.loaded, self._sampling.plan
+        if model and plan:
+            self.notes = []
+            self._jobs.analysis.submit(
+                Job(
+                    f"Scoring {plan.episodes:,} episodes",
+                    partial(_evaluate, model, plan),
+                    self._arrived,
+                    key="evaluation",
+                    heard=self._heard,
+                    stopped=self._stopped,
+                    explains=(FewshiftError,),
+                )
+            )
+
+    def _heard(self, event: Event) -> None:
+        if isinstance(event, Note):
+            self.notes.append(event.text)
+
+    def _arrived(self, result: Evaluation) -> None:
+        self.result = result
+        self.changed.emit()
+
+    def _stopped(self, error: Exception) -> None:
+        if not isinstance(error, Cancelled):
+            self._prompts.noticed.emit(self._model.explain(error, self.start))
+
+    def _drop_if_outdated(self) -> None:
+        plan = self._sampling.plan
+        subject = (self._model.loaded, plan and plan.dataset, self._sampling.settings)
+        if subject != self._subject:
+            self._subject, self.result = subject, None
+            self._jobs.analysis.drop("evaluation")
+        self.changed.emit()
+
+
+def _evaluate(model: "Model", plan: EpisodePlan, context: JobContext) -> Evaluation:
+    from fewshift.models.evaluation import evaluate_model
+
+    result = evaluate_model(model, plan, context)
+    _ = result.estimates  # Computed once, and here, away from the GUI thread.
+    return result

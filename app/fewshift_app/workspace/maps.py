@@ -1,0 +1,108 @@
+"""The t-SNE map of the episode or the data set."""
+
+from functools import partial
+from typing import TYPE_CHECKING, cast
+
+from PySide6.QtCore import QObject, Signal
+
+from fewshift.analysis.results import Evaluation
+from fewshift.data.dataset import Dataset
+from fewshift.episodes.episode import Episode
+from fewshift.errors import Cancelled, FewshiftError
+from fewshift.jobs import Event, JobContext, Note, Partial
+from fewshift_app.workers.queue import Job
+from fewshift_app.workspace.data import Data
+from fewshift_app.workspace.episode import EditedEpisode
+from fewshift_app.workspace.evaluation import Evaluator
+from fewshift_app.workspace.jobs import Jobs
+from fewshift_app.workspace.model import ChosenModel
+from fewshift_app.workspace.prompts import Notice
+
+if TYPE_CHECKING:
+    from fewshift.analysis.maps import Map
+    from fewshift.models.model import Model
+
+
+class Maps(QObject):
+    """Computes nothing until `update`, so that a map out of view costs nothing."""
+
+    changed = Signal()
+
+    def __init__(
+        self,
+        parent: QObject,
+        jobs: Jobs,
+        data: Data,
+        episode: EditedEpisode,
+        model: ChosenModel,
+        evaluator: Evaluator,
+    ) -> None:
+        super().__init__(parent)
+        self._jobs, self._data, self._episode = jobs, data, episode
+        self._model, self._evaluator = model, evaluator
+        self.current: Map | None = None
+        self.is_finished = False
+        self.problem: Notice | None = None
+        self.note = ""
+        self._space: object = None
+        self._subject: object = None
+
+    def update(self, of_dataset: bool) -> None:
+        """Start a new map if anything that the last one shows has changed."""
+        model, episode = self._model.loaded, self._episode.current
+        dataset = self._data.dataset if of_dataset else None
+        evaluation = self._evaluator.result if of_dataset else None
+        space, subject = (model, dataset), (episode, evaluation)
+        if (space, subject) == (self._space, self._subject):
+            return
+        if space != self._space or not self.is_finished:
+            self.current, self.note = None, ""
+        self._space, self._subject, self.problem = space, subject, None
+        self._jobs.analysis.drop("map")
+        if model:
+            self._jobs.analysis.submit(
+                Job(
+                    "Laying out the map",
+                    partial(_lay_out, model, dataset, episode, evaluation, self.current),
+                    partial(self._show, True),
+                    key="map",
+                    heard=self._heard,
+                    stopped=self._stopped,
+                    explains=(FewshiftError,),
+                )
+            )
+
+    def _retry(self) -> None:
+        self._subject = None
+        self.changed.emit()
+
+    def _show(self, is_finished: bool, laid_out: "Map") -> None:
+        self.current, self.is_finished = laid_out, is_finished
+        self.changed.emit()
+
+    def _heard(self, event: Event) -> None:
+        if isinstance(event, Partial):
+            self._show(False, cast("Map", event.value))
+        elif isinstance(event, Note):
+            self.note = event.text
+
+    def _stopped(self, error: Exception) -> None:
+        self.current, self.problem = None, self._model.explain(error, self._retry)
+        if isinstance(error, Cancelled):
+            self.problem = Notice("The layout was cancelled.", {"Lay it out": self._retry})
+        self.changed.emit()
+
+
+def _lay_out(
+    model: "Model",
+    dataset: Dataset | None,
+    episode: Episode,
+    evaluation: Evaluation | None,
+    previous: "Map | None",
+    context: JobContext,
+) -> "Map":
+    from fewshift.analysis.maps import map_dataset, map_episode
+
+    if dataset is None:
+        return map_episode(model, episode, context, previous)
+    return map_dataset(model, dataset, episode, context, evaluation, previous)

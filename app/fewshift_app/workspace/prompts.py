@@ -1,0 +1,40 @@
+"""What the workspace tells or asks the user. The window decides how it looks."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from PySide6.QtCore import QObject, Signal
+
+
+@dataclass(frozen=True)
+class Notice:
+    text: str
+    actions: Mapping[str, Callable[[], object]] = field(default_factory=dict)
+    is_problem: bool = False
+
+
+@dataclass(frozen=True)
+class Question:
+    """Asks for one value per row: one of the row's choices, or any text where it has none."""
+
+    title: str
+    text: str
+    rows: Mapping[str, tuple[str, ...]]
+    answered: Callable[[dict[str, str]], object]
+
+
+class Prompts(QObject):
+    noticed = Signal(object)
+    """A `Notice`, or None to withdraw the last."""
+    asked = Signal(object)
+    crashed = Signal(object)
+    page_wanted = Signal(str)
+
+    def tell(self, text: str, actions: Mapping[str, Callable[[], object]] | None = None) -> None:
+        self.noticed.emit(Notice(text, actions or {}))
+
+    def refuse(self, text: str, actions: Mapping[str, Callable[[], object]] | None = None) -> None:
+        self.noticed.emit(Notice(text, actions or {}, is_problem=True))
+
+    def withdraw(self) -> None:
+        self.noticed.emit(None)

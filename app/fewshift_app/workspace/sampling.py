@@ -1,0 +1,113 @@
+"""Drawing episodes from the open data set."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from PySide6.QtCore import QObject, Signal
+
+from fewshift.data.splits import scored_classes
+from fewshift.episodes.episode import Episode
+from fewshift.episodes.plan import EpisodePlan, EpisodeSettings, plan_episodes
+from fewshift.episodes.sampler import pick_episode, sample_episodes
+from fewshift.jobs import JobContext
+from fewshift_app.workers.queue import Job
+from fewshift_app.workspace.data import Data
+from fewshift_app.workspace.episode import EditedEpisode
+from fewshift_app.workspace.jobs import Jobs
+from fewshift_app.workspace.model import ChosenModel
+
+_DEMO_SETTINGS = EpisodeSettings(queries=3)
+
+
+class Sampling(QObject):
+    """Settings that the data cannot meet are refused, and the last that it could meet stay."""
+
+    changed = Signal()
+
+    def __init__(
+        self, parent: QObject, jobs: Jobs, data: Data, episode: EditedEpisode, model: ChosenModel
+    ) -> None:
+        super().__init__(parent)
+        self._jobs, self._data, self._episode, self._model = jobs, data, episode, model
+        self.settings = self._wanted = EpisodeSettings()
+        self.plan: EpisodePlan | None = None
+        self._wanted_index = 0
+        self._seen: set[str] = set()
+        data.changed.connect(self._start_over)
+        model.changed.connect(self._avoid_seen_classes)
+
+    @property
+    def is_drawing(self) -> bool:
+        return self._jobs.find("episode") is not None
+
+    def change(self, changes: Mapping[str, Any]) -> None:
+        self._wanted = replace(self._wanted, **changes)
+        self.draw(None if changes.keys() == {"episodes"} else self._episode.index or 0)
+
+    def step(self, by: int) -> None:
+        index = self._wanted_index if self.is_drawing else self._episode.index
+        self.draw(0 if index is None else max(0, index + by))
+
+    def draw(self, index: int | None) -> None:
+        """Plan afresh, and show episode ``index`` unless that is None."""
+        dataset, settings, seen = self._data.dataset, self._wanted, self._seen
+        if dataset is None:
+            return
+
+        def work(_: JobContext) -> tuple[EpisodePlan, Episode | None]:
+            plan = plan_episodes(dataset, scored_classes(dataset, seen), settings)
+            if index is None:
+                return plan, None
+            return plan, sample_episodes(replace(plan, episodes=index + 1)).episode(index)
+
+        def done(drawn: tuple[EpisodePlan, Episode | None]) -> None:
+            self.settings, (self.plan, episode) = settings, drawn
+            if episode:
+                self._episode.show("change of episode", episode, index)
+            self.changed.emit()
+
+        self._wanted_index = index or 0
+        self._jobs.files.submit(
+            Job("Drawing an episode", work, done, key="episode", stopped=self._keep_settings)
+        )
+
+    def pick(self, attributes: Mapping[str, str]) -> None:
+        """Show an episode of these classes, each with its support attribute or "" for any."""
+        if plan := self.plan:
+            self._jobs.files.submit(
+                Job(
+                    "Drawing an episode",
+                    lambda _: pick_episode(plan, attributes),
+                    lambda episode: self._episode.show("picking classes", episode),
+                    key="episode",
+                )
+            )
+
+    def _keep_settings(self, _: Exception) -> None:
+        self._wanted = self.settings
+        if self.plan is None and not self._episode.is_edited:
+            self._episode.clear()
+        self.changed.emit()
+
+    def _start_over(self) -> None:
+        dataset = self._data.dataset
+        is_demo = dataset is not None and dataset.is_demo
+        self.settings = self._wanted = _DEMO_SETTINGS if is_demo else EpisodeSettings()
+        self.plan, self._seen = None, self._seen_classes()
+        self._jobs.files.drop("episode")
+        if dataset is None and not self._episode.is_edited:
+            self._episode.clear()
+        self.draw(0)
+        self.changed.emit()
+
+    def _seen_classes(self) -> set[str]:
+        dataset, model = self._data.dataset, self._model.loaded
+        return model.seen_classes(dataset) if dataset and model else set()
+
+    def _avoid_seen_classes(self) -> None:
+        if self._model.loaded and (seen := self._seen_classes()) != self._seen:
+            self._seen, self.plan = seen, None
+            index = self._wanted_index if self.is_drawing else self._episode.index
+            self.draw(None if self._episode.is_edited and not self.is_drawing else index)
+            self.changed.emit()

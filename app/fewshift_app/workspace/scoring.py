@@ -1,0 +1,72 @@
+"""Predictions that follow the episode and the model by themselves."""
+
+from functools import partial
+
+from PySide6.QtCore import QObject, Signal
+
+from fewshift.analysis.predictions import Prediction, Predictions
+from fewshift.data.dataset import Photo
+from fewshift.errors import FewshiftError
+from fewshift_app.workers.queue import Job
+from fewshift_app.workspace.episode import EditedEpisode
+from fewshift_app.workspace.jobs import Jobs
+from fewshift_app.workspace.model import ChosenModel
+from fewshift_app.workspace.prompts import Notice
+
+
+class LiveScoring(QObject):
+    changed = Signal()
+
+    def __init__(
+        self, parent: QObject, jobs: Jobs, episode: EditedEpisode, model: ChosenModel
+    ) -> None:
+        super().__init__(parent)
+        self._jobs, self._episode, self._model = jobs, episode, model
+        self.predictions: Predictions | None = None
+        """The latest answer, kept while the next is computed so that the page does not flicker."""
+        self.is_current = False
+        self.problem: Notice | None = None
+        episode.changed.connect(self.rescore)
+        model.changed.connect(self.rescore)
+
+    @property
+    def has_enough_classes(self) -> bool:
+        return sum(map(bool, self._episode.current.supports.values())) >= 2
+
+    def of(self, photo: Photo) -> Prediction | None:
+        return self.predictions.by_path.get(photo.path) if self.predictions else None
+
+    def rescore(self) -> None:
+        model, self.problem, self.is_current = self._model.loaded, self._model.problem, False
+        self._jobs.live.drop("scoring")
+        if self.problem or not self.has_enough_classes:
+            self.predictions = None
+        elif model:
+            from fewshift.models.classify import classify_episode
+
+            self._jobs.live.submit(
+                Job(
+                    "Predicting",
+                    partial(classify_episode, model, self._episode.current),
+                    self._scored,
+                    key="scoring",
+                    stopped=self._stopped,
+                    explains=(FewshiftError,),
+                )
+            )
+        self.changed.emit()
+
+    def _scored(self, predictions: Predictions) -> None:
+        self.predictions, self.is_current = predictions, True
+        if skipped := predictions.skipped:
+            photos = [Photo(item.path) for item in skipped]
+            more = f" {len(skipped) - 1:,} more were left out too." if len(skipped) > 1 else ""
+            self.problem = Notice(
+                f"Left out {skipped[0].path}: {skipped[0].reason}.{more}",
+                {"Remove from the episode": partial(self._episode.remove, photos)},
+            )
+        self.changed.emit()
+
+    def _stopped(self, error: Exception) -> None:
+        self.predictions, self.problem = None, self._model.explain(error, self.rescore)
+        self.changed.emit()
