@@ -12,10 +12,11 @@ import numpy as np  # noqa: E402
 import pytest  # noqa: E402
 import xxhash  # noqa: E402
 
-from fewshift.data.demo import COLOUR_NAMES, GLYPHS, draw_photo  # noqa: E402
+from fewshift.data.demo import COLOUR_NAMES, GLYPHS  # noqa: E402
 from fewshift.data.loading import load_dataset  # noqa: E402
 from fewshift.features import backbones  # noqa: E402
 from fewshift.words import encoder  # noqa: E402
+from helpers import draw_folder  # noqa: E402
 
 
 @pytest.fixture(autouse=True)
@@ -42,18 +43,6 @@ def stand_in_hub(monkeypatch):
         }
 
     monkeypatch.setattr(encoder, "encode", encode)
-
-
-def draw_folder(root, glyphs, colours=COLOUR_NAMES[:2], photos=4, seed=0):
-    """Write ``root/class/colour/n.jpg``."""
-    generator = np.random.default_rng(seed)
-    for name, glyph in glyphs.items():
-        for colour in colours:
-            (root / name / colour).mkdir(parents=True)
-            for number in range(photos):
-                photo = draw_photo(glyph, colour, generator).resize((64, 64))
-                photo.save(root / name / colour / f"{number}.jpg")
-    return root
 
 
 @pytest.fixture(scope="session")

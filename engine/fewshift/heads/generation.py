@@ -17,6 +17,8 @@ from fewshift.heads.settings import ClassifierParams, MethodParams, TrainedParam
 from fewshift.params import Value, param
 
 _CLASSES_AT_ONCE = 32
+_RESIDUAL_START = 0.1
+"""Shrinks the last layer, so that a residual generator starts near the identity."""
 _MARGIN = 0.02
 """Kept free at both ends of [0, 1], which a sigmoid never reaches."""
 
@@ -101,7 +103,7 @@ class Generator(Method):
                 nn.init.xavier_uniform_(layer.weight)
         if self.params.residual:
             for tensor in output.parameters():
-                tensor.data *= 0.1
+                tensor.data *= _RESIDUAL_START
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def condition(self, prototypes: Tensor) -> Tensor:
@@ -188,7 +190,10 @@ class Generator(Method):
         noise = torch.randn(self.params.train_generated, *self.noise_shape, device=source.device)
         maps = self.generate(self._scaled(source), self.shape_noise(noise))
         errors = (maps.float() - self._scaled(target)[:, None]) * self.span
-        return {"generation": errors.square().mean()}
+        loss = errors.square().mean()
+        if self.params.residual:  # As a share of the input's own error, which varies by episode.
+            loss = loss / (source - target).square().mean().clamp_min(1e-6)
+        return {"generation": loss}
 
     def landmarks(self, supports: Tensor, members: Tensor) -> Landmarks:
         means = class_means(supports[None], members)[0]

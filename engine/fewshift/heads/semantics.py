@@ -11,6 +11,8 @@ from fewshift.heads.whitening import Whitening
 HIDDEN = 300
 NOUNS = 1000
 _NOUN_TEMPERATURE = 0.07
+_NOUN_GAIN = 4.0
+"""A mixture of unit directions is short; this brings a clear name up to a photo's length."""
 
 
 def two_layers(inputs: int, outputs: int, dropout: float) -> nn.Sequential:
@@ -60,7 +62,7 @@ class WordProjection(nn.Module):
         length = pool(prepare(base.sample_maps)).norm(dim=1).mean()
         count, width = base.noun_words.shape
         self.noun_words[:count, :width] = functional.normalize(base.noun_words)
-        self.noun_directions[:count] = functional.normalize(directions) * length * GAIN
+        self.noun_directions[:count] = functional.normalize(directions) * length * _NOUN_GAIN
 
     def forward(self, words: Tensor) -> Tensor:
         projected: Tensor = self.layers(words)
@@ -68,6 +70,3 @@ class WordProjection(nn.Module):
             return projected
         nearness = functional.normalize(words, dim=-1) @ self.noun_words.T / _NOUN_TEMPERATURE
         return projected + nearness.softmax(-1) @ self.noun_directions
-
-
-GAIN = 3.0

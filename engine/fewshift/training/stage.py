@@ -24,6 +24,8 @@ from fewshift.jobs import CurvePoint, JobContext
 from fewshift.training.checkpoints import Checkpoint, Record
 
 _SECONDS_BETWEEN_CHECKPOINTS = 15.0
+_WORK_PER_CHECKPOINT = 30
+"""A large model trains at least this many times as long as saving it takes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +125,9 @@ def _train(stepper: Stepper, record: Record, checkpoint: Checkpoint, context: Jo
             record.seconds, clock = record.seconds + now - clock, now
             if record.step == stage.steps:
                 return
-            if now - saved_at > max(_SECONDS_BETWEEN_CHECKPOINTS, 30 * saving_took):
+            if now - saved_at > max(
+                _SECONDS_BETWEEN_CHECKPOINTS, _WORK_PER_CHECKPOINT * saving_took
+            ):
                 checkpoint.save(record, stepper.stateful)
                 saved_at = time.monotonic()
                 saving_took = saved_at - now

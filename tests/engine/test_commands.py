@@ -1,0 +1,121 @@
+"""The command contract, through the same entry point as the installed command."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import fewshift
+from fewshift_app.launch import main
+
+
+@pytest.fixture
+def run(capsys, stand_in_hub):
+    def command(*arguments):
+        assert main([*map(str, arguments), "--json"]) == 0
+        return json.loads(capsys.readouterr().out)
+
+    return command
+
+
+def test_list_names_methods_and_backbones(run):
+    listed = run("list")
+    assert {"mcd", "tffcn", "protonet"} <= set(listed["methods"])
+    assert "resnet18" in listed["backbones"]
+
+
+def test_inspect_counts_and_names_what_it_skipped(run, small_folder, tmp_path):
+    data = shutil.copytree(small_folder, tmp_path / "data")
+    (data / "cat" / "broken.jpg").write_bytes(b"")
+    report = run("inspect", data)
+    assert (report["images"], report["classes"]) == (24, ["apple", "car", "cat"])
+    assert len(report["attributes"]) == 2
+    assert [set(item) for item in report["skipped"]] == [{"path", "reason"}]
+
+
+def test_embed_writes_a_row_per_readable_image_with_paths_as_given(
+    run, small_folder, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(small_folder / "cat", "cat")
+    (tmp_path / "bad.png").write_text("<html>")
+    report = run("embed", "bad.png", "cat", "--out", "x.npy")
+    assert [item["path"] for item in report["skipped"]] == ["bad.png"]
+    assert all(path.startswith("cat") for path in report["paths"])
+    assert np.load("x.npy").shape == (8, 64)
+    assert np.array_equal(np.load("x.npy")[3], fewshift.embed(report["paths"][3]).features[0])
+
+
+def test_evaluate_reports_either_protocol_and_agrees_with_the_api(run, shapes_folder):
+    shift = run("evaluate", shapes_folder, "--method", "protonet", "--episodes", 200)
+    assert shift["hm"] == pytest.approx(
+        2 * shift["ssa"] * shift["dsa"] / (shift["ssa"] + shift["dsa"])
+    )
+    assert shift["hm"] == fewshift.evaluate(shapes_folder, episodes=200).score
+    assert shift["ssa"] > shift["dsa"] > 20
+    assert 0 < shift["ci95"] < 5
+    assert shift["episode_seconds"] > 0
+    standard = run("evaluate", shapes_folder, "--protocol", "standard", "--ways", 3, "--shots", 5)
+    assert standard["accuracy"] > 80
+    assert "hm" not in standard
+
+
+@pytest.mark.parametrize("method", ["mcd", "tffcn"])
+def test_train_then_predict(run, method, shapes_folder, small_folder, tmp_path):
+    out = tmp_path / "run"
+    trained = run("train", shapes_folder, "--method", method, "--set", "steps=20", "--out", out)
+    assert (trained["run"], len(trained["losses"])) == (str(out), 20)
+    result = run(
+        "predict", "--support", small_folder, shapes_folder / "test" / "car", "--model", out
+    )
+    assert len(result["predictions"]) == 18
+    assert sum(row["label"] == "car" for row in result["predictions"]) >= 12
+    assert all(0 <= row["confidence"] <= 1 for row in result["predictions"])
+
+
+def test_a_query_that_is_also_a_support_is_flagged(run, small_folder, tmp_path):
+    copy = shutil.copy(next(small_folder.glob("cat/*/0.jpg")), tmp_path / "renamed.jpg")
+    [row] = run("predict", "--support", small_folder, copy)["predictions"]
+    assert (row["label"], row["is_support"]) == ("cat", True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("evaluate DATA --ways 9", "Use 3 ways"),
+        ("evaluate DATA --method nope", "Choose from"),
+        ("evaluate DATA --backbone nope", "no backbone named"),
+        ("evaluate DATA --device tpu", "not available"),
+        ("evaluate DATA --set gamma=1", "no setting named 'gamma'"),
+        ("evaluate DATA --method mcd --set gamma=nan", "gamma must be a number"),
+        ("evaluate DATA --model DATA", "is not a run"),
+        ("train DATA --method mcd", "needs no training"),
+        ("predict --support DATA DATA --method mcd", "must be trained first"),
+        ("inspect missing", "missing"),
+        ("embed DATA --out photo.jpg", ".npy"),
+    ],
+)
+def test_a_mistake_exits_2_with_its_cause(arguments, cause, small_folder, stand_in_hub, capsys):
+    assert main([str(small_folder) if word == "DATA" else word for word in arguments.split()]) == 2
+    output = capsys.readouterr()
+    assert cause in output.err
+    assert output.out == ""
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unwanted"),
+    [
+        (["list"], ["torch", "PySide6"]),
+        (["inspect", "demo"], ["torch", "PySide6"]),
+        (["evaluate", "demo", "--episodes", "5"], ["PySide6", "gensim"]),
+    ],
+)
+def test_commands_import_only_what_they_need(arguments, unwanted):
+    script = f"""if True:
+        import sys
+        from fewshift_app.launch import main
+        sys.exit(main({arguments}) or any(name in sys.modules for name in {unwanted}))"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

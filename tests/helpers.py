@@ -1,0 +1,117 @@
+"""Inputs and watchers that several test files share."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from fewshift.data.dataset import NONE, Dataset
+from fewshift.data.demo import COLOUR_NAMES, draw_photo
+from fewshift.devices import seeded
+from fewshift.heads.inputs import BaseClasses, Examples, Shape, TrainingEpisode, membership
+from fewshift.jobs import CurvePoint, JobContext
+from fewshift.methods import method_class
+
+SHAPE = Shape(side=4, channels=16, word_width=6)
+
+
+def table_dataset(counts):
+    """A data set with no files, from photo counts by class and attribute."""
+    attributes = tuple(dict.fromkeys(a for photos in counts.values() for a in photos if a))
+    rows = [
+        (class_id, attributes.index(attribute) if attribute else NONE)
+        for class_id, photos in enumerate(counts.values())
+        for attribute, count in photos.items()
+        for _ in range(count)
+    ]
+    class_ids, attribute_ids = np.array(rows).T.copy()
+    return Dataset(
+        name="table",
+        source=Path(),
+        layout="",
+        paths=tuple(f"{row}.jpg" for row in range(len(rows))),
+        digests=np.arange(len(rows)),
+        classes=tuple(counts),
+        class_ids=class_ids,
+        attributes=attributes,
+        attribute_ids=attribute_ids,
+        split_ids=np.full(len(rows), NONE),
+    )
+
+
+def random_examples(count, shape=SHAPE, seed=0):
+    with seeded(seed):
+        return Examples(
+            torch.rand(count, shape.side, shape.side, shape.channels) * 2,
+            torch.randn(count, shape.word_width),
+            torch.randn(count, shape.word_width),
+            torch.ones(count, dtype=torch.bool),
+        )
+
+
+def random_episode(ways=3, shots=2, queries=2, shape=SHAPE):
+    return TrainingEpisode(
+        random_examples(ways * shots, shape, seed=1),
+        membership([shots] * ways, torch.device("cpu")),
+        random_examples(ways * queries, shape, seed=2),
+        torch.arange(ways).repeat_interleave(queries),
+    )
+
+
+def build_method(name, shape=SHAPE, *, additions=True, seed=0, **settings):
+    method_type = method_class(name)
+    params = method_type.Params()
+    if not additions:
+        settings = {field.name: False for field in params.fields() if field.addition} | settings
+    with seeded(seed), torch.no_grad():
+        method = method_type(params.updated(settings), shape)
+        maps = random_examples(40, shape, seed=3).maps
+        nouns = torch.randn(20, shape.word_width), torch.randn(20, shape.channels)
+        method.fit(BaseClasses(maps.mean((1, 2)), torch.arange(40) % 4, maps, *nouns))
+    return method.eval()
+
+
+@torch.no_grad()
+def logits_of(method, episode):
+    """``[queries, ways]`` as a NumPy array."""
+    supports = method.encode_supports(method.prepared(episode.supports))
+    queries = method.encode_queries(method.prepare(episode.queries.maps))
+    return method.score(supports[None], episode.members, queries[None])[0].numpy()
+
+
+class Watcher(JobContext):
+    """Keeps a job's events, and cancels it when ``stop_at`` accepts one."""
+
+    def __init__(self, stop_at=lambda event: False):
+        super().__init__(self._hear)
+        self.events, self._stop_at = [], stop_at
+
+    def _hear(self, event):
+        self.events.append(event)
+        if self._stop_at(event):
+            self.cancel()
+
+    @property
+    def notes(self):
+        return " ".join(event.text for event in self.events if hasattr(event, "text"))
+
+
+def same_weights(first, second):
+    names = [path.name for path in first.path.glob("*.safetensors")]
+    return all((first.path / n).read_bytes() == (second.path / n).read_bytes() for n in names)
+
+
+def at_step(stage, step):
+    return lambda e: isinstance(e, CurvePoint) and e.stage.startswith(stage) and e.step == step
+
+
+def draw_folder(root, glyphs, colours=COLOUR_NAMES[:2], photos=4, seed=0):
+    """Write ``root/class/colour/n.jpg``."""
+    generator = np.random.default_rng(seed)
+    for name, glyph in glyphs.items():
+        for colour in colours:
+            (root / name / colour).mkdir(parents=True)
+            for number in range(photos):
+                photo = draw_photo(glyph, colour, generator).resize((64, 64))
+                photo.save(root / name / colour / f"{number}.jpg")
+    return root
