@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QStackedWidget
+from PySide6.QtWidgets import QFrame, QStackedWidget, QTreeWidgetItem
 
 from fewshift.data.dataset import NONE, SPLITS, Dataset, Ids
 from fewshift.data.downloads import DOWNLOADS
@@ -26,12 +26,13 @@ from fewshift_app.widgets.parts import (
 )
 from fewshift_app.widgets.photo_grid import PhotoGrid
 from fewshift_app.widgets.pickers import open_folder, open_manifest
-from fewshift_app.widgets.states import Placeholder
+from fewshift_app.widgets.states import Actions, Placeholder
 from fewshift_app.widgets.theme import GAP, TIGHT, dot
 from fewshift_app.widgets.wording import counted, tip
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.commands import command_line
 
+_COLOUR = Qt.ItemDataRole.UserRole
 _LAYOUTS = (
     "Drop a folder anywhere in the window. It may hold class/, class/attribute/ or "
     "train|val|test/class/ folders, or a manifest.csv."
@@ -43,6 +44,7 @@ class DataPage(Page):
         super().__init__(workspace)
         self._dataset: Dataset | None = None
         self._groups: list[int] = []
+        self._class_items: list[QTreeWidgetItem] = []
         self.grid = PhotoGrid(
             workspace, "Photos", partial(labelled_caption, workspace), sides=(104, 200)
         )
@@ -94,7 +96,7 @@ class DataPage(Page):
         if data.is_loading:
             self.state.say("timer-sand", "Opening the photos…")
         elif dataset is None:
-            actions = {"Open folder…": self._open_folder, "Open the demo": data.open_demo}
+            actions: Actions = {"Open folder…": self._open_folder, "Open the demo": data.open_demo}
             self.state.say("folder-multiple-image", "Open a data set", _LAYOUTS, actions)
         else:
             self.state.show_content()
@@ -105,6 +107,7 @@ class DataPage(Page):
             self._skipped_button.setVisible(bool(dataset.skipped))
             self.skipped.clear()
             self._count()
+        self._mark_classes()
 
     def command(self) -> str:
         return command_line(["inspect"], self.workspace.data)
@@ -136,10 +139,15 @@ class DataPage(Page):
         items = self.counts.set_rows((title, f"{size:,}") for title, size in rows)
         for item in items:
             item.setTextAlignment(1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        if self.grouping.value == "class":
-            for item in items[1:]:
-                item.setIcon(0, dot(self.workspace.colours.of(item.text(0))))
+        self._class_items = items[1:] if self.grouping.value == "class" else []
+        self._mark_classes()
         self.counts.setCurrentItem(items[0])
+
+    def _mark_classes(self) -> None:
+        for item in self._class_items:
+            if (colour := self.workspace.colours.of(item.text(0))) != item.data(0, _COLOUR):
+                item.setData(0, _COLOUR, colour)
+                item.setIcon(0, dot(colour))
 
     def _filter(self) -> None:
         dataset, place = self._dataset, self.counts.current_row

@@ -29,11 +29,10 @@ class StudiesPage(Page):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self._studies = list(STUDIES.values())
-        self.list = QListWidget(wordWrap=True)
+        self.list = QListWidget()
         self.list.setAccessibleName("Studies")
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.list.setResizeMode(QListWidget.ResizeMode.Adjust)
-        self.list.addItems([study.title for study in self._studies])
+        self.list.addItems([study.title.replace(": ", "\n") for study in self._studies])
         self.list.setCurrentRow(0)
         self.table, self.figure = Table("Results", [""]), PhotoView(workspace)
         self.figure.clicked.connect(self._open_figure)

@@ -42,11 +42,16 @@ class Pages(QObject):
 
     def show(self, title: str) -> None:
         self.title = title
+        if not self.rail.isAncestorOf(self.rail.window().focusWidget() or self.centre):
+            self.centre.setFocus()  # Otherwise Qt hands the focus to the page's first button.
         self.buttons[title].setChecked(True)
         self._show_current()
 
     def _button(self, title: str, glyph: str) -> QToolButton:
-        made = QToolButton(text=title, checkable=True, autoExclusive=True)
+        made = QToolButton()
+        made.setText(title)
+        made.setCheckable(True)
+        made.setAutoExclusive(True)
         made.setProperty("role", "page")
         made.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
         made.setIconSize(QSize(22, 22))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QWheelEvent
@@ -83,10 +84,8 @@ class Form(QWidget):
         for name, field in self._fields.items():
             extras = []
             if name in _FILE_FIELDS:
-                pick = button(
-                    "", lambda f=field: self._pick(f), "quiet", "folder-outline", "Browse"
-                )  # type: ignore[misc]
-                extras.append(pick)
+                pick = partial(self._pick, field)
+                extras.append(button("", pick, "quiet", "folder-outline", "Browse"))
             help = field.help + " Not in the paper." * field.addition
             layout = self._advanced if field.advanced else self._plain
             layout.addWidget(labelled(field.label, self.editors[name], help, *extras))
@@ -107,7 +106,8 @@ class Form(QWidget):
             choice.currentTextChanged.connect(commit)
             return choice
         if isinstance(field.default, int):
-            number = _Number(keyboardTracking=False)
+            number = _Number()
+            number.setKeyboardTracking(False)
             number.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
             number.setRange(int(field.low), min(int(field.high), 2**31 - 1))
             number.valueChanged.connect(commit)

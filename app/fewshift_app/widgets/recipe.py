@@ -47,7 +47,7 @@ class RecipeChoices(QWidget):
         is_shipped = is_demo and spec.recipe == "quick"
         if is_shipped and not spec.backbone:
             is_shipped = BACKBONES[DEFAULT_BACKBONE].needs_download
-        room = EDITOR_WIDTH - 34
+        room = EDITOR_WIDTH - 40
         set_caption(self.backbone, backbone_title(spec.backbone, is_shipped), room)
         files = [Path(file).name for file in spec.words.files]
         set_caption(self.words, " + ".join(files) or "Text encoder", room)

@@ -37,7 +37,7 @@ MARKERS = {
     "photo": Marker("Other photo", "o", 7),
     "generated": Marker("Generated feature", "t1", 10),
     "query": Marker("Query", "o", 13),
-    "wrong": Marker("Wrong query", "x", 16),
+    "wrong": Marker("Wrong query", "x", 19),
     "prototype": Marker("Prototype (class centre)", "star", 32),
     "support": Marker("Support", "s", 12),
 }
@@ -124,7 +124,7 @@ class Scatter(QWidget):
         kinds = marker_kinds(points)
         for kind, marker in MARKERS.items():
             is_kind, is_faint = kinds == kind, kind in ("photo", "generated")
-            pen = pg.mkPen(None if is_faint else colours().surface, width=1.2)
+            pen = pg.mkPen(None if is_faint or kind == "wrong" else colours().surface, width=1.2)
             # One item for each colour: a brush for each point is twenty times slower.
             for name in np.unique(self._colours[is_kind]).tolist():
                 colour = QColor(name)

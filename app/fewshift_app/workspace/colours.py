@@ -30,21 +30,24 @@ class ClassColours(QObject):
         super().__init__(parent)
         self._data, self._episode = data, episode
         self._colours: dict[str, str] = {}
-        data.changed.connect(self._assign)
+        self._is_new_data = False
+        data.changed.connect(self._expect_episode)
         episode.changed.connect(self._separate)
 
     def of(self, name: str) -> str:
         return self._colours.setdefault(name, PALETTE[len(self._colours) % len(PALETTE)])
 
-    def _assign(self) -> None:
-        if dataset := self._data.dataset:
-            self._colours.clear()
-            for name in (*dataset.classes_in("test"), *dataset.classes):
-                self.of(name)
+    def _expect_episode(self) -> None:
+        self._is_new_data = True
 
     def _separate(self) -> None:
         """Two classes of one episode share a colour only when the palette has run out."""
         names = list(self._episode.current.supports)
+        if self._is_new_data and (dataset := self._data.dataset):
+            # The first episode gets the colours that are easiest to tell apart.
+            self._is_new_data, self._colours = False, {}
+            for name in (*names, *dataset.classes_in("test"), *dataset.classes):
+                self.of(name)
         held = [self.of(name) for name in names]
         free = [colour for colour in PALETTE if colour not in held]
         for place, name in enumerate(names):

@@ -4,7 +4,7 @@ from functools import partial
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QMouseEvent, QResizeEvent
-from PySide6.QtWidgets import QBoxLayout, QFrame, QLabel, QMenu, QWidget
+from PySide6.QtWidgets import QBoxLayout, QFrame, QLabel, QMenu, QSizePolicy, QWidget
 
 from fewshift.data.dataset import Photo
 from fewshift_app.widgets.dialogs import ask_name
@@ -29,7 +29,7 @@ from fewshift_app.widgets.wording import TERMS
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.intake import Dropped
 
-_ROW_HEIGHTS = (80, 190)
+_COMPACT_HEIGHT, _USUAL_HEIGHT, _MOST_HEIGHT = 66, 92, 190
 
 
 class ClassRow(QFrame):
@@ -37,12 +37,12 @@ class ClassRow(QFrame):
         super().__init__()
         self._workspace, self.name = workspace, name
         self.setProperty("role", "card")
-        self.setMinimumHeight(_ROW_HEIGHTS[0])
-        self.setMaximumHeight(_ROW_HEIGHTS[1])
+        self.setMaximumHeight(_MOST_HEIGHT)
         self.grid = PhotoGrid(
-            workspace, f"Supports of {name}", self._caption, lines=0, sides=(48, 220)
+            workspace, f"Supports of {name}", self._caption, lines=0, sides=(44, 220)
         )
         self.grid.places = [name]
+        self.grid.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
         self._is_compact = self._is_mixed = False
         self._dot = QLabel()
         self._hint = label("Drop photos here", "caption")
@@ -63,6 +63,7 @@ class ClassRow(QFrame):
         self._is_compact = is_compact and bool(photos)
         direction = QBoxLayout.Direction
         beside = self._is_compact
+        self.setMinimumHeight(_COMPACT_HEIGHT if beside else _USUAL_HEIGHT)
         self._body.setDirection(direction.RightToLeft if beside else direction.TopToBottom)
         self._body.setStretch(0, int(beside))
         self._body.setAlignment(self._words, Qt.AlignmentFlag.AlignVCenter)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtWidgets import QSizePolicy
 
 from fewshift_app.panels.train.curves import StageCurves
 from fewshift_app.panels.train.runs import RunList
@@ -37,7 +38,9 @@ class TrainPage(Page):
         self.start = button("Train", self._proceed, "primary", "play")
         self.estimate = Banner()
         self.curves, self.runs = StageCurves(workspace), RunList(workspace)
-        self.lay_out([self.start], self.estimate, (self.curves, 3), (self.runs, 2))
+        for part in (self.curves, self.runs):
+            part.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
+        self.lay_out([self.start], self.estimate, (self.curves, 2), (self.runs, 1))
         self.lay_out_side(
             label("What to train", "heading"),
             labelled("Method", self.method),

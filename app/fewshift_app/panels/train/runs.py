@@ -55,7 +55,7 @@ class RunList(QFrame):
         runs, in_use = self._workspace.runs, self._workspace.model.run
         if (runs.all, in_use) == self._shown:
             return
-        kept = self.current if self._shown and self._shown[1] == in_use else in_use
+        kept = (self._shown and self._shown[1] == in_use and self.current) or in_use
         self._runs, self._shown = runs.all, (runs.all, in_use)
         self.table.setVisible(bool(self._runs))
         self._hint.setVisible(not self._runs)

@@ -1,0 +1,58 @@
+"""Regenerate the screenshots in docs/images from the demo, as a first launch shows it."""
+
+import gc
+import os
+import tempfile
+from pathlib import Path
+
+IMAGES = Path(__file__).parents[1] / "docs" / "images"
+
+
+def main(scratch: str) -> None:
+    os.environ.update(
+        FEWSHIFT_HOME=scratch, HF_HUB_CACHE=scratch, HF_HUB_OFFLINE="1", QT_QPA_PLATFORM="offscreen"
+    )
+    gc.disable()
+    from PySide6.QtCore import QEventLoop, QTimer
+    from PySide6.QtWidgets import QApplication
+
+    from fewshift_app.widgets.theme import theme
+    from fewshift_app.window import MainWindow
+
+    application = QApplication(["Fewshift"])
+    window = MainWindow()
+    workspace = window.workspace
+
+    def settle() -> None:
+        quiet, loop = 0, QEventLoop(application)
+        while quiet < 3:
+            QTimer.singleShot(100, loop.quit)
+            loop.exec()
+            quiet = 0 if workspace.jobs.active or workspace.thumbnails.is_busy else quiet + 1
+
+    def save(page: str) -> None:
+        window.pages.show(page)
+        window.banner.dismiss()
+        settle()
+        window.grab().save(str(IMAGES / f"{page.lower()}.png"))
+
+    theme().set_mode("light")
+    window.resize(1440, 1040)
+    window.show()
+    workspace.start()
+    settle()
+    workspace.evaluator.start()
+    save("Episode")
+    window.resize(1280, 720)
+    workspace.training.train_method("mcd")
+    settle()
+    save("Train")
+    theme().set_mode("dark")
+    save("Map")
+    window.close()
+
+
+if __name__ == "__main__":
+    IMAGES.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        main(folder)

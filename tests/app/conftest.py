@@ -1,0 +1,118 @@
+"""A person at the real window, which is drawn off screen unless the environment says otherwise."""
+
+import gc
+import os
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+import pytest
+from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtGui import QAction, QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog
+
+from fewshift_app.window import MainWindow
+
+LEFT = Qt.MouseButton.LeftButton
+
+
+class User:
+    def __init__(self, qtbot, window):
+        self.bot, self.window, self.workspace = qtbot, window, window.workspace
+
+    def wait(self, condition):
+        self.bot.waitUntil(lambda: bool(condition()), timeout=120_000)
+
+    def settle(self):
+        """Wait for every job, and for those that the pages then start."""
+        while True:
+            self.wait(lambda: not self.workspace.jobs.active)
+            self.bot.wait(20)
+            if not self.workspace.jobs.active:
+                return
+
+    def page(self, title):
+        self.bot.mouseClick(self.window.pages.buttons[title], LEFT)
+        self.settle()
+        return self.window.pages.current
+
+    def press(self, text, within=None, *, settle=True):
+        [button] = [
+            button
+            for button in (within or self.window).findChildren(QAbstractButton)
+            if button.isVisible() and (button.text() or button.accessibleName()) == text
+        ]
+        self.bot.mouseClick(button, LEFT)
+        if settle:
+            self.settle()
+
+    def choose(self, text, button=None):
+        """An item of a button's menu, or else of the menu bar."""
+        if button:
+            button.menu().aboutToShow.emit()
+        actions = (button or self.window).findChildren(QAction)
+        [*_, action] = (a for a in actions if a.text().replace("&", "").startswith(text))
+        action.trigger()
+        self.settle()
+
+    def type(self, editor, text):
+        editor.selectAll()
+        self.bot.keyClicks(editor, text)
+        self.bot.keyClick(editor, Qt.Key.Key_Return)
+        self.settle()
+
+    def click_photo(self, grid, place):
+        self.bot.mouseClick(grid.viewport(), LEFT, pos=grid.centre_of(place))
+
+    def drop(self, target, *things):
+        data = things[0]
+        if not isinstance(data, QMimeData):
+            data = QMimeData()
+            data.setUrls([QUrl.fromLocalFile(path) for path in things])
+        for kind in (QDragEnterEvent, QDropEvent):
+            event = kind(
+                QPointF(5, 5), Qt.DropAction.CopyAction, data, LEFT, Qt.KeyboardModifier.NoModifier
+            )
+            QApplication.sendEvent(target, event)
+        self.settle()
+
+    @property
+    def dialog(self):
+        [dialog] = [dialog for dialog in self.window.findChildren(QDialog) if dialog.isVisible()]
+        return dialog
+
+    @property
+    def supports(self):
+        return {name: len(held) for name, held in self.workspace.episode.current.supports.items()}
+
+
+@pytest.fixture
+def launch(qtbot, home):
+    """Opens the window on a path, or on the demo."""
+    windows, crashes = [], []
+    gc.disable()  # As in the app: a collection on a worker would destroy widgets there.
+
+    def launch(path=None):
+        window = MainWindow()
+        windows.append(window)
+        window.workspace.prompts.crashed.connect(crashes.append)
+        window.resize(1280, 720)
+        window.show()
+        window.workspace.start(path and str(path))
+        user = User(qtbot, window)
+        user.crashes = crashes
+        user.settle()
+        return user
+
+    yield launch
+    for window in windows:
+        window.close()
+        window.deleteLater()
+    qtbot.wait(1)
+    gc.collect(0)
+    gc.enable()
+    assert not crashes
+
+
+@pytest.fixture
+def user(launch, shapes_folder, stand_in_hub):
+    return launch(shapes_folder)

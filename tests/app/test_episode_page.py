@@ -1,0 +1,104 @@
+from pathlib import Path
+
+import pytest
+from PySide6.QtCore import QMimeData, Qt
+from PySide6.QtGui import QGuiApplication, QImage
+
+import fewshift
+from fewshift_app.widgets.drops import PhotosData
+
+
+def test_the_demo_is_scored_offline_with_no_click_and_its_backbone_scores_nothing_else(
+    launch, small_folder
+):
+    user = launch()
+    page = user.page("Episode")
+    same, shifted = (page.queries.groups[key].grid for key in (True, False))
+
+    def wrong(grid):
+        return sum(grid.caption_of(place).verdict == "Wrong" for place in range(len(grid.photos)))
+
+    assert "Fewshift" in user.window.windowTitle()
+    assert wrong(shifted) > wrong(same)
+    user.drop(page.queries.area, next(small_folder.rglob("*.jpg")))
+    assert user.workspace.scoring.predictions is None
+    assert "Could not download" in page.problem.notice.text
+    assert "Retry" in page.problem.notice.actions
+    user.choose("Undo")
+    assert user.workspace.scoring.is_current
+
+
+def test_scores_and_the_copied_command_match_the_api(user, shapes_folder):
+    user.type(user.page("Episode").settings.episode_form.editors["shots"], "2")
+    assert set(user.supports.values()) == {2}
+    user.press("Score 2,000 episodes")
+    expected = fewshift.evaluate(shapes_folder, shots=2)
+    assert user.workspace.evaluator.result.estimates == expected.estimates
+    user.choose("Copy as command")
+    assert QGuiApplication.clipboard().text().endswith("--method protonet --shots 2")
+
+
+def test_settings_that_the_data_cannot_meet_change_nothing(user):
+    before = user.workspace.episode.current
+    ways = user.page("Episode").settings.episode_form.editors["ways"]
+    user.type(ways, "9")
+    assert "Use 5 ways" in user.window.banner.notice.text
+    assert (user.workspace.episode.current, ways.value()) == (before, 5)
+
+
+def test_stepping_and_picking_by_hand_change_the_episode(user):
+    first = user.workspace.episode.current
+    user.press("Next episode (Ctrl+Right)")
+    assert user.workspace.episode.current != first
+    user.press("Pick classes by hand…")
+    table = user.dialog.table
+    for place in (2, 3, 4):
+        table.topLevelItem(place).setCheckState(0, Qt.CheckState.Unchecked)
+    table.itemWidget(table.topLevelItem(0), 1).setCurrentIndex(2)
+    wanted = table.itemWidget(table.topLevelItem(0), 1).currentText()
+    user.press("Show episode")
+    assert list(user.supports) == ["apple", "car"]
+    assert user.workspace.episode.current.supports["apple"][0].attribute == wanted
+
+
+def test_a_classifier_is_built_from_drops_with_no_data_set(user, small_folder):
+    page = user.page("Episode")
+    user.choose("Close the data set")
+    user.drop(page.supports.slot, small_folder / "apple", small_folder / "car")
+    assert user.supports == {"apple": 8, "car": 8}
+    user.drop(page.queries.area, next((small_folder / "cat").rglob("*.jpg")))
+    assert page.queries.groups[None].grid.caption_of(0).tag.endswith("%")
+
+    user.click_photo(page.supports.rows["apple"].grid, 0)
+    user.drop(page.supports.rows["car"], PhotosData(user.workspace.selection.photos))
+    assert user.supports == {"apple": 7, "car": 9}
+    user.bot.keyClick(page.supports.rows["car"].grid, Qt.Key.Key_Delete)
+    assert user.supports == {"apple": 7, "car": 8}
+    user.bot.mouseDClick(page.supports.rows["car"], Qt.MouseButton.LeftButton)
+    user.type(user.dialog.editors["Name"], "<b>van</b>")
+    assert user.workspace.scoring.predictions.classes == ("apple", "<b>van</b>")
+    for _ in range(3):
+        user.choose("Undo")
+    assert user.supports == {"apple": 8, "car": 8}
+
+
+@pytest.mark.parametrize("way", ["drop", "paste"])
+def test_bare_pixels_become_a_query(user, home, way):
+    image = QImage(40, 30, QImage.Format.Format_RGB32)
+    image.fill(Qt.GlobalColor.red)
+    if way == "drop":
+        data = QMimeData()
+        data.setImageData(image)
+        user.drop(user.page("Episode").queries.area, data)
+    else:
+        QGuiApplication.clipboard().setImage(image)
+        user.choose("Paste photos")
+    assert Path(user.workspace.scoring.predictions.rows[-1].photo.path).is_relative_to(home)
+
+
+def test_a_photo_shows_its_scores_and_opens_at_full_size(user):
+    grid = user.page("Episode").queries.groups[False].grid
+    user.click_photo(grid, 1)
+    assert "not in its supports" in user.window.pages.inspector.facts.text()
+    user.bot.keyClick(grid, Qt.Key.Key_Return)
+    assert user.dialog.view.path == grid.photos[1].path

@@ -1,0 +1,73 @@
+import shutil
+
+import numpy as np
+from PySide6.QtCore import Qt
+
+from fewshift_app.widgets.grid_model import DatasetRows
+from fewshift_app.widgets.theme import DARK, colours
+
+
+def test_a_dropped_folder_shows_counts_and_skipped_files(user, small_folder, tmp_path):
+    folder = shutil.copytree(small_folder, tmp_path / "my photos")
+    (folder / "cat" / "empty.jpg").touch()
+    user.drop(user.window, folder)
+    page = user.page("Data")
+    assert page.subtitle.text() == "24 photos · 3 classes · 2 attributes"
+    page.counts.setCurrentItem(page.counts.topLevelItem(2))
+    assert {photo.label for photo in page.grid.photos} == {"car"}
+    user.press("1 file skipped")
+    assert "empty" in page.skipped.topLevelItem(0).text(1)
+
+
+def test_ambiguous_columns_are_asked_about(user, small_folder, tmp_path):
+    rows = [f"{path},{path.parent.name},{path.parts[-3]}" for path in small_folder.rglob("*.jpg")]
+    (tmp_path / "list.csv").write_text("\n".join(["path,tint,thing", *rows]))
+    user.drop(user.window, tmp_path / "list.csv")
+    user.dialog.editors["class"].setCurrentText("thing")
+    user.press("Continue")
+    assert user.workspace.data.dataset.classes == ("apple", "car", "cat")
+
+
+def test_a_grid_scrolls_to_the_end_of_half_a_million_photos(user):
+    grid = user.page("Data").grid
+    grid.set_photos(DatasetRows(user.workspace.data.dataset, np.arange(500_000) % 7))
+    user.settle()
+    grid.scrollToBottom()
+    user.click_photo(grid, 499_999)
+    assert user.workspace.selection.current == grid.photos[499_999]
+
+
+def test_a_click_on_the_map_selects_the_photo(user):
+    page = user.page("Map")
+    points = page.scatter.points
+    query = points.kinds.tolist().index("query")
+    spot = page.scatter.position_of(query)
+    user.bot.mouseClick(page.scatter.plot.viewport(), Qt.MouseButton.LeftButton, pos=spot)
+    assert user.workspace.selection.current == points.photos[query]
+    user.press("Data set", page)
+    user.press("Attribute", page)
+    assert set(page.legend) - {""} == set(user.workspace.data.dataset.attributes)
+    assert "photo" in page.scatter.points.kinds
+
+
+def test_a_study_shows_its_table(user):
+    page = user.page("Studies")
+    user.press("Run")
+    result = user.workspace.studies.result(page.study.name)
+    assert page.table.topLevelItemCount() == len(result.table.rows) > 0
+
+
+def test_an_unexpected_error_is_shown_and_logged(user, home, monkeypatch):
+    monkeypatch.setattr("fewshift.models.evaluation.evaluate_model", lambda *_: 1 / 0)
+    user.press("Score 2,000 episodes")
+    assert "ZeroDivisionError" in user.dialog.details
+    assert user.dialog.details in (home / "errors.log").read_text()
+    user.crashes.clear()
+
+
+def test_the_theme_is_remembered(user, launch, shapes_folder):
+    user.choose("Dark")
+    user.window.close()
+    user.choose("Light")
+    launch(shapes_folder)
+    assert colours() == DARK

@@ -1,0 +1,71 @@
+import shutil
+
+from PySide6.QtWidgets import QFileDialog
+
+from fewshift.methods import method_names
+
+
+def set_up(user, method, steps):
+    page = user.page("Train")
+    page.method.setCurrentIndex(page.method.findData(method))
+    user.settle()
+    if "steps" in page.form.editors:
+        user.type(page.form.editors["steps"], str(steps))
+    return page
+
+
+def test_every_method_trains_and_then_predicts(user):
+    for method in method_names():
+        page = set_up(user, method, 2)
+        user.press(page.start.text())
+        assert user.workspace.model.run.method == method
+        assert user.workspace.scoring.is_current
+    assert page.runs.table.topLevelItemCount() == len(method_names())
+
+
+def test_cancelled_training_resumes(user):
+    page = set_up(user, "mcd", 100_000)
+    for verb in ("Train", "Resume"):
+        user.press(f"{verb} MCD", settle=False)
+        drawn = user.workspace.training.curves.revision
+        user.wait(lambda drawn=drawn: user.workspace.training.curves.revision > drawn + 5)
+        user.wait(lambda: page.curves.losses.lines and user.window.job_bar.cancel.isVisible())
+        user.press("Cancel", user.window.job_bar)
+    assert any("resumes at step" in note for note in user.workspace.training.notes)
+
+
+def test_a_run_is_renamed_deleted_and_dropped_back(user, tmp_path):
+    set_up(user, "mcd", 2)
+    user.press("Train MCD")
+    user.press("Rename")
+    user.type(user.dialog.editors["Name"], "Mine")
+    copy = shutil.copytree(user.workspace.model.run.path, tmp_path / "a run é")
+    user.press("Delete")
+    user.press("Delete", user.dialog)
+    assert (user.workspace.runs.all, user.window.header.method.text()) == ([], "ProtoNet")
+    user.drop(user.window, copy)
+    assert user.window.header.method.text() == "Mine"
+
+
+def test_a_backbone_with_no_weights_offers_paper_which_is_estimated_first(user):
+    page = set_up(user, "mcd", 2)
+    user.choose("Conv-4", page.choices.backbone)
+    user.press("Train MCD")
+    user.press("Use the Paper recipe")
+    user.type(page.form.editors["image_size"], "32")
+    user.press("Estimate the time")
+    assert "This takes about" in page.estimate.notice.text
+    assert not user.workspace.runs.all
+
+
+def test_unknown_words_are_asked_for(user, tmp_path, monkeypatch):
+    dataset = user.workspace.data.dataset
+    known = [name for name in (*dataset.classes, *dataset.attributes) if name != "bell"]
+    vectors = tmp_path / "glove.txt"
+    vectors.write_text("".join(f"{name} {n} 1 -1 0.5\n" for n, name in enumerate(known)))
+    monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *_, **__: ([str(vectors)], ""))
+    page = set_up(user, "mcd", 2)
+    user.choose("Use a file…", page.choices.words)
+    user.press("Train MCD")
+    user.type(user.dialog.editors["bell"], "anchor")
+    assert user.workspace.model.run.words.substitutes == {"bell": "anchor"}
