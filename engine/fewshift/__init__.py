@@ -7,7 +7,17 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fewshift.api import embed, estimate_training, evaluate, predict, reproduce, train
+    from fewshift.analysis.findings import find_weak_pairs
+    from fewshift.api import (
+        compare,
+        embed,
+        estimate_training,
+        evaluate,
+        failures,
+        predict,
+        reproduce,
+        train,
+    )
     from fewshift.data.demo import demo_dataset
     from fewshift.data.downloads import download_dataset
     from fewshift.data.loading import load_dataset
@@ -15,6 +25,7 @@ if TYPE_CHECKING:
     from fewshift.features.backbones import backbone_names
     from fewshift.jobs import JobContext
     from fewshift.methods import method_names
+    from fewshift.reports.html import write_report
     from fewshift.storage.runs import list_runs, open_run
 
 _MODULES = (
@@ -27,6 +38,8 @@ _MODULES = (
     "data.downloads",
     "storage.runs",
     "api",
+    "analysis.findings",
+    "reports.html",
 )
 """Searched in order, lightest first."""
 
@@ -35,11 +48,14 @@ __all__ = [
     "FewshiftError",
     "JobContext",
     "backbone_names",
+    "compare",
     "demo_dataset",
     "download_dataset",
     "embed",
     "estimate_training",
     "evaluate",
+    "failures",
+    "find_weak_pairs",
     "list_runs",
     "load_dataset",
     "method_names",
@@ -47,6 +63,7 @@ __all__ = [
     "predict",
     "reproduce",
     "train",
+    "write_report",
 ]
 
 

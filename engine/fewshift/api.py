@@ -8,12 +8,17 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
+from fewshift.analysis.breakdown import Breakdown
+from fewshift.analysis.comparison import Comparison
+from fewshift.analysis.groups import GROUPINGS, find_groups
 from fewshift.analysis.predictions import Predictions
 from fewshift.analysis.results import Evaluation
+from fewshift.catalogue import scoring_fields, training_fields
 from fewshift.data.dataset import Dataset, Photo, Skipped
 from fewshift.data.images import find_images
 from fewshift.data.index import check_images
 from fewshift.data.loading import load_dataset
+from fewshift.data.tags import with_tags
 from fewshift.devices import choose_device
 from fewshift.episodes.episode import Episode
 from fewshift.episodes.plan import EpisodeSettings
@@ -22,10 +27,10 @@ from fewshift.features.backbones import choose_backbone
 from fewshift.features.extraction import Extractor
 from fewshift.jobs import QUIET, JobContext
 from fewshift.models.classify import classify_episode
-from fewshift.models.evaluation import evaluate_model, plan_for
+from fewshift.models.evaluation import compare_models, evaluate_model, plan_for
 from fewshift.models.model import load_model
-from fewshift.models.spec import ModelSpec
-from fewshift.storage.runs import Run
+from fewshift.models.spec import DEFAULT_METHOD, ModelSpec
+from fewshift.storage.runs import Run, open_run
 from fewshift.training.estimate import estimate_seconds
 from fewshift.training.train import check_test_episodes, ready_model, train_run
 from fewshift.words.lookup import Words
@@ -113,6 +118,73 @@ def evaluate(data: Data, *, context: JobContext = QUIET, **options: Unpack[Optio
     check_test_episodes(dataset, [spec], settings)
     model = ready_model(dataset, spec, settings, context)
     return evaluate_model(model, plan_for([model], dataset, settings), context)
+
+
+def failures(
+    data: Data,
+    *,
+    groups: str | None = None,
+    context: JobContext = QUIET,
+    **options: Unpack[Options],
+) -> Breakdown:
+    """Break the episodes of `evaluate` down by attribute.
+
+    ``groups`` is ``colour`` or ``clusters``, to use model-labelled groups as the attributes.
+    """
+    spec, settings = split_options(options)
+    dataset = as_dataset(data, context)
+    if groups is None:
+        return Breakdown(evaluate(dataset, context=context, **options))
+    if groups not in GROUPINGS:
+        raise FewshiftError(f"groups must be {' or '.join(GROUPINGS)}, not {groups!r}.")
+    model = ready_model(dataset, spec, settings, context)
+    tagged = with_tags(dataset, find_groups(groups, model, dataset, context))
+    context.note(f"The attributes are model-labelled {groups} groups.")
+    return Breakdown(evaluate_model(model, plan_for([model], tagged, settings), context))
+
+
+def compare(
+    data: Data,
+    models: Sequence[str | Run | Options],
+    *,
+    context: JobContext = QUIET,
+    **options: Unpack[Options],
+) -> Comparison:
+    """Score each of ``models`` on identical episodes: a method's name, a run, or its own options.
+
+    A shared setting applies to the methods that have it.
+    """
+    if len(models) < 2:
+        raise FewshiftError("Give at least two methods or runs to compare.")
+    shared, settings = split_options(options)
+    specs = [_entry_spec(entry, options) for entry in models]
+    if unused := set(shared.settings).difference(*(spec.settings for spec in specs)):
+        raise FewshiftError(f"None of the compared models has a setting named {min(unused)!r}.")
+    dataset = as_dataset(data, context)
+    check_test_episodes(dataset, specs, settings)
+    loaded = [ready_model(dataset, spec, settings, context) for spec in specs]
+    return compare_models(loaded, dataset, settings, context)
+
+
+def _entry_spec(entry: str | Run | Options, shared: Options) -> ModelSpec:
+    own: Options = (
+        {"method": entry}
+        if isinstance(entry, str)
+        else {"model": entry}
+        if isinstance(entry, Run)
+        else entry
+    )
+    spec, _ = split_options(shared | own)
+    if spec.run:
+        spec = replace(spec, backbone=own.get("backbone") or "")
+        known = scoring_fields(open_run(spec.run).method)
+    else:
+        known = training_fields(spec.method or DEFAULT_METHOD, spec.recipe)
+    names = {field.name for field in known}
+    applicable = {
+        name: value for name, value in shared.get("settings", {}).items() if name in names
+    }
+    return replace(spec, settings=applicable | dict(own.get("settings", {})))
 
 
 def reproduce(

@@ -119,3 +119,26 @@ def test_commands_import_only_what_they_need(arguments, unwanted):
         from fewshift_app.launch import main
         sys.exit(main({arguments}) or any(name in sys.modules for name in {unwanted}))"""
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_failures_breaks_down_the_episodes_that_evaluate_scores(run, shapes_folder, tmp_path):
+    saved = [tmp_path / f"out.{suffix}" for suffix in ("csv", "tex", "png")]
+    flags = [word for path in saved for word in ("--save", path)]
+    cells = run("failures", shapes_folder, "--method", "protonet", "--seed", 4, *flags)["cells"]
+    shifted = [cell for cell in cells if cell["support_attribute"] != cell["query_attribute"]]
+    errors = sum(cell["errors"] for cell in shifted)
+    assert 100 - errors / 100 == pytest.approx(run("evaluate", shapes_folder, "--seed", 4)["dsa"])
+    assert all(path.stat().st_size for path in saved)
+
+
+def test_compare_gives_the_second_minus_the_first(run, shapes_folder):
+    shared = [shapes_folder, "--episodes", 200]
+    result = run("compare", *shared, "--method", "protonet", "--method", "mcd", "--set", "steps=2")
+    first, second = (
+        run("evaluate", *shared),
+        run("evaluate", *shared, "--method", "mcd", "--set", "steps=2"),
+    )
+    assert result["difference"] == pytest.approx(second["hm"] - first["hm"])
+    assert result["ci95"] > 0
+    same = run("compare", *shared, "--method", "protonet", "--method", "protonet:dinov2")
+    assert [entry["backbone"] for entry in same["results"]] == ["resnet18", "dinov2"]

@@ -37,6 +37,17 @@ class Predictions:
     def by_path(self) -> dict[str, Prediction]:
         return {row.photo.path: row for row in self.rows}
 
+    def flips_since(self, earlier: "Predictions") -> dict[str, bool]:
+        """The queries whose verdict changed, by path: True if to right, False if to wrong."""
+        before = earlier.by_path
+        return {
+            path: row.correct
+            for path, row in self.by_path.items()
+            if row.correct is not None
+            and path in before
+            and before[path].correct == (not row.correct)
+        }
+
     @property
     def accuracy(self) -> float | None:
         judged = [row.correct for row in self.rows if row.correct is not None]

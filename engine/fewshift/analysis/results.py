@@ -1,7 +1,7 @@
 """Scored episodes, one row per query, and the headline numbers that summarise them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 
 from fewshift.data.dataset import Ids
 from fewshift.episodes.sampler import Episodes
+from fewshift.jobs import CurvePoint
 
 Floats = NDArray[np.float64]
 
+METRIC_NAMES = {"ssa": "SSA", "dsa": "DSA", "hm": "HM", "gap": "Gap", "accuracy": "Accuracy"}
 _RESAMPLES = 1000
-_Z_95 = 1.96
+Z_95 = 1.96
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,10 @@ class Evaluation:
     scores: NDArray[np.float32]
     """``[episodes, ways, queries, ways]`` logits; a query's true class is its place on axis 1."""
     episode_seconds: float = 0.0
-    provenance: dict[str, Any] | None = None
+    provenance: Mapping[str, Any] = field(default_factory=dict)
     """The model's settings and versions; with the plan, enough to score it again."""
+    curves: Sequence[CurvePoint] = ()
+    """From the model's training, if it had any."""
 
     @property
     def is_shift(self) -> bool:
@@ -102,7 +106,7 @@ class Evaluation:
             "episode_seconds": self.episode_seconds,
             **{name: getattr(plan, name) for name in settings},
             "fingerprint": plan.dataset.fingerprint,
-            **(self.provenance or {}),
+            **self.provenance,
         }
 
 
@@ -115,7 +119,7 @@ def harmonic_mean(accuracies: Floats) -> Floats:
 
 def mean_estimate(values: Floats) -> Estimate:
     spread = values.std(ddof=1) if len(values) > 1 else 0.0
-    return Estimate(float(values.mean()), float(_Z_95 * spread / np.sqrt(len(values))))
+    return Estimate(float(values.mean()), float(Z_95 * spread / np.sqrt(len(values))))
 
 
 def bootstrap(table: Floats, statistic: Callable[[Floats], Floats]) -> Estimate:

@@ -1,37 +1,24 @@
 """Each command: call the API, then describe the result both as data and as text."""
 
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from dataclasses import asdict
 
 import fewshift
-from fewshift.errors import FewshiftError
+from fewshift.cli.plumbing import (
+    Arguments,
+    Output,
+    api_options,
+    command,
+    load_data,
+    noted_data,
+    output_file,
+    skipped_lines,
+)
 from fewshift.jobs import JobContext
 from fewshift.storage.atomic import staged
 from fewshift.studies import STUDIES
 
-if TYPE_CHECKING:
-    from fewshift.api import Options
-    from fewshift.data.dataset import Dataset, Skipped
 
-Arguments = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Output:
-    record: dict[str, Any]
-    text: str
-
-
-COMMANDS: dict[str, Callable[[Arguments, JobContext], Output]] = {}
-
-
-def _command(run: Callable[[Arguments, JobContext], Output]) -> None:
-    COMMANDS[run.__name__.removeprefix("_")] = run
-
-
-@_command
+@command
 def _list(arguments: Arguments, context: JobContext) -> Output:
     runs = fewshift.list_runs()
     methods, backbones = fewshift.method_names(), fewshift.backbone_names()
@@ -45,12 +32,12 @@ def _list(arguments: Arguments, context: JobContext) -> Output:
     )
 
 
-@_command
+@command
 def _inspect(arguments: Arguments, context: JobContext) -> Output:
     from fewshift.data.dataset import SPLITS
     from fewshift.data.names import listing
 
-    dataset = _load(arguments, context)
+    dataset = load_data(arguments, context)
     splits = {split: dataset.classes_in(split) for split in SPLITS if dataset.classes_in(split)}
     record = {
         "images": len(dataset),
@@ -72,31 +59,31 @@ def _inspect(arguments: Arguments, context: JobContext) -> Output:
             for split, names in splits.items()
         ),
         *dataset.notes,
-        *_skipped_lines(dataset.skipped),
+        *skipped_lines(dataset.skipped),
     ]
     return Output(record, "\n".join(lines))
 
 
-@_command
+@command
 def _embed(arguments: Arguments, context: JobContext) -> Output:
     import numpy as np
 
-    out = _output_file(arguments, ".npy")
-    embedding = fewshift.embed(arguments["paths"], context=context, **_options(arguments))
+    out = output_file(arguments, ".npy")
+    embedding = fewshift.embed(arguments["paths"], context=context, **api_options(arguments))
     with staged(out) as draft, draft.open("wb") as file:
         np.save(file, embedding.features)
     rows, width = embedding.features.shape
     lines = [
         f"Wrote {rows:,} rows of {width} features to {out}",
-        *_skipped_lines(embedding.skipped),
+        *skipped_lines(embedding.skipped),
     ]
     record = {"paths": embedding.paths, "skipped": [*map(asdict, embedding.skipped)]}
     return Output(record, "\n".join(lines))
 
 
-@_command
+@command
 def _train(arguments: Arguments, context: JobContext) -> Output:
-    dataset, options = _dataset(arguments, context), _options(arguments)
+    dataset, options = noted_data(arguments, context), api_options(arguments)
     if "estimate" in arguments:
         seconds = fewshift.estimate_training(dataset, context=context, **options)
         lines = [f"{stage}: about {time / 60:,.1f} minutes" for stage, time in seconds.items()]
@@ -116,18 +103,20 @@ def _train(arguments: Arguments, context: JobContext) -> Output:
     return Output(record, f"Saved {path} ({score} at step {run.best_step:,})")
 
 
-@_command
+@command
 def _evaluate(arguments: Arguments, context: JobContext) -> Output:
-    result = fewshift.evaluate(_dataset(arguments, context), context=context, **_options(arguments))
+    result = fewshift.evaluate(
+        noted_data(arguments, context), context=context, **api_options(arguments)
+    )
     lines = [f"{result.title}: {result.episodes.plan.describe()}"]
     lines += [f"{name:>8}  {estimate}" for name, estimate in result.estimates.items()]
     return Output(result.summary(), "\n".join(lines))
 
 
-@_command
+@command
 def _predict(arguments: Arguments, context: JobContext) -> Output:
     result = fewshift.predict(
-        arguments["support"], arguments["paths"], context=context, **_options(arguments)
+        arguments["support"], arguments["paths"], context=context, **api_options(arguments)
     )
     predictions = [
         {
@@ -140,67 +129,30 @@ def _predict(arguments: Arguments, context: JobContext) -> Output:
         for row in result.rows
     ]
     lines = [
-        f"{row.photo.path}\t{row.label or f'unknown (nearest: {row.nearest})'}\t{row.confidence:.0%}"
-        for row in result.rows
+        f"{row.photo.path}\t{row.label or 'unknown'}\t{row.confidence:.0%}" for row in result.rows
     ]
     record = {
         "predictions": predictions,
         "labels": result.classes,
         "skipped": [*map(asdict, result.skipped)],
     }
-    return Output(record, "\n".join(lines + _skipped_lines(result.skipped)))
+    return Output(record, "\n".join(lines + skipped_lines(result.skipped)))
 
 
-@_command
+@command
 def _reproduce(arguments: Arguments, context: JobContext) -> Output:
     result = fewshift.reproduce(
         arguments["name"],
-        _dataset(arguments, context),
+        noted_data(arguments, context),
         out=arguments.get("out"),
         context=context,
-        **_options(arguments),
+        **api_options(arguments),
     )
     text = f"{result.table.plain()}\nWritten to {result.folder}"
     return Output(result.record | {"folder": str(result.folder)}, text)
 
 
-@_command
+@command
 def _download(arguments: Arguments, context: JobContext) -> Output:
     path = str(fewshift.download_dataset(arguments["name"], context))
     return Output({"path": path}, path)
-
-
-def _load(arguments: Arguments, context: JobContext) -> "Dataset":
-    if arguments["data"] == "demo" and not Path("demo").exists():
-        return fewshift.demo_dataset(context)
-    return fewshift.load_dataset(
-        arguments["data"], context, columns=dict(arguments.get("columns", ()))
-    )
-
-
-def _dataset(arguments: Arguments, context: JobContext) -> "Dataset":
-    dataset = _load(arguments, context)
-    for remark in dataset.remarks():
-        context.note(remark)
-    return dataset
-
-
-def _options(arguments: Arguments) -> "Options":
-    from fewshift.api import Options
-
-    options = {name: arguments[name] for name in Options.__annotations__ if name in arguments}
-    for pairs in options.keys() & {"settings", "substitutes"}:
-        options[pairs] = dict(options[pairs])
-    return cast("Options", options)
-
-
-def _output_file(arguments: Arguments, suffix: str) -> Path:
-    """Insisting on the suffix keeps a slip on the command line from overwriting a photo."""
-    out = Path(arguments["out"])
-    if out.suffix.lower() != suffix or out.is_dir():
-        raise FewshiftError(f"--out must name a {suffix} file, not {out}.")
-    return out
-
-
-def _skipped_lines(skipped: "tuple[Skipped, ...]") -> list[str]:
-    return [f"Skipped {item.path}: {item.reason}" for item in skipped]

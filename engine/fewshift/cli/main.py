@@ -4,7 +4,8 @@ import json
 import sys
 from argparse import Namespace
 
-from fewshift.cli import commands
+from fewshift.cli import commands, explorer  # noqa: F401 (they register themselves)
+from fewshift.cli.plumbing import COMMANDS
 from fewshift.cli.terminal import terminal_context
 from fewshift.errors import Cancelled, FewshiftError
 
@@ -12,7 +13,7 @@ from fewshift.errors import Cancelled, FewshiftError
 def run_command(arguments: Namespace) -> int:
     try:
         with terminal_context() as context:
-            output = commands.COMMANDS[arguments.command](vars(arguments), context)
+            output = COMMANDS[arguments.command](vars(arguments), context)
     except (FewshiftError, OSError) as error:
         print(f"fewshift: {error}", file=sys.stderr)
         return 2

@@ -40,6 +40,28 @@ def build_parser() -> ArgumentParser:
     command(
         "evaluate", "score episodes on the test classes", _data, _method, _run, _recipe, _episodes
     )
+    failures = command(
+        "failures",
+        "break those episodes down by attribute",
+        _data,
+        _method,
+        _run,
+        _recipe,
+        _episodes,
+        _exports,
+    )
+    failures.add_argument(
+        "--groups", choices=("colour", "clusters"), help="use model-labelled groups as attributes"
+    )
+    command(
+        "compare",
+        "score several models on identical episodes",
+        _data,
+        _entries,
+        _recipe,
+        _episodes,
+        _exports,
+    )
     command("predict", "classify images from a few examples", _support, _paths, _method, _run)
     command(
         "reproduce",
@@ -98,6 +120,29 @@ def _method_settings(parser: ArgumentParser) -> None:
 
 def _run(parser: ArgumentParser) -> None:
     parser.add_argument("--model", metavar="RUN", help="a run folder that train wrote")
+
+
+def _entries(parser: ArgumentParser) -> None:
+    def method(text: str) -> dict[str, str]:
+        return dict(zip(("method", "backbone"), text.split(":", 1), strict=False))
+
+    for flag, read, form, meaning in (
+        ("--method", method, "METHOD[:BACKBONE]", "repeat it; the first given is the baseline"),
+        ("--model", lambda text: {"model": text}, "RUN", "a run to compare; may be repeated"),
+    ):
+        parser.add_argument(
+            flag, dest="entries", action="append", type=read, metavar=form, help=meaning
+        )
+    _method_settings(parser)
+
+
+def _exports(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--save",
+        action="append",
+        metavar="FILE",
+        help="the table (.csv, .md, .tex), heatmap (.svg, .png) or whole report (.html)",
+    )
 
 
 def _recipe(parser: ArgumentParser) -> None:

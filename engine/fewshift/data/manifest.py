@@ -14,7 +14,7 @@ from fewshift.data.assembly import Entry, Listing
 from fewshift.data.columns import assign_roles, find_header
 from fewshift.data.dataset import Skipped
 from fewshift.data.images import has_image_suffix
-from fewshift.data.names import clean_name, split_named
+from fewshift.data.names import clean_name, from_spreadsheet_text, split_named
 from fewshift.data.tables import UNCLOSED, Row, readings, width
 from fewshift.errors import FewshiftError
 from fewshift.jobs import JobContext
@@ -37,7 +37,10 @@ def read_manifest(path: Path, columns: Mapping[str, str], context: JobContext) -
     skipped = []
     for number, cells in body:
         context.check()
-        cell = {role: cells[place] if place < len(cells) else "" for role, place in places.items()}
+        cell = {
+            role: from_spreadsheet_text(cells[place]) if place < len(cells) else ""
+            for role, place in places.items()
+        }
         if not cell["path"]:
             skipped.append(Skipped(str(path), f"row {number}: no photo is named"))
         elif not clean_name(cell["class"]):

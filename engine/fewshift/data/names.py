@@ -11,12 +11,22 @@ _SPLIT = re.compile(
     r"(?:(?P<train>train|training)|(?P<val>val|valid|validation|validate|dev)"
     r"|(?P<test>test|testing))(?:[ _-]?(?:set|data|images))?"
 )
+_FORMULA = re.compile(r"'*\s*[=+@-]")
 _FEW_SHOT_SPLITS = {"base": "train", "novel": "test"}
 
 
 def clean_name(text: str) -> str:
     """``text`` in NFC, without the differences that nobody typed on purpose."""
     return " ".join(unicodedata.normalize("NFC", text).translate(_PLAIN).split())
+
+
+def spreadsheet_text(text: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def from_spreadsheet_text(text: str) -> str:
+    return text.removeprefix("'") if _FORMULA.match(text) else text
 
 
 def natural_key(name: str) -> tuple[list[str | int], str]:

@@ -50,7 +50,7 @@ class FeatureStore:
         found = {row[0]: row[1:] for row in self._select("digest, side, data", digests, maps)}
         side = found[digests[0]][0]
         joined = bytearray().join(found[digest][1] for digest in digests)
-        values = np.frombuffer(joined, np.float16 if maps else np.float32)
+        values = np.frombuffer(joined, np.float16) if maps else np.frombuffer(joined, np.float32)
         return values.reshape(len(digests), side, side, -1)
 
     def _select(self, columns: str, digests: Sequence[int], maps: bool) -> list[tuple[Any, ...]]:

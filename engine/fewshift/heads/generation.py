@@ -104,7 +104,7 @@ class Generator(Method):
         if self.params.residual:
             for tensor in output.parameters():
                 tensor.data *= _RESIDUAL_START
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def condition(self, prototypes: Tensor) -> Tensor:
         """The part of the network that runs once per class."""
@@ -221,7 +221,7 @@ class Generator(Method):
         logits = decoded.unflatten(0, summed.shape[:2]).float()
         if skip:
             logits = logits + skip[0].permute(0, 2, 3, 1)[:, None]
-        return logits.sigmoid()
+        return torch.sigmoid(logits)
 
     def _noise_bank(self) -> Tensor:
         """B fixed noise tensors, so that a class's features depend on its supports alone."""

@@ -100,6 +100,10 @@ class Method(nn.Module):
         queries = self.encode_queries(episode.queries.maps)
         return self.score(supports[None], episode.members, queries[None])[0].float()
 
+    def word_attention(self, supports: Examples) -> dict[str, tuple[Tensor, Tensor]]:
+        """For ``class`` and ``attribute``: ``[n, side, side]`` attention and ``[n]`` gates."""
+        return {}
+
     def points(self, codes: Tensor) -> Tensor:
         """``[n, width]`` vectors to draw for query codes."""
         vectors = pool(codes) if codes.ndim == 4 else codes

@@ -19,7 +19,7 @@ def class_means(supports: Tensor, members: Tensor) -> Tensor:
     if members.shape[0] == members.shape[1]:
         return supports  # One each, and supports are listed class by class.
     means = (members / members.sum(1, keepdim=True)) @ supports.flatten(2)
-    return means.unflatten(2, supports.shape[2:])
+    return means.view(*means.shape[:2], *supports.shape[2:])
 
 
 def squared_distances(queries: Tensor, prototypes: Tensor) -> Tensor:
@@ -30,7 +30,7 @@ def squared_distances(queries: Tensor, prototypes: Tensor) -> Tensor:
             torch.linalg.vector_norm(queries, dim=-1).square()[..., :, None]
             + torch.linalg.vector_norm(prototypes, dim=-1).square()[..., None, :]
         )
-        return (lengths - 2 * queries @ prototypes.mT).clamp_min(1e-12)
+        return torch.clamp_min(lengths - 2 * queries @ prototypes.mT, 1e-12)
 
 
 class Metric(nn.Module):

@@ -13,7 +13,8 @@ def within_class_covariance(vectors: Tensor, class_ids: Tensor) -> Tensor:
     _, owners, counts = class_ids.unique(return_inverse=True, return_counts=True)
     sums = vectors.new_zeros(len(counts), vectors.shape[1]).index_add_(0, owners, vectors)
     residuals = vectors - (sums / counts[:, None])[owners]
-    return residuals.T @ residuals / len(vectors)
+    covariance: Tensor = residuals.T @ residuals / len(vectors)
+    return covariance
 
 
 def inverse_root(covariance: Tensor, shrinkage: float = 1.0) -> Tensor:

@@ -143,6 +143,12 @@ class MCD(Method):
             terms["reconstruction"] = self.params.gamma * mean_error
         return terms
 
+    def word_attention(self, supports: Examples) -> dict[str, tuple[Tensor, Tensor]]:
+        words = {"class": supports.class_words, "attribute": supports.attribute_words}
+        views = {kind: self.decouple(vectors, supports.maps) for kind, vectors in words.items()}
+        grid = supports.maps.shape[:3]
+        return {kind: (view.attention.view(grid), view.gate[:, 0]) for kind, view in views.items()}
+
     def _attend(self, askers: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
         """Equation 4, grouped so that the map itself is never projected.
 

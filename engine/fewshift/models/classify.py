@@ -1,7 +1,5 @@
 """Classifying one episode's queries."""
 
-import numpy as np
-import torch
 
 from fewshift.analysis.predictions import Prediction, Predictions
 from fewshift.episodes.episode import Episode
@@ -15,14 +13,13 @@ def classify_episode(model: Model, episode: Episode, context: JobContext = QUIET
 
 
 def predictions_of(encoded: EncodedEpisode, episode: Episode, context: JobContext) -> Predictions:
-    probabilities = torch.from_numpy(encoded.logits(context)).softmax(1).numpy()
-    copies = np.isin(encoded.query_digests, encoded.digests[: len(encoded.supports)])
+    probabilities = encoded.probabilities(context)
     rows = []
     for photo, best, confidence, is_support in zip(
         encoded.queries,
         probabilities.argmax(1).tolist(),
         probabilities.max(1).tolist(),
-        copies.tolist(),
+        encoded.is_support.tolist(),
         strict=True,
     ):
         nearest = encoded.classes[best]

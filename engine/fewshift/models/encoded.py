@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from fewshift.data.dataset import NONE, Dataset, Ids, Photo, Skipped
@@ -37,7 +38,8 @@ class EncodedEpisode:
     supports: tuple[Photo, ...]
     """Each is labelled with the class that it supports."""
     queries: tuple[Photo, ...]
-    digests: Ids
+    table: Dataset
+    """One row per photo, in which no query has a label or an attribute."""
     skipped: tuple[Skipped, ...]
     source: Source
     support_codes: Tensor
@@ -45,21 +47,31 @@ class EncodedEpisode:
 
     @property
     def query_digests(self) -> Ids:
-        return self.digests[len(self.supports) :]
+        return self.table.digests[len(self.supports) :]
 
-    def logits(self, context: JobContext) -> Scores:
-        """``[queries, classes]``"""
-        if not self.queries:
+    @property
+    def is_support(self) -> NDArray[np.bool_]:
+        """For each query, whether the same image is also a support."""
+        return np.isin(self.query_digests, self.table.digests[: len(self.supports)])
+
+    def logits(self, context: JobContext, codes: Tensor | None = None) -> Scores:
+        """``[queries, classes]``, for the episode's own queries unless given other ``codes``."""
+        codes = self.query_codes if codes is None else codes
+        if not len(codes):
             return np.zeros((0, len(self.classes)), np.float32)
-        return score_codes(
+        scores = score_codes(
             self.model.method,
             self.support_codes,
             np.arange(len(self.supports))[None],
             self.counts,
-            self.query_codes,
-            np.arange(len(self.queries))[None],
+            codes,
+            np.arange(len(codes))[None],
             lambda _: context.check(),
-        )[0]  # type: ignore[no-any-return]
+        )
+        return scores.reshape(scores.shape[1:])
+
+    def probabilities(self, context: JobContext) -> Scores:
+        return torch.from_numpy(self.logits(context)).softmax(1).numpy()
 
 
 def encode_episode(model: Model, episode: Episode, context: JobContext) -> EncodedEpisode:
@@ -86,7 +98,7 @@ def encode_episode(model: Model, episode: Episode, context: JobContext) -> Encod
         list(counts.values()),
         supports,
         queries,
-        digests,
+        table,
         tuple(result for result in checked if isinstance(result, Skipped)),
         source,
         codes,

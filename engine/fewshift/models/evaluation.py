@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
+from fewshift.analysis.comparison import Comparison
 from fewshift.analysis.results import Evaluation
 from fewshift.data.dataset import Dataset
 from fewshift.data.names import listing
@@ -36,7 +38,24 @@ def evaluate_model(model: Model, plan: EpisodePlan, context: JobContext = QUIET)
     scores = score_episodes(model.method, source, episodes, context, "Scoring episodes")
     seconds = sampled - started + time.perf_counter() - extracted
     scores = scores.reshape(*episodes.queries.shape, plan.ways)
-    return Evaluation(model.title, episodes, scores, seconds, provenance(model))
+    curves = model.run.curves() if model.run else ()
+    return Evaluation(model.title, episodes, scores, seconds, provenance(model), curves)
+
+
+def compare_models(
+    models: Sequence[Model],
+    dataset: Dataset,
+    settings: EpisodeSettings,
+    context: JobContext = QUIET,
+) -> Comparison:
+    plan = plan_for(models, dataset, settings)
+    titles = [model.title for model in models]
+    if len(set(titles)) < len(titles):
+        titles = [f"{model.title} ({model.extractor.backbone.title})" for model in models]
+    if len(set(titles)) < len(titles):
+        titles = [f"{number}. {model.title}" for number, model in enumerate(models, 1)]
+    evaluations = (evaluate_model(model, plan, context) for model in models)
+    return Comparison(tuple(replace(e, title=t) for e, t in zip(evaluations, titles, strict=True)))
 
 
 def provenance(model: Model) -> dict[str, Any]:

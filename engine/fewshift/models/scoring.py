@@ -74,7 +74,7 @@ def score_codes(
 
     def gather(codes: Tensor, positions: Ids) -> Tensor:
         index = torch.from_numpy(positions.ravel()).to(codes.device)
-        return codes.index_select(0, index).unflatten(0, positions.shape)
+        return codes.index_select(0, index).view(*positions.shape, *codes.shape[1:])
 
     scores = np.empty((episodes, per_episode, len(counts)), np.float32)
     for start in range(0, episodes, episode_step):

@@ -1,17 +1,20 @@
 """Figures for files and reports, drawn without a window."""
 
 import io
+import itertools
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from fewshift.analysis.maps import Map
 from fewshift.analysis.results import Estimate
 from fewshift.errors import FewshiftError
+from fewshift.jobs import CurvePoint
 from fewshift.storage.atomic import staged
 
 _COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#8C8C8C", "#F0E442")
@@ -41,11 +44,32 @@ def sweep_figure(panels: Mapping[str, Series], x_label: str, y_label: str) -> Fi
     return figure
 
 
+def curves_figure(curves: Mapping[str, Sequence[CurvePoint]]) -> Figure:
+    """The last stage's total loss and validation score, one line per model."""
+    figure = Figure(figsize=(9.2, 3.2), layout="constrained")
+    panels = {"total": "Loss", "validation": "Validation score (%)"}
+    for axes, (name, title) in zip(figure.subplots(1, 2), panels.items(), strict=True):
+        for colour, (model, points) in zip(itertools.cycle(_COLOURS), curves.items()):
+            shown = [p for p in points if p.stage == points[-1].stage and name in p.values]
+            if shown:
+                table = np.array([(point.step, point.values[name]) for point in shown])
+                means = np.array(
+                    [part.mean(0) for part in np.array_split(table, min(60, len(table)))]
+                )
+                axes.plot(
+                    *means.T, color=colour, label=model, marker="o" if name != "total" else ""
+                )
+        axes.set(title=title, xlabel="Step")
+        axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(axes.lines, [str(line.get_label()) for line in axes.lines], frameon=False)
+    return figure
+
+
 def map_figure(maps: Mapping[str, Map]) -> Figure:
     """Maps side by side, with one colour per class."""
     figure = Figure(figsize=(4 * len(maps) + 1.5, 4), layout="constrained")
     classes = list(dict.fromkeys(p.label for drawn in maps.values() for p in drawn.photos))
-    handles = {}
+    handles: dict[str, Artist] = {}
     for axes, (title, drawn) in zip(
         figure.subplots(1, len(maps), squeeze=False)[0], maps.items(), strict=True
     ):
@@ -58,7 +82,7 @@ def map_figure(maps: Mapping[str, Map]) -> Figure:
                     dots = axes.scatter(*drawn.xy[chosen].T, size, colour, marker=marker)
                     handles.setdefault(name or "unlabelled", dots)
         axes.set(title=title, xticks=[], yticks=[])
-    figure.legend(handles.values(), handles, loc="outside right center", frameon=False)
+    figure.legend(handles.values(), list(handles), loc="outside right upper", frameon=False)
     return figure
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fewshift.analysis.results import Estimate
+from fewshift.data.names import spreadsheet_text
 from fewshift.errors import FewshiftError
 from fewshift.storage.atomic import staged
 
@@ -100,7 +101,7 @@ class Table:
             any(isinstance(c, Estimate) for c in column) for column in zip(*self.rows, strict=True)
         ]
 
-        def values(cell: Cell, with_interval: bool) -> list[object]:
+        def values(cell: Cell, with_interval: bool) -> Sequence[object]:
             if isinstance(cell, Estimate):
                 return [cell.value, cell.ci95]
             return [spreadsheet_text(cell) if isinstance(cell, str) else cell] + [
@@ -138,8 +139,3 @@ def cell_text(cell: Cell) -> str:
     if isinstance(cell, int | float):
         return f"{cell:,}" if isinstance(cell, int) else f"{cell:,.2f}"
     return "" if cell is None else str(cell)
-
-
-def spreadsheet_text(text: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

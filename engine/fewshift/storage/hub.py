@@ -37,12 +37,12 @@ def _download(repository: str, filename: str, context: JobContext) -> Path:
 
     class Counter(tqdm):  # type: ignore[type-arg]
         def display(self, *_: Any, **__: Any) -> bool:
-            received[:] = self.n // _MEGABYTE, int(self.total or 0) // _MEGABYTE
+            received[:] = int(self.n) // _MEGABYTE, int(self.total or 0) // _MEGABYTE
             return False
 
         def update(self, n: float | None = 1) -> bool | None:
             context.check()
-            return super().update(n)
+            return super().update(n or 0)
 
     def fetch() -> None:
         try:

@@ -55,7 +55,8 @@ def maps_study(request: Request) -> Outcome:
     queries = min(roomy.queries, max(1, _PHOTOS_PER_CLASS - shots))
     plan = request.plan(protocol="standard", shots=shots, queries=queries, episodes=1)
     episode = sample_episodes(plan).episode(0)
-    maps, lines, records = {}, [], []
+    maps, records = {}, []
+    lines: list[list[Cell]] = []
     for row in request.rows:
         model = request.model(row, shots)
         drawn = maps[row.label] = map_episode(model, episode, request.context)

@@ -5,7 +5,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from fewshift.analysis.results import Estimate
+from fewshift.analysis.results import METRIC_NAMES, Estimate
 from fewshift.episodes.plan import EpisodePlan
 from fewshift.models.evaluation import evaluate_model
 from fewshift.reports.figures import sweep_figure
@@ -19,7 +19,6 @@ from fewshift.training.checkpoints import key_of
 from fewshift.training.task import prepare_task
 
 _FORMAT_VERSION = 1
-_NAMES = {"ssa": "SSA", "dsa": "DSA", "hm": "HM", "accuracy": "accuracy"}
 
 Summary = dict[str, Any]
 
@@ -69,7 +68,9 @@ def _table(request: Request, plans: list[EpisodePlan], results: list[list[Summar
     for index, plan in enumerate(plans):
         summaries = [row[index] for row in results]
         for name in _metrics(plan):
-            columns[f"{plan.shots}-shot {_NAMES[name]}"] = [_estimate(s, name) for s in summaries]
+            columns[f"{plan.shots}-shot {METRIC_NAMES[name]}"] = [
+                _estimate(s, name) for s in summaries
+            ]
         if study.timed:
             columns[f"{plan.shots}-shot seconds"] = [s["episode_seconds"] for s in summaries]
         published: list[Cell] = [
@@ -106,4 +107,4 @@ def _figure(request: Request, plans: list[EpisodePlan], results: list[list[Summa
             line = panels.setdefault(f"{plan.ways}-way {plan.shots}-shot", {})
             point = row.swept or 0, _estimate(summary, _metrics(plan)[-1])
             line.setdefault(row.label.partition(",")[0], []).append(point)
-    return sweep_figure(panels, request.study.axis, f"{_NAMES[_metrics(plans[0])[-1]]} (%)")
+    return sweep_figure(panels, request.study.axis, f"{METRIC_NAMES[_metrics(plans[0])[-1]]} (%)")

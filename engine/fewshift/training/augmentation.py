@@ -20,7 +20,7 @@ from fewshift.models.source import Maps
 
 _JITTER = 0.4
 _AREA = (0.08, 1.0)
-_ASPECT = (3 / 4, 4 / 3)
+_LOG_ASPECT = math.log(4 / 3)
 _CROP_TRIES = 10
 _LUMA = (0.299, 0.587, 0.114)
 _MOST_DECODED_BYTES = 2**30
@@ -78,7 +78,7 @@ def random_crops(sizes: Ids, generator: np.random.Generator) -> Ids:
     """``[n, 4]`` boxes in images of ``[n, 2]`` sizes: the first of ten tries that fits."""
     tries = (len(sizes), _CROP_TRIES, 1)
     area = sizes.prod(1)[:, None, None] * generator.uniform(*_AREA, tries)
-    aspect = np.exp(generator.uniform(*map(math.log, _ASPECT), tries))
+    aspect = np.exp(generator.uniform(-_LOG_ASPECT, _LOG_ASPECT, tries))
     tried = np.sqrt(area * aspect ** np.array([1, -1])).round().clip(min=1).astype(np.int64)
     tried = np.concatenate([tried, sizes[:, None]], 1)
     chosen = tried[np.arange(len(sizes)), (tried <= sizes[:, None]).all(2).argmax(1)]

@@ -40,7 +40,7 @@ def encode(phrases: Sequence[str], context: JobContext) -> dict[str, Vector]:
         summed = (network(**tokens).last_hidden_state * tokens["attention_mask"][..., None]).sum(1)
     vectors = torch.nn.functional.normalize(summed).numpy()
     readable = ~np.isin(tokens["input_ids"].numpy(), tokenizer.all_special_ids).all(1)
-    return {phrases[index]: vectors[index] for index in np.flatnonzero(readable)}
+    return {phrases[index]: vectors[index] for index in np.flatnonzero(readable).tolist()}
 
 
 @functools.cache

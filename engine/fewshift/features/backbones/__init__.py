@@ -12,13 +12,21 @@ WEIGHTS_FILE = "model.safetensors"
 DEFAULT_BACKBONE = "resnet18"
 
 
+class NoPretrainedWeights(FewshiftError):
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            f"{name} has no pretrained weights. Train it from pixels with the Paper recipe "
+            "(--recipe paper), or choose a pretrained backbone such as resnet18."
+        )
+
+
 @dataclass(frozen=True)
 class Backbone:
     """An architecture, its weights and its preprocessing."""
 
     name: str
     architecture: str
-    """``conv4``, ``resnet12``, ``resnet18``, or timm's name for it."""
+    """``conv4``, ``resnet12``, ``resnet18``, ``siglip``, or timm's name for it."""
     title: str
     size: int
     """The side of the square that the network sees."""
@@ -35,6 +43,11 @@ class Backbone:
     """``pretrained`` on other images, trained ``from scratch``, or the user's ``checkpoint``."""
 
     @property
+    def visible_share(self) -> float:
+        """The central share of a photo's width and height that the network sees."""
+        return self.size / (self.crop_from or self.size)
+
+    @property
     def needs_download(self) -> bool:
         return bool(
             not self.weights
@@ -46,10 +59,7 @@ class Backbone:
         if self.weights:
             return Path(self.weights)
         if not self.repository:
-            raise FewshiftError(
-                f"{self.name} has no pretrained weights. Train it from pixels with the Paper "
-                f"recipe (--recipe paper), or choose a pretrained backbone such as resnet18."
-            )
+            raise NoPretrainedWeights(self.name)
         return hub_file(self.repository, WEIGHTS_FILE, context)
 
 
@@ -66,6 +76,16 @@ BACKBONES = {
             224,
             "timm/vit_small_patch14_dinov2.lvd142m",
             88,
+        ),
+        Backbone(
+            "siglip2",
+            "siglip",
+            "SigLIP 2",
+            224,
+            "google/siglip2-base-patch16-224",
+            1500,
+            mean=(0.5, 0.5, 0.5),
+            std=(0.5, 0.5, 0.5),
         ),
     )
 }

@@ -60,7 +60,7 @@ class _TimmNetwork(Network):
         features = self.body.forward_features(images)
         pooled = self.body.forward_head(features, pre_logits=True)
         if features.ndim == 3:
-            features = tokens_as_map(features[:, getattr(self.body, "num_prefix_tokens", 0) :])
+            features = _tokens_as_map(features[:, getattr(self.body, "num_prefix_tokens", 0) :])
         elif getattr(self.body, "output_fmt", "NCHW") == "NHWC":
             features = features.permute(0, 3, 1, 2)
         return features, pooled if pooled.shape[1] == features.shape[1] else None
@@ -69,7 +69,23 @@ class _TimmNetwork(Network):
         """Left out: not every timm model can be traced."""
 
 
-def tokens_as_map(tokens: Tensor) -> Tensor:
+class _SiglipNetwork(Network):
+    """Patch tokens lie in another space than the pooled vector until the head has seen them."""
+
+    def encode(self, images: Tensor) -> tuple[Tensor, Tensor | None]:
+        body = self.body
+        tokens = body.post_layernorm(body.encoder(body.embeddings(images)).last_hidden_state)
+        alone = _shrink(_tokens_as_map(tokens)).flatten(2).mT.reshape(-1, 1, tokens.shape[2])
+        regions = body.head(alone).view(len(images), -1, tokens.shape[2])
+        # The head's attention is token-first inside, and far slower unless that is contiguous.
+        pooled = body.head(tokens.transpose(0, 1).contiguous().transpose(0, 1))
+        return _tokens_as_map(regions), pooled
+
+    def fuse(self) -> None:
+        """It has no BatchNorm."""
+
+
+def _tokens_as_map(tokens: Tensor) -> Tensor:
     side = math.isqrt(tokens.shape[1])
     return tokens.mT.reshape(len(tokens), -1, side, side)
 
@@ -93,6 +109,11 @@ def build_network(backbone: Backbone) -> Network:
         from torchvision.models import resnet18
 
         return Network(backbone, nn.Sequential(OrderedDict([*resnet18().named_children()][:-2])))
+    if backbone.architecture == "siglip":
+        from transformers import SiglipVisionConfig, SiglipVisionModel
+
+        model = SiglipVisionModel(SiglipVisionConfig(image_size=backbone.size))
+        return _SiglipNetwork(backbone, getattr(model, "vision_model", model))
     import timm
 
     resized = {"img_size": backbone.size} if backbone.architecture.startswith("vit_") else {}

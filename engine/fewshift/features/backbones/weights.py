@@ -35,7 +35,7 @@ def read_weights(path: Path) -> dict[str, Tensor]:
     if not isinstance(stored, dict):
         raise FewshiftError(f"{path} is not a state_dict: it holds a {type(stored).__name__}.")
     return {
-        str(name).removeprefix("module."): tensor
+        str(name).removeprefix("module.").removeprefix("vision_model."): tensor
         for name, tensor in stored.items()
         if isinstance(tensor, Tensor)
     }

@@ -1,0 +1,111 @@
+"""The commands that look into failures: ``failures`` and ``compare``."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import fewshift
+from fewshift.cli.plumbing import Arguments, Output, api_options, command, noted_data
+from fewshift.errors import FewshiftError
+from fewshift.jobs import JobContext
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from fewshift.analysis.results import Evaluation
+    from fewshift.reports.tables import Table
+
+_TABLES, _FIGURES, _REPORTS = (".csv", ".md", ".tex"), (".svg", ".png"), (".html",)
+
+
+@command
+def _failures(arguments: Arguments, context: JobContext) -> Output:
+    from fewshift.analysis.findings import find_weak_pairs, headline
+    from fewshift.reports.summaries import cells_table
+
+    targets = _targets(arguments)
+    breakdown = fewshift.failures(
+        noted_data(arguments, context),
+        groups=arguments.get("groups"),
+        context=context,
+        **api_options(arguments),
+    )
+
+    def figure() -> "Figure":
+        from fewshift.reports.heatmaps import error_heatmap
+
+        return error_heatmap(breakdown)
+
+    _save(targets, cells_table(breakdown), figure, [breakdown.evaluation], context)
+    findings = find_weak_pairs(breakdown)
+    record = breakdown.evaluation.summary() | {
+        "cells": [*map(asdict, breakdown.cells())],
+        "findings": [*map(asdict, findings)],
+        "worst_group": asdict(breakdown.worst_group),
+    }
+    lines = [f"- {finding.sentence} {finding.evidence}" for finding in findings]
+    lines = lines or ["No attribute pair fails more than chance explains."]
+    table = cells_table(breakdown, most=10).plain()
+    return Output(record, "\n".join([headline(breakdown), *lines, "", table]))
+
+
+@command
+def _compare(arguments: Arguments, context: JobContext) -> Output:
+    from fewshift.reports.summaries import scores_table
+
+    targets = _targets(arguments)
+    comparison = fewshift.compare(
+        noted_data(arguments, context),
+        arguments.get("entries", []),
+        context=context,
+        **api_options(arguments),
+    )
+
+    def figure() -> "Figure":
+        from fewshift.reports.heatmaps import difference_heatmap
+
+        return difference_heatmap(comparison)
+
+    evaluations = comparison.evaluations
+    table = scores_table(evaluations)
+    _save(targets, table, figure, evaluations, context)
+    differences = [comparison.difference(index) for index in range(1, len(evaluations))]
+    record = {
+        "difference": differences[0].value,
+        "ci95": differences[0].ci95,
+        "metric": evaluations[0].metric,
+        "differences": [*map(asdict, differences)],
+        "results": [evaluation.summary() for evaluation in evaluations],
+    }
+    return Output(record, table.plain())
+
+
+def _targets(arguments: Arguments) -> list[Path]:
+    """Checked before the work starts."""
+    targets = [Path(name) for name in arguments.get("save", ())]
+    suffixes = _TABLES + _FIGURES + _REPORTS
+    for target in targets:
+        if target.suffix.lower() not in suffixes:
+            raise FewshiftError(f"--save takes a file that ends in {', '.join(suffixes)}: {target}")
+        if target.exists():
+            raise FewshiftError(f"{target} already exists. Choose a new name, or delete that file.")
+    return targets
+
+
+def _save(
+    targets: Sequence[Path],
+    table: "Table",
+    figure: Callable[[], "Figure"],
+    evaluations: Sequence["Evaluation"],
+    context: JobContext,
+) -> None:
+    for target in targets:
+        if target.suffix.lower() in _TABLES:
+            table.save(target)
+        elif target.suffix.lower() in _FIGURES:
+            from fewshift.reports.figures import save_figure
+
+            save_figure(figure(), target)
+        else:
+            fewshift.write_report(evaluations, target, context)

@@ -1,0 +1,65 @@
+"""What the commands share: their registry, their output, and reading their arguments."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+import fewshift
+from fewshift.errors import FewshiftError
+from fewshift.jobs import JobContext
+
+if TYPE_CHECKING:
+    from fewshift.api import Options
+    from fewshift.data.dataset import Dataset, Skipped
+
+Arguments = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Output:
+    record: dict[str, Any]
+    text: str
+
+
+COMMANDS: dict[str, Callable[[Arguments, JobContext], Output]] = {}
+
+
+def command(run: Callable[[Arguments, JobContext], Output]) -> None:
+    COMMANDS[run.__name__.removeprefix("_")] = run
+
+
+def load_data(arguments: Arguments, context: JobContext) -> "Dataset":
+    if arguments["data"] == "demo" and not Path("demo").exists():
+        return fewshift.demo_dataset(context)
+    return fewshift.load_dataset(
+        arguments["data"], context, columns=dict(arguments.get("columns", ()))
+    )
+
+
+def noted_data(arguments: Arguments, context: JobContext) -> "Dataset":
+    dataset = load_data(arguments, context)
+    for remark in dataset.remarks():
+        context.note(remark)
+    return dataset
+
+
+def api_options(arguments: Arguments) -> "Options":
+    from fewshift.api import Options
+
+    options = {name: arguments[name] for name in Options.__annotations__ if name in arguments}
+    for pairs in options.keys() & {"settings", "substitutes"}:
+        options[pairs] = dict(options[pairs])
+    return cast("Options", options)
+
+
+def output_file(arguments: Arguments, suffix: str) -> Path:
+    """Insisting on the suffix keeps a slip on the command line from overwriting a photo."""
+    out = Path(arguments["out"])
+    if out.suffix.lower() != suffix or out.is_dir():
+        raise FewshiftError(f"--out must name a {suffix} file, not {out}.")
+    return out
+
+
+def skipped_lines(skipped: "tuple[Skipped, ...]") -> list[str]:
+    return [f"Skipped {item.path}: {item.reason}" for item in skipped]

@@ -1,0 +1,59 @@
+"""Attributes that the data did not come with: the user's tags, and groups that a model found."""
+
+import csv
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from fewshift.data.dataset import NONE, SPLITS, Dataset
+from fewshift.data.names import clean_name, natural_key, spreadsheet_text
+from fewshift.errors import FewshiftError
+from fewshift.storage.atomic import staged
+
+
+@dataclass(frozen=True)
+class Tag:
+    attribute: str
+    """Empty clears the photo's attribute."""
+    model_labelled: bool = False
+
+
+Tags = Mapping[str, Tag]
+"""By photo path."""
+
+
+def with_tags(dataset: Dataset, tags: Tags) -> Dataset:
+    """A data set in which each tag replaces its photo's attribute."""
+    own = np.array([*dataset.attributes, ""], object)[dataset.attribute_ids]
+    names = [
+        clean_name(tags[path].attribute) if path in tags else name
+        for path, name in zip(dataset.paths, own, strict=True)
+    ]
+    attributes = tuple(sorted(set(names) - {""}, key=natural_key))
+    ids = {"": NONE} | {name: index for index, name in enumerate(attributes)}
+    return replace(dataset, attributes=attributes, attribute_ids=np.array([ids[n] for n in names]))
+
+
+def write_manifest(dataset: Dataset, tags: Tags, target: Path) -> None:
+    """Write the tagged data set, with a column that says where each attribute came from."""
+    if target.suffix.lower() != ".csv":
+        raise FewshiftError(f"A manifest is saved as a .csv file, not as {target.name}.")
+    tagged = with_tags(dataset, tags)
+    inside = os.path.join(target.absolute().parent, "")  # noqa: PTH118 (keeps the separator)
+    with staged(target) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(("path", "class", "attribute", "split", "labelled by"))
+        for row, split in enumerate(dataset.split_ids.tolist()):
+            photo, tag = tagged.photo(row), tags.get(dataset.paths[row])
+            origin = "data set" if tag is None else "model" if tag.model_labelled else "user"
+            cells = (
+                Path(photo.path.removeprefix(inside)).as_posix(),
+                photo.label,
+                photo.attribute,
+                "" if split == NONE else SPLITS[split],
+                origin if photo.attribute else "",
+            )
+            writer.writerow(map(spreadsheet_text, cells))

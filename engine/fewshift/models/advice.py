@@ -1,0 +1,143 @@
+"""Which support to add and which to drop, measured on labelled photos outside the episode."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain, zip_longest
+
+import numpy as np
+import torch
+
+from fewshift.analysis.results import Z_95, Floats
+from fewshift.data.dataset import Dataset, Ids, Photo
+from fewshift.episodes.episode import Episode
+from fewshift.errors import FewshiftError
+from fewshift.jobs import QUIET, JobContext
+from fewshift.models.encoded import encode_episode, photo_table
+from fewshift.models.model import Model
+from fewshift.models.scoring import score_codes, support_codes
+
+_JUDGES_PER_CLASS = 60
+_CANDIDATES_PER_CLASS = 24
+_FEWEST_JUDGES_PER_CLASS = 2
+
+
+@dataclass(frozen=True)
+class Change:
+    photo: Photo
+    """Its label is the class that it would join or leave."""
+    gain: float
+    """In points of accuracy on the judging photos, with every class weighted alike."""
+
+
+@dataclass(frozen=True)
+class Advice:
+    additions: tuple[Change, ...]
+    """Best first. A candidate never judges itself."""
+    harmful: tuple[Change, ...]
+    """Supports whose removal helps by more than chance, worst first."""
+    judges: int
+
+
+def advise(
+    model: Model, episode: Episode, dataset: Dataset | None = None, context: JobContext = QUIET
+) -> Advice:
+    """Candidates and judges come from ``dataset``, or else from the labelled queries."""
+    trial = _Trial(model, episode, _pool(episode, dataset), context)
+    additions, harmful = [], []
+    starts = np.cumsum([0, *trial.counts])
+    everyone = np.arange(starts[-1])
+    for way in range(len(trial.counts)):
+        context.progress("Trying each photo", way, len(trial.counts))
+        candidates = np.flatnonzero(trial.targets == way)[:_CANDIDATES_PER_CLASS]
+        if len(candidates):
+            codes = trial.add_supports(candidates)
+            positions = np.array([np.insert(everyone, starts[way + 1], code) for code in codes])
+            changes, nudges = trial.changes(positions, way, 1)
+            weights = trial.weights * (trial.digests != trial.digests[candidates, None])
+            weights /= weights.sum(1, keepdims=True)
+            gains, ties = ((values * weights).sum(1) for values in (changes, nudges))
+            additions += [*zip(gains, ties, (trial.judges[i] for i in candidates), strict=True)]
+        if trial.counts[way] > 1:
+            own = everyone[starts[way] : starts[way + 1]]
+            changes, _ = trial.changes(np.array([np.delete(everyone, i) for i in own]), way, -1)
+            for index, terms in zip(own, changes * trial.weights, strict=True):
+                if terms.sum() > Z_95 * np.linalg.norm(terms):
+                    harmful.append(Change(trial.supports[index], 100 * float(terms.sum())))
+    additions.sort(key=lambda entry: entry[:2], reverse=True)
+    return Advice(
+        tuple(Change(photo, 100 * float(gain)) for gain, _, photo in additions),
+        tuple(sorted(harmful, key=lambda change: -change.gain)),
+        len(trial.judges),
+    )
+
+
+def _pool(episode: Episode, dataset: Dataset | None) -> list[Photo]:
+    """Photos of the episode's classes, taken from each attribute in turn."""
+    taken = {photo.path for photo in chain(episode.queries, *episode.supports.values())}
+    generator = np.random.default_rng(0)
+    pool: list[Photo] = []
+    for label in episode.supports:
+        rows = generator.permutation(dataset.rows_of([label]))[:5000] if dataset else ()
+        photos = [dataset.photo(row) for row in rows if dataset and dataset.paths[row] not in taken]
+        if len(photos) < _FEWEST_JUDGES_PER_CLASS:
+            photos += [query for query in episode.queries if query.label == label]
+        by_attribute = defaultdict(list)
+        for photo in photos:
+            by_attribute[photo.attribute].append(photo)
+        pool += [*filter(None, chain(*zip_longest(*by_attribute.values())))][:_JUDGES_PER_CLASS]
+    return pool
+
+
+class _Trial:
+    """Scores the judges under many variations of one episode's supports."""
+
+    def __init__(
+        self, model: Model, episode: Episode, pool: Sequence[Photo], context: JobContext
+    ) -> None:
+        encoded = encode_episode(model, Episode(episode.supports, tuple(pool)), context)
+        usable = ~encoded.is_support & np.isin([p.label for p in encoded.queries], encoded.classes)
+        self.digests = encoded.query_digests[usable]
+        if len(set(self.digests)) < 2:
+            raise FewshiftError(
+                "Measuring a photo's worth needs other labelled photos of these classes. Open a "
+                "data set that has them, or drop in queries from folders named after the classes."
+            )
+        self._model, self._context = model, context
+        self._codes = encoded.support_codes
+        self._judge_codes = encoded.query_codes[torch.from_numpy(usable)]
+        self.supports, self.counts = encoded.supports, encoded.counts
+        self.judges = [encoded.queries[index] for index in np.flatnonzero(usable).tolist()]
+        self.targets = np.array([encoded.classes.index(photo.label) for photo in self.judges])
+        per_class = np.bincount(self.targets)
+        self.weights: Floats = 1 / per_class[self.targets] / np.count_nonzero(per_class)
+        self._before = self._outcomes(np.arange(len(self.supports))[None], self.counts)
+
+    def add_supports(self, judges: Ids) -> Ids:
+        """Encode some judges as supports, and return their positions among the codes."""
+        table = photo_table([self.judges[index] for index in judges.tolist()], self.digests[judges])
+        rows = np.arange(len(judges))
+        source = self._model.source(table, rows, rows[:0], self._context)
+        codes = support_codes(self._model.method, source, rows, self._context)
+        self._codes = torch.cat([self._codes[: len(self.supports)], codes])
+        return len(self.supports) + rows
+
+    def changes(self, positions: Ids, way: int, by: int) -> tuple[Floats, Floats]:
+        """``[variations, judges]``: the change in being right, and in the true class's chance."""
+        counts = [count + by * (index == way) for index, count in enumerate(self.counts)]
+        right, chance = self._outcomes(positions, counts)
+        return right - self._before[0], chance - self._before[1]
+
+    def _outcomes(self, positions: Ids, counts: list[int]) -> tuple[Floats, Floats]:
+        judges = np.arange(len(self.judges))
+        logits = score_codes(
+            self._model.method,
+            self._codes,
+            positions,
+            counts,
+            self._judge_codes,
+            np.tile(judges, (len(positions), 1)),
+            lambda _: self._context.check(),
+        )
+        chances = torch.from_numpy(logits).double().softmax(-1).numpy()[:, judges, self.targets]
+        return (logits.argmax(-1) == self.targets).astype(np.float64), chances

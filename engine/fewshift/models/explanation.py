@@ -1,0 +1,145 @@
+"""Why a model gave a query its class, and what it made of the supports."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from fewshift.data.dataset import Photo
+from fewshift.episodes.episode import Episode
+from fewshift.errors import FewshiftError
+from fewshift.heads.inputs import membership
+from fewshift.jobs import QUIET, JobContext
+from fewshift.models.encoded import EncodedEpisode, encode_episode
+from fewshift.models.model import Model
+from fewshift.models.source import cached_maps, look_up_words
+
+Grid = NDArray[np.float32]
+"""``[side, side]``, covering the part of the photo that `Backbone.visible_share` gives."""
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    probabilities: tuple[tuple[str, float], ...]
+    """Every class, best first."""
+    nearest_supports: tuple[tuple[Photo, float], ...]
+    """Every support with its distance in the method's space, nearest first."""
+    heat: Grid
+    """From 0 to 1: how much each region spoke for the best class over the others."""
+
+    @property
+    def margin(self) -> float:
+        return self.probabilities[0][1] - self.probabilities[1][1]
+
+
+@dataclass(frozen=True, eq=False)
+class Attention:
+    """Where one word looked on one support."""
+
+    kind: str
+    """``class`` or ``attribute``."""
+    word: str
+    weights: Grid
+    """They sum to 1."""
+    gate: float
+    """The share of the result that came from the photo rather than from the word."""
+
+
+@dataclass(frozen=True, eq=False)
+class Cloud:
+    """One class's real and generated features, on the plane where they spread the most."""
+
+    label: str
+    photos: tuple[Photo, ...]
+    supports: NDArray[np.float32]
+    generated: NDArray[np.float32]
+    prototype: NDArray[np.float32]
+
+
+@torch.no_grad()
+def explain_query(
+    model: Model, episode: Episode, query: Photo, context: JobContext = QUIET
+) -> Explanation:
+    encoded = encode_episode(model, Episode(episode.supports, (query,)), context)
+    if not encoded.queries:
+        raise FewshiftError(f"Cannot read {query.path}: {encoded.skipped[-1].reason}.")
+    probabilities = encoded.probabilities(context)[0]
+    order = np.argsort(-probabilities, kind="stable")
+    marks = model.method.landmarks(encoded.support_codes, membership(encoded.counts, model.device))
+    distances = (marks.supports - model.method.points(encoded.query_codes)).norm(dim=1).tolist()
+    return Explanation(
+        tuple((encoded.classes[index], float(probabilities[index])) for index in order),
+        tuple(sorted(zip(encoded.supports, distances, strict=True), key=lambda pair: pair[1])),
+        _heat(encoded, int(order[0]), context),
+    )
+
+
+def _heat(encoded: EncodedEpisode, best: int, context: JobContext) -> Grid:
+    """Blank each position of the map in turn, and see how much of the lead is lost.
+
+    This needs nothing from a method but its scores, so it works for all of them.
+    """
+    model, row = encoded.model, np.array([len(encoded.supports)])
+    whole = cached_maps(model.extractor, encoded.table, row, whole=True, context=context)(row)
+    side = whole.shape[1]
+    positions = whole.flatten(1, 2).repeat(side**2 + 1, 1, 1)
+    each = torch.arange(side**2)
+    positions[each, each] = positions[-1].mean(0)
+    variants = model.method.prepare(positions.view(-1, *whole.shape[1:]))
+    logits = torch.from_numpy(encoded.logits(context, model.method.encode_queries(variants)))
+    lead = logits[:, best] - logits[:, torch.arange(logits.shape[1]) != best].logsumexp(1)
+    lost = (lead[-1] - lead[:-1]).clamp_min(0).view(side, side)
+    return (lost / lost.max().clamp_min(1e-12)).numpy()
+
+
+@torch.no_grad()
+def support_attention(
+    model: Model, episode: Episode, context: JobContext = QUIET
+) -> dict[str, tuple[Attention, ...]]:
+    """By support path. Empty for a method whose words do not attend."""
+    if not model.needs.class_words:
+        return {}
+    encoded = encode_episode(model, Episode(episode.supports), context)
+    rows = np.arange(len(encoded.supports))
+    vocabulary = look_up_words(
+        model.words,
+        encoded.table,
+        class_rows=rows,
+        attribute_rows=rows,
+        device=model.device,
+        context=context,
+    )
+    examples = model.method.prepared(vocabulary.examples(rows, encoded.source.maps(rows)))
+    views = model.method.word_attention(examples)
+    return {
+        photo.path: tuple(
+            Attention(kind, word, views[kind][0][row].cpu().numpy(), float(views[kind][1][row]))
+            for kind, word in (("class", photo.label), ("attribute", photo.attribute))
+            if word and kind in views
+        )
+        for row, photo in enumerate(encoded.supports)
+        if views
+    }
+
+
+@torch.no_grad()
+def generated_clouds(model: Model, episode: Episode, context: JobContext = QUIET) -> list[Cloud]:
+    """Empty for a method that generates nothing."""
+    encoded = encode_episode(model, Episode(episode.supports), context)
+    marks = model.method.landmarks(encoded.support_codes, membership(encoded.counts, model.device))
+    if marks.generated is None:
+        return []
+    clouds = []
+    for label, supports, generated, prototype in zip(
+        encoded.classes,
+        marks.supports.split(encoded.counts),
+        marks.generated,
+        marks.prototypes,
+        strict=True,
+    ):
+        points = (torch.cat([supports, generated, prototype[None]]) - prototype).cpu().numpy()
+        xy = points @ np.linalg.svd(points, full_matrices=False)[2][:2].T
+        photos = tuple(photo for photo in encoded.supports if photo.label == label)
+        clouds.append(Cloud(label, photos, xy[: len(photos)], xy[len(photos) : -1], xy[-1]))
+    return clouds

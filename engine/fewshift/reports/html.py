@@ -1,0 +1,126 @@
+"""The whole analysis as one HTML file that needs nothing else: no script, link or network."""
+
+import base64
+import io
+from collections.abc import Iterator, Sequence
+from html import escape
+from importlib.resources import files
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from fewshift.analysis.breakdown import Breakdown, PhotoRecord
+from fewshift.analysis.comparison import Comparison
+from fewshift.analysis.findings import find_weak_pairs, headline
+from fewshift.analysis.results import Evaluation
+from fewshift.data.dataset import Photo
+from fewshift.data.images import UnreadableImage, read_image
+from fewshift.errors import FewshiftError
+from fewshift.jobs import QUIET, JobContext
+from fewshift.reports.figures import curves_figure, figure_bytes
+from fewshift.reports.heatmaps import confusion_heatmap, difference_heatmap, error_heatmap
+from fewshift.reports.summaries import cells_table, scores_table
+from fewshift.storage.atomic import staged
+
+_THUMBNAIL = 160
+_PHOTOS_PER_STRIP = 7
+
+
+def write_report(
+    evaluations: Sequence[Evaluation], path: Path, context: JobContext = QUIET
+) -> None:
+    """``evaluations`` are of the same episodes. The others are compared with the first."""
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise FewshiftError(f"A report is saved as an .html file, not as {path.name}.")
+    parts = []
+    for part in _parts(Comparison(tuple(evaluations))):
+        context.progress("Writing the report")
+        parts.append(part)
+    with staged(path) as draft:
+        draft.write_text("\n".join(parts), encoding="utf-8", errors="xmlcharrefreplace")
+
+
+def _parts(comparison: Comparison) -> Iterator[str]:
+    evaluations = comparison.evaluations
+    dataset = evaluations[0].episodes.plan.dataset
+    style = (files("fewshift_assets") / "report.css").read_text(encoding="utf-8")
+    title = escape(f"Attribute shift on {dataset.name}")
+    yield '<!doctype html><html lang="en"><meta charset="utf-8">'
+    yield '<meta name="viewport" content="width=device-width, initial-scale=1">'
+    yield f"<title>{title}</title><style>{style}</style><h1>{title}</h1>"
+    yield scores_table(evaluations).html()
+    if evaluations[0].is_shift:
+        yield _note(
+            "SSA is the accuracy on queries that share their supports' attribute, DSA on those "
+            "that do not, and HM is their harmonic mean."
+        )
+    yield from map(_note, dataset.notes)
+    for index in range(1, len(evaluations)):
+        yield from _differences(comparison, index)
+    if curves := {e.title: e.curves for e in evaluations if e.curves}:
+        yield "<h2>Training</h2>" + _figure(curves_figure(curves), "Training curves")
+    for breakdown in comparison.breakdowns:
+        yield from _failures(breakdown)
+    versions = ", ".join(map(" ".join, evaluations[0].provenance.get("versions", {}).items()))
+    yield _note(f"Data fingerprint {dataset.fingerprint}. {versions}")
+
+
+def _failures(breakdown: Breakdown) -> Iterator[str]:
+    yield f"<h2>Where {escape(breakdown.evaluation.title)} fails</h2>"
+    yield f"<p>{escape(headline(breakdown))}</p>"
+    findings = find_weak_pairs(breakdown)
+    if not findings:
+        yield "<p>No attribute pair fails more than chance explains.</p>"
+    for finding in findings:
+        records = breakdown.photos(breakdown.select_cell(finding.cell))
+        supports = breakdown.evaluation.episodes.episode(records[0].episode).supports
+        support = _thumbnail(supports[records[0].photo.label][0], "support")
+        yield f"<section><h3>{escape(finding.sentence)}</h3>{_note(finding.evidence)}"
+        failed = _strip([record for record in records if record.errors])
+        yield f'<div class="strip">{support}{failed}</div></section>'
+    yield _figure(error_heatmap(breakdown), "Error rate by support and query attribute")
+    yield _note("Hatched cells have no queries. Faded cells rest on too few photos to trust.")
+    yield cells_table(breakdown, most=15).html()
+    yield _figure(confusion_heatmap(breakdown), "Confusion matrix")
+
+
+def _differences(comparison: Comparison, index: int) -> Iterator[str]:
+    titles = [escape(evaluation.title) for evaluation in comparison.evaluations]
+    yield f"<h2>{titles[index]} against {titles[0]}</h2>"
+    for wrong, right in ((0, index), (index, 0)):
+        if records := comparison.only_wrong_in(wrong, right):
+            yield f"<section><h3>Right with {titles[right]}, wrong with {titles[wrong]}</h3>"
+            yield f'<div class="strip">{_strip(records)}</div></section>'
+    yield _figure(difference_heatmap(comparison, index), "Difference in accuracy by attribute")
+
+
+def _strip(records: Sequence[PhotoRecord]) -> str:
+    return "".join(_thumbnail(r.photo, f"✗ {r.predicted}") for r in records[:_PHOTOS_PER_STRIP])
+
+
+def _thumbnail(photo: Photo, verdict: str) -> str:
+    name = escape(f"{photo.attribute} {photo.label}".strip())
+    try:
+        image = read_image(photo.path, _THUMBNAIL)
+    except UnreadableImage as error:
+        picture = _note(error.reason)
+    else:
+        image.thumbnail((_THUMBNAIL, _THUMBNAIL))
+        image.info.clear()  # A shared report must not carry the photo's own metadata.
+        encoded = io.BytesIO()
+        image.save(encoded, "JPEG", quality=82)
+        picture = _image(encoded.getvalue(), "jpeg", name)
+    return f"<figure>{picture}<figcaption><b>{escape(verdict)}</b>{name}</figcaption></figure>"
+
+
+def _figure(figure: Figure, description: str) -> str:
+    return f'<p class="plot">{_image(figure_bytes(figure, "svg"), "svg+xml", description)}</p>'
+
+
+def _image(content: bytes, kind: str, escaped_description: str) -> str:
+    address = f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+    return f'<img alt="{escaped_description}" src="{address}">'
+
+
+def _note(text: str) -> str:
+    return f'<p class="note">{escape(text)}</p>'

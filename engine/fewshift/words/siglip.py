@@ -1,0 +1,46 @@
+"""SigLIP 2's text tower, which puts phrases in the same space as its image features."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from fewshift.devices import fast_dtype, seeded
+from fewshift.features.backbones import BACKBONES, WEIGHTS_FILE
+from fewshift.jobs import JobContext
+from fewshift.storage.hub import hub_folder
+from fewshift.words.table import Vector
+
+REPOSITORY = BACKBONES["siglip2"].repository
+FILES = ("config.json", "tokenizer.json", WEIGHTS_FILE)
+_PROMPT = "a photo of a {}."
+
+
+def encode(phrases: Sequence[str], context: JobContext) -> dict[str, Vector]:
+    """The tower was trained on lower case, padded to 64 tokens; its tokenizer file pads so."""
+    tokenizer, network = _load(str(hub_folder(REPOSITORY, FILES, context)))
+    encodings = tokenizer.encode_batch([_PROMPT.format(phrase).lower() for phrase in phrases])
+    with torch.inference_mode():
+        pooled = network(torch.tensor([encoding.ids for encoding in encodings])).pooler_output
+    return dict(zip(phrases, torch.nn.functional.normalize(pooled.float()).numpy(), strict=True))
+
+
+@functools.cache
+def _load(folder: str) -> tuple[Any, Any]:
+    import transformers
+    from tokenizers import Tokenizer
+
+    transformers.logging.disable_progress_bar()
+    transformers.logging.set_verbosity_error()
+    tokenizer = Tokenizer.from_file(f"{folder}/tokenizer.json")
+    tokenizer.enable_truncation(64)
+    architecture = transformers.SiglipTextModel
+    with seeded(0):
+        network = architecture.from_pretrained(folder).eval()
+    # The 256,000-word embedding table stays mapped from the file, and only its used rows are read.
+    tower, dtype = getattr(network, "text_model", network), fast_dtype(torch.device("cpu"))
+    for part in (tower.encoder, tower.final_layer_norm, tower.head):
+        part.to(dtype)
+    tower.embeddings.register_forward_hook(lambda _, __, embedded: embedded.to(dtype))
+    return tokenizer, network
