@@ -86,6 +86,7 @@ class MapPage(Page):
             go = {"Go to the episode": lambda: workspace.prompts.page_wanted.emit("Episode")}
             text = "Give at least two classes a photo each."
             self.state.say("scatter-plot-outline", "Nothing to map yet", text, go)
+            self._clear_legend()
             return
         maps.update(of_dataset)
         if problem := workspace.model.problem or maps.problem:
@@ -129,6 +130,11 @@ class MapPage(Page):
             names = [photo.attribute for photo in points.photos]
             legend = attribute_colours(sorted(set(names) - {""}))
         return names, legend | ({"": _GREY} if "" in names else {})
+
+    def _clear_legend(self) -> None:
+        self._drawn, self._kinds, self.legend = None, [], {}
+        empty(self._markers)
+        empty(self._key)
 
     def _show_legend(self, points: "Map", legend: dict[str, str]) -> None:
         present = set(np.unique(marker_kinds(points)).tolist())

@@ -41,7 +41,7 @@ class StudiesPage(Page):
         self.start = button("Run", self._start, "primary", "play")
         self._folder = button("Open its folder", self._reveal, glyph="folder-outline")
         studies = box(column(self.list, margin=GAP), "card")
-        studies.setFixedWidth(250)
+        studies.setFixedWidth(272)
         results = box(column(self.state, margin=WIDE - 4), "card")
         self.lay_out([self._folder, self.start], (row(studies, (results, 1)), 1))
         self.choices = RecipeChoices()

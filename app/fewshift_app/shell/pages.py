@@ -41,6 +41,8 @@ class Pages(QObject):
         return self._built.get(self.title)
 
     def show(self, title: str) -> None:
+        if title != self.title:
+            self._workspace.prompts.withdraw()
         self.title = title
         if not self.rail.isAncestorOf(self.rail.window().focusWidget() or self.centre):
             self.centre.setFocus()  # Otherwise Qt hands the focus to the page's first button.

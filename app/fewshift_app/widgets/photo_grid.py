@@ -124,14 +124,15 @@ class PhotoGrid(QTableView):
             return min(largest, width // columns, height // rows - self._caption_height)
 
         cell = max(map(fitting_cell, range(1, max(1, width // smallest) + 1)))
-        if cell >= smallest:
+        if fits := cell >= smallest:
             columns = max(1, width // cell)
         else:
             columns = max(1, (width - _SCROLL_BAR) // smallest)
             cell = max(1, (width - _SCROLL_BAR) // columns)
         if photos is not self.photos or columns != self._model.columns:
             self._model.fold(photos, columns)
-        self.horizontalHeader().setDefaultSectionSize(cell)
+        spread = min(width // columns, cell * 5 // 4) if fits and self._caption_height else cell
+        self.horizontalHeader().setDefaultSectionSize(spread)
         self.verticalHeader().setDefaultSectionSize(cell + self._caption_height)
         self.verticalScrollBar().setSingleStep(cell // 4)
 

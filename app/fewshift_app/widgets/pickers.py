@@ -36,7 +36,7 @@ def add_photos(parent: QWidget, workspace: Workspace, place: str | None) -> None
 
 def backbone_title(name: str, for_demo: bool) -> str:
     if name in ("", "conv4") and for_demo:
-        return "Conv-4 (demo)"
+        return BACKBONES["conv4"].title
     known = BACKBONES.get(name or DEFAULT_BACKBONE)
     return known.title if known else name
 
