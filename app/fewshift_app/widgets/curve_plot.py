@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from fewshift_app.widgets.parts import Line, column, empty, label, legend_entry, row
 from fewshift_app.widgets.theme import GAP, colours, dot, theme
@@ -27,6 +27,7 @@ class CurvePlot(QWidget):
         self._plot.setMouseEnabled(False, False)
         self._plot.hideButtons()
         self._plot.setMinimumHeight(110)
+        self._plot.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self._plot.showGrid(y=True, alpha=0.12)
         heading = row(label(title, "heading", help=help), None, self.remark)
         footing = row(self._legend, None, label("step", "caption"))

@@ -16,7 +16,7 @@ class ClassPicker(Dialog):
         super().__init__(parent, "Pick classes", "Tick two or more.", "Show episode", table)
         self._workspace, self._plan, self.table = workspace, plan, table
         self.resize(520, 540)
-        table.setUniformRowHeights(False)
+        table.setStyleSheet("QTreeView::item { height: 30px; padding: 2px 4px }")
         table.header().setSectionResizeMode(1, table.header().ResizeMode.Stretch)
         self._items = table.set_rows([name] for name in plan.classes)
         table.itemChanged.connect(self._ticked)

@@ -38,8 +38,7 @@ class TrainPage(Page):
         self.start = button("Train", self._proceed, "primary", "play")
         self.estimate = Banner()
         self.curves, self.runs = StageCurves(workspace), RunList(workspace)
-        for part in (self.curves, self.runs):
-            part.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
+        self.runs.setMinimumHeight(160)
         self.lay_out([self.start], self.estimate, (self.curves, 2), (self.runs, 1))
         self.lay_out_side(
             label("What to train", "heading"),
