@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from PySide6.QtCore import QSignalBlocker, Qt
-from PySide6.QtWidgets import QSizePolicy
 
 from fewshift_app.panels.train.curves import StageCurves
 from fewshift_app.panels.train.runs import RunList
