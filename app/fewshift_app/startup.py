@@ -5,7 +5,7 @@ import signal
 import sys
 from importlib import import_module
 
-_SWITCH_SECONDS = 0.0002
+SWITCH_SECONDS = 0.0002
 """Painting takes Python's lock hundreds of times, and by default waits 5 ms for each."""
 
 
@@ -19,7 +19,7 @@ def open_window(path: str | None = None) -> int:
     from fewshift_app.window import MainWindow
     from fewshift_app.workers.garbage import GarbageCollector
 
-    sys.setswitchinterval(_SWITCH_SECONDS)
+    sys.setswitchinterval(SWITCH_SECONDS)
     application = QApplication.instance() or QApplication(["Fewshift"])
     application.setApplicationName("Fewshift")
     GarbageCollector(application)

@@ -3,6 +3,8 @@ import shutil
 import numpy as np
 from PySide6.QtCore import Qt
 
+from fewshift.models.spec import ModelSpec
+from fewshift.studies import STUDIES
 from fewshift_app.widgets.grid_model import DatasetRows
 from fewshift_app.widgets.theme import DARK, colours
 
@@ -46,7 +48,7 @@ def test_a_click_on_the_map_selects_the_photo(user):
     assert user.workspace.selection.current == points.photos[query]
     user.press("Data set", page)
     user.press("Attribute", page)
-    assert set(page.legend) - {""} == set(user.workspace.data.dataset.attributes)
+    assert set(page.legend.key) - {""} == set(user.workspace.data.dataset.attributes)
     assert "photo" in page.scatter.points.kinds
 
 
@@ -71,3 +73,14 @@ def test_the_theme_is_remembered(user, launch, shapes_folder):
     user.choose("Light")
     launch(shapes_folder)
     assert colours() == DARK
+
+
+def test_a_study_shows_its_figure_which_opens_at_full_size(user):
+    page = user.page("Studies")
+    user.workspace.studies.choose(ModelSpec(settings={"steps": 2}))
+    page.list.setCurrentRow(list(STUDIES).index("mcd-tsne"))
+    user.press("Run")
+    user.wait(lambda: user.workspace.thumbnails.get(page.figure.path, 128) is not None)
+    assert not user.workspace.thumbnails.get(page.figure.path, 128).isNull()
+    user.bot.mouseClick(page.figure, Qt.MouseButton.LeftButton)
+    assert user.dialog.view.path == str(user.workspace.studies.result("mcd-tsne").figure)

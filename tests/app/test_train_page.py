@@ -1,5 +1,6 @@
 import shutil
 
+from pyqtgraph import PlotWidget
 from PySide6.QtWidgets import QFileDialog
 
 from fewshift.methods import method_names
@@ -69,3 +70,18 @@ def test_unknown_words_are_asked_for(user, tmp_path, monkeypatch):
     user.press("Train MCD")
     user.type(user.dialog.editors["bell"], "anchor")
     assert user.workspace.model.run.words.substitutes == {"bell": "anchor"}
+
+
+def test_a_paper_run_goes_from_its_estimate_to_predictions(user):
+    page = set_up(user, "protonet", 2)
+    user.press("Paper", page.choices)
+    user.choose("Conv-4", page.choices.backbone)
+    short = {"image_size": 32, "pretrain_epochs": 1, "episode_epochs": 1, "episodes_per_epoch": 2}
+    for name, value in short.items():
+        user.type(page.form.editors[name], str(value))
+    user.press("Estimate the time")
+    user.press("Train ProtoNet")
+    assert user.workspace.model.run.recipe == "paper"
+    assert user.workspace.scoring.is_current
+    axis = page.curves.validation.findChild(PlotWidget).getAxis("bottom")
+    assert [step for _, steps in axis.tickValues(0, 2, 600) for step in steps if step % 1] == []

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import explorer_quality
+import interaction
 import speed
 import window
 from speed import Figure
@@ -31,6 +32,8 @@ BENCHMARKS = {
         speed.episodes,
         speed.generation,
         responsiveness,
+        interaction.edits,
+        interaction.large_map,
         explorer_quality.suggestions,
         explorer_quality.overlays,
     )

@@ -138,7 +138,23 @@ def test_a_support_in_the_wrong_class_is_flagged(shapes):
     episode = replace(
         episode, supports={**episode.supports, first: (episode.supports[first][0], stray)}
     )
-    assert advise(model, episode, shapes).harmful[0].photo == stray
+    flagged = advise(model, episode, shapes).harmful[0]
+    assert (flagged.photo, flagged.looks_like) == (stray, second)
+
+
+def test_a_suggestion_cures_the_queries_that_it_says_it_will(shapes):
+    model, episode = model_of(shapes), episode_of(shapes)
+    change = max(advise(model, episode, shapes).additions, key=lambda change: len(change.cures))
+    after = classify_episode(model, with_support(episode, change.photo))
+    flips = after.flips_since(classify_episode(model, episode))
+    assert change.cures == {path for path, is_right in flips.items() if is_right} != set()
+
+
+def test_a_lone_support_is_mapped_on_its_prototype(shapes):
+    points = map_episode(model_of(shapes), episode_of(shapes))
+    supports, prototypes = (points.xy[points.kinds == kind] for kind in ("support", "prototype"))
+    assert np.array_equal(supports, prototypes)
+    assert len(np.unique(points.xy, axis=0)) == len(points.xy) - 5
 
 
 def test_supports_swap_to_another_attribute_and_narrow_ones_get_a_note(shapes):

@@ -24,6 +24,8 @@ PAGES = (
     PageEntry("Data", "folder-multiple-image", needs_engine=False),
     PageEntry("Episode", "view-grid-outline", needs_engine=False),
     PageEntry("Train", "chart-bell-curve-cumulative"),
+    PageEntry("Failures", "alert-decagram-outline"),
     PageEntry("Map", "scatter-plot-outline"),
+    PageEntry("Compare", "compare-horizontal"),
     PageEntry("Studies", "book-open-page-variant-outline"),
 )

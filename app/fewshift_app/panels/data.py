@@ -27,6 +27,7 @@ from fewshift_app.widgets.parts import (
 from fewshift_app.widgets.photo_grid import PhotoGrid
 from fewshift_app.widgets.pickers import open_folder, open_manifest
 from fewshift_app.widgets.states import Actions, Placeholder
+from fewshift_app.widgets.tagging import attribute_origin, attributes_button
 from fewshift_app.widgets.theme import GAP, TIGHT, dot
 from fewshift_app.widgets.wording import counted, tip
 from fewshift_app.workspace import Workspace
@@ -69,7 +70,8 @@ class DataPage(Page):
         self._open_folder = partial(open_folder, self, workspace)
         self._open = button("Open folder…", self._open_folder, "primary", "folder-open-outline")
         manifest = button("Open manifest or zip…", partial(open_manifest, self, workspace))
-        self.lay_out([manifest, self._open], (self.state, 1))
+        self.attributes = attributes_button(workspace)
+        self.lay_out([self.attributes, manifest, self._open], (self.state, 1))
         self.lay_out_side(
             label("Your own photos", "heading"),
             label(_LAYOUTS, "caption", wrap=True),
@@ -86,13 +88,14 @@ class DataPage(Page):
             ),
             None,
         )
-        self.follow(workspace.data.changed, workspace.jobs.files.changed)
+        self.follow(workspace.data.changed, workspace.data.retagged, workspace.jobs.files.changed)
 
     def refresh(self) -> None:
         data = self.workspace.data
         dataset = data.dataset
         self.title.setText(dataset.name if dataset else "Data")
         self.subtitle.setText(_summary(dataset) if dataset else "No data set is open.")
+        self.attributes.setVisible(dataset is not None)
         if data.is_loading:
             self.state.say("timer-sand", "Opening the photos…")
         elif dataset is None:
@@ -101,12 +104,19 @@ class DataPage(Page):
         else:
             self.state.show_content()
         if dataset and dataset is not self._dataset:
-            self._dataset = dataset
-            set_text(self._notes, " ".join([f"Read as {dataset.layout}.", *dataset.notes]))
+            is_retagged = self._dataset is not None and self._dataset.paths is dataset.paths
+            place, scrolled = self.counts.current_row, self.grid.verticalScrollBar().value()
+            self._dataset, origin = dataset, attribute_origin(self.workspace)
+            notes = [f"Read as {dataset.layout}.", *dataset.notes, f"{origin}." * bool(origin)]
+            set_text(self._notes, " ".join(notes))
             self._skipped_button.setText(f"{counted(len(dataset.skipped), 'file')} skipped")
             self._skipped_button.setVisible(bool(dataset.skipped))
             self.skipped.clear()
             self._count()
+            if is_retagged and self.grouping.value != "attribute":
+                self.counts.setCurrentIndex(self.counts.model().index(place or 0, 0))
+                self.grid.updateGeometries()
+                self.grid.verticalScrollBar().setValue(scrolled)
         self._mark_classes()
 
     def command(self) -> str:

@@ -100,13 +100,7 @@ class StudiesPage(Page):
         if result is self._shown:
             return
         self._shown, table = result, result.table
-        self.table.set_columns(table.columns, wide=None)
-        items = self.table.set_rows(table.text_rows())
-        for place in filter(table.is_numeric, range(len(table.columns))):
-            for item in (self.table.headerItem(), *items):
-                item.setTextAlignment(
-                    place, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
-                )
+        self.table.show_table(table)
         self.figure.setVisible(result.figure is not None)
         self.figure.set_path(str(result.figure or ""))
         set_text(self._notes, " ".join(table.notes))

@@ -3,19 +3,18 @@
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-from PySide6.QtWidgets import QFrame, QProgressBar, QWidget
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QCheckBox, QWidget
 
 from fewshift.data.dataset import Photo
 from fewshift.episodes.edits import all_photos
-from fewshift_app.widgets.captions import verdict
+from fewshift_app.shell.explanation import Reasons
+from fewshift_app.widgets.captions import attribute_text, verdict
 from fewshift_app.widgets.dialogs import reveal
 from fewshift_app.widgets.parts import (
     Line,
-    box,
     button,
     column,
-    empty,
     label,
     menu_button,
     row,
@@ -23,10 +22,12 @@ from fewshift_app.widgets.parts import (
     set_text,
 )
 from fewshift_app.widgets.photo_view import PhotoView, fill_move_menu, open_viewer
+from fewshift_app.widgets.tagging import ask_tag
 from fewshift_app.widgets.theme import GAP, WIDE
+from fewshift_app.widgets.wording import tip
 from fewshift_app.workspace import Workspace
 
-_CLASSES_SHOWN = 5
+_OVERLAY = "Bright regions are those without which the predicted class loses most of its lead."
 
 
 class Inspector(QWidget):
@@ -34,12 +35,19 @@ class Inspector(QWidget):
         super().__init__()
         self._workspace = workspace
         self.view = PhotoView(workspace)
-        self.view.setFixedHeight(200)
+        self.view.setFixedHeight(180)
         self.view.setToolTip("Open at full size")
         self.view.clicked.connect(self._open)
         self.title, self.facts = Line(role="heading"), label(role="muted", wrap=True)
         self.verdict = label(wrap=True)
-        self._scores = column(gap=6)
+        self.reasons = Reasons(workspace)
+        self.overlay = QCheckBox("Light up what decided it")
+        self.overlay.setChecked(True)
+        self.overlay.setToolTip(tip(_OVERLAY))
+        self.overlay.toggled.connect(self._refresh)
+        tag = button(
+            "", partial(ask_tag, self, workspace), "", "tag-outline", "Tag with an attribute"
+        )
         self._move = menu_button("Move the selected photos", partial(fill_move_menu, workspace))
         self._remove = button(
             "", self._take_out, "", "trash-can-outline", "Remove from the episode"
@@ -51,57 +59,52 @@ class Inspector(QWidget):
         content = column(
             row((self.title, 1), close),
             self.view,
+            self.overlay,
             self.facts,
             self.verdict,
-            self._scores,
-            GAP,
-            row((self._move, 1), self._remove, folder, gap=6),
+            self.reasons,
+            row((self._move, 1), tag, self._remove, folder, gap=6),
             None,
         )
         content.setContentsMargins(WIDE, GAP, WIDE, WIDE)
         self.setLayout(column(scrolling(content)))
         workspace.selection.changed.connect(self._refresh)
-        workspace.scoring.changed.connect(self._refresh)
+        workspace.insight.changed.connect(self._refresh)
+        workspace.data.retagged.connect(self._refresh)
 
     def _refresh(self) -> None:
         workspace = self._workspace
         photo, count = workspace.selection.current, len(workspace.selection.photos)
-        if photo is None:
+        if photo is None or not self.isVisible():
             return
         self.title.setText(Path(photo.path).name if count == 1 else f"{count:,} photos selected")
-        self.view.set_path(photo.path)
         set_text(self.facts, "\n".join(self._facts(photo)))
         is_in_episode = any(p in workspace.selection for p in all_photos(workspace.episode.current))
         self._move.setText("Move to" if is_in_episode else "Add to")
         self._remove.setVisible(is_in_episode)
-        predictions, answer = workspace.scoring.predictions, workspace.scoring.of(photo)
+        answer = workspace.scoring.of(photo)
+        explanation = workspace.insight.explanation(photo)
+        is_lit = explanation is not None and self.overlay.isChecked()
+        self.view.set_path(photo.path, explanation.heat if explanation and is_lit else None)
+        self.overlay.setVisible(answer is not None)
         set_text(self.verdict, verdict(answer) if answer else "")
-        empty(self._scores)
-        if predictions and answer:
-            shares = predictions.probabilities[predictions.rows.index(answer)]
-            for place in np.argsort(-shares)[:_CLASSES_SHOWN]:
-                self._scores.addWidget(self._score(predictions.classes[place], shares[place]))
+        self.reasons.present(photo, explanation)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._refresh()
 
     def _facts(self, photo: Photo) -> list[str]:
         episode = self._workspace.episode.current
         facts = [f"Class: {photo.label}"] * bool(photo.label)
-        if photo.attribute:
+        if attribute := attribute_text(self._workspace, photo):
             remark = ""
             if photo in episode.queries:
                 seen = episode.attribute_in_support(photo)
                 remark = {True: ", as in its supports", False: ", not in its supports", None: ""}[
                     seen
                 ]
-            facts.append(f"Attribute: {photo.attribute}{remark}")
+            facts.append(f"Attribute: {attribute}{remark}")
         return facts + ["A support of its class"] * (photo in episode.supports.get(photo.label, ()))
-
-    def _score(self, name: str, share: float) -> QFrame:
-        bar = QProgressBar(
-            textVisible=False, maximum=1000, value=round(1000 * float(np.nan_to_num(share)))
-        )
-        bar.setAccessibleName(name)
-        bar.setStyleSheet(f"::chunk {{ background: {self._workspace.colours.of(name)} }}")
-        return box(column(row((Line(name), 1), label(f"{share:.0%}", "caption")), bar, gap=2))
 
     def _open(self) -> None:
         photos = self._workspace.selection.photos

@@ -84,6 +84,10 @@ def _copy_command(workspace: Workspace, pages: Pages) -> None:
     if command := pages.current.command() if pages.current else "":
         QGuiApplication.clipboard().setText(command)
         workspace.prompts.tell(f"Copied: {command}")
+    elif workspace.data.tags_in_use:
+        workspace.prompts.tell(
+            "A command needs the tags in a file: export them as a manifest first."
+        )
     else:
         workspace.prompts.tell("No command does what this page shows.")
 

@@ -11,15 +11,24 @@ UNKNOWN = "Unknown"
 
 
 def labelled_caption(workspace: Workspace, photo: Photo) -> Caption:
-    help = "\n".join(filter(None, (photo.label, photo.attribute, Path(photo.path).name)))
-    return Caption(photo.label, workspace.colours.of(photo.label), photo.attribute, help=help)
+    attribute = attribute_text(workspace, photo)
+    help = "\n".join(filter(None, (photo.label, attribute, Path(photo.path).name)))
+    return Caption(photo.label, workspace.colours.of(photo.label), attribute, help=help)
+
+
+def attribute_text(workspace: Workspace, photo: Photo) -> str:
+    tag = workspace.data.tags.get(photo.path)
+    return tag.attribute + " (model-labelled)" * tag.model_labelled if tag else photo.attribute
 
 
 def query_caption(workspace: Workspace, photo: Photo) -> Caption:
-    """The predicted class, with the truth below it."""
+    """The predicted class, with the true one below it if they differ."""
     truth = " ".join(filter(None, (photo.attribute, photo.label)))
-    detail = f"is {truth}" if photo.label else Path(photo.path).name
     answer = workspace.scoring.of(photo)
+    detail = photo.attribute or Path(photo.path).name
+    if photo.label and (answer is None or answer.label != photo.label):
+        name = f"should be {photo.label}" if answer else photo.label
+        detail = " · ".join(filter(None, (name, photo.attribute)))
     if answer is None:
         return Caption("…", detail=detail)
     return Caption(
@@ -28,7 +37,8 @@ def query_caption(workspace: Workspace, photo: Photo) -> Caption:
         detail,
         answer.correct,
         f"{answer.confidence:.0%}",
-        f"{verdict(answer)}\n{f'It is {truth}.' if photo.label else detail}",
+        f"{verdict(answer)}\n{f'Labelled {truth}.' if photo.label else detail}",
+        is_flipped=answer.correct is not None and photo.path in workspace.scoring.flips,
     )
 
 

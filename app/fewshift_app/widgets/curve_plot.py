@@ -15,6 +15,12 @@ _MOST_POINTS = 120
 """Longer series are drawn as means of equal stretches, which also calms their noise."""
 
 
+class _StepAxis(pg.AxisItem):  # type: ignore[misc]
+    def tickValues(self, low: float, high: float, size: float) -> list[tuple[float, list[float]]]:
+        levels = super().tickValues(low, high, size)
+        return [(max(1, gap), [step for step in steps if step % 1 == 0]) for gap, steps in levels]
+
+
 class CurvePlot(QWidget):
     def __init__(self, title: str, help: str, *, marked: bool = False) -> None:
         super().__init__()
@@ -22,7 +28,9 @@ class CurvePlot(QWidget):
         self.lines: dict[str, pg.PlotDataItem] = {}
         self.remark = Line(role="muted")
         self._legend = row(gap=GAP + 4)
-        self._plot = pg.PlotWidget(background=None, enableMenu=False)
+        self._plot = pg.PlotWidget(
+            background=None, enableMenu=False, axisItems={"bottom": _StepAxis("bottom")}
+        )
         self._plot.setAccessibleName(title)
         self._plot.setMouseEnabled(False, False)
         self._plot.hideButtons()

@@ -1,7 +1,7 @@
 """Small building blocks. Their ``role`` picks a style from the theme's sheet."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QPainter, QPaintEvent, QPixmap
@@ -24,6 +24,9 @@ from PySide6.QtWidgets import (
 
 from fewshift_app.widgets.theme import GAP, set_icon
 from fewshift_app.widgets.wording import literal, tip
+
+if TYPE_CHECKING:
+    from fewshift.reports import tables
 
 L = TypeVar("L", bound=QBoxLayout)
 Item = QWidget | QLayout | int | tuple[QWidget | QLayout, int] | None
@@ -132,6 +135,27 @@ def button(
     return made
 
 
+class Tile(QPushButton):
+    """A button with any content."""
+
+    def __init__(
+        self, name: str, content: QLayout, clicked: Callable[[], object], help: str
+    ) -> None:
+        super().__init__()
+        self._content = content
+        self.setLayout(content)
+        self.setProperty("role", "tile")
+        self.setAccessibleName(name)
+        self.setToolTip(tip(help))
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.clicked.connect(lambda: clicked())
+
+    def sizeHint(self) -> QSize:
+        return self._content.sizeHint()
+
+
 def menu_button(
     name: str, fill: Callable[[QMenu], None], glyph: str = "", role: str = "menu"
 ) -> QPushButton:
@@ -222,6 +246,16 @@ class Table(QTreeWidget):
             for place in range(item.columnCount()):
                 item.setToolTip(place, tip(item.text(place)))
         self.addTopLevelItems(items)
+        return items
+
+    def show_table(self, table: "tables.Table") -> list[QTreeWidgetItem]:
+        """Numbers are set to the right."""
+        self.set_columns(table.columns, wide=None)
+        items = self.set_rows(table.text_rows())
+        right = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+        for place in filter(table.is_numeric, range(len(table.columns))):
+            for item in (self.headerItem(), *items):
+                item.setTextAlignment(place, right)
         return items
 
     @property

@@ -28,6 +28,7 @@ from fewshift_app.widgets.drops import PhotosData
 from fewshift_app.widgets.grid_model import GridModel, Index
 from fewshift_app.widgets.parts import add_item
 from fewshift_app.widgets.photo_view import fill_move_menu, open_viewer
+from fewshift_app.widgets.tagging import ask_tag
 from fewshift_app.widgets.tiles import LINE_HEIGHT, Caption, paint_photo, paint_tile
 from fewshift_app.workspace import Workspace
 
@@ -223,6 +224,7 @@ class PhotoGrid(QTableView):
             menu, "Open at full size", partial(open_viewer, self, workspace, self.photos, place)
         )
         fill_move_menu(workspace, menu.addMenu("Move to" if self.places else "Add to"))
+        add_item(menu, "Tag with an attribute…", partial(ask_tag, self, workspace))
         if self.places:
             remove = partial(workspace.episode.remove, workspace.selection.photos, self.places)
             add_item(menu, "Remove from the episode", remove)

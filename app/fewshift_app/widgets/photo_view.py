@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QRectF, QSizeF, Qt, Signal
-from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent
+import numpy as np
+from numpy.typing import NDArray
+from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt, Signal
+from PySide6.QtGui import QColor, QImage, QKeyEvent, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QDialog, QMenu, QWidget
 
 from fewshift.data.dataset import Photo
@@ -15,18 +17,22 @@ from fewshift_app.widgets.tiles import paint_photo
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.intake import Dropped
 
+_DIMMEST = 0.25
+
 
 class PhotoView(QWidget):
     clicked = Signal()
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
-        self._thumbnails = workspace.thumbnails
+        self._thumbnails, self._model = workspace.thumbnails, workspace.model
         self.path = ""
+        self.heat: NDArray[np.float32] | None = None
         self._thumbnails.loaded.connect(self._arrived)
 
-    def set_path(self, path: str) -> None:
-        self.path = path
+    def set_path(self, path: str, heat: NDArray[np.float32] | None = None) -> None:
+        """``heat`` is a grid from 0 to 1, and the photo is dimmed where it is low."""
+        self.path, self.heat = path, heat
         self.setAccessibleName(Path(path).name)
         self.update()
 
@@ -44,6 +50,8 @@ class PhotoView(QWidget):
             )
             frame.moveCenter(area.center())
         with QPainter(self) as painter:
+            if self.heat is not None and image and (model := self._model.loaded):
+                image = _lit(image, self.heat, model.extractor.backbone.visible_share)
             paint_photo(painter, frame, image)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
@@ -52,6 +60,23 @@ class PhotoView(QWidget):
     def _arrived(self, path: str) -> None:
         if path == self.path:
             self.update()
+
+
+def _lit(photo: QImage, heat: NDArray[np.float32], visible_share: float) -> QImage:
+    """What the network never saw, outside the central share, is dimmed too."""
+    shades = np.ascontiguousarray(255 * (_DIMMEST + (1 - _DIMMEST) * heat), np.uint8)
+    rows, columns = shades.shape
+    grid = QImage(shades.data, columns, rows, columns, QImage.Format.Format_Grayscale8)
+    seen = QRectF(QPointF(), QSizeF(photo.size()) * visible_share)
+    seen.moveCenter(QRectF(photo.rect()).center())
+    lit = QImage(photo.size(), QImage.Format.Format_RGB32)
+    lit.fill(QColor.fromRgbF(_DIMMEST, _DIMMEST, _DIMMEST))
+    with QPainter(lit) as painter:
+        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+        painter.drawImage(seen, grid)
+        painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_Multiply)
+        painter.drawImage(0, 0, photo)
+    return lit
 
 
 class Viewer(QDialog):

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 from PySide6.QtWidgets import QMenu, QWidget
 
 from fewshift.data.loading import DATASET_SUFFIXES
 from fewshift.features.backbones import BACKBONES, DEFAULT_BACKBONE
+from fewshift.models.spec import ModelSpec
 from fewshift_app.widgets.dialogs import ask_name, pick_files, pick_folder
 from fewshift_app.widgets.parts import add_item
 from fewshift_app.workspace import Workspace
@@ -52,3 +54,28 @@ def fill_backbone_menu(menu: QMenu, current: str, chosen: Callable[[str], object
     other = "" if current in BACKBONES else current
     ask = partial(ask_name, menu.parentWidget() or menu, "Another backbone", text, other, chosen)
     add_item(menu, "Another timm model…", ask, ticked=bool(other))
+
+
+def fill_model_menu(
+    workspace: Workspace, menu: QMenu, chosen: Callable[[ModelSpec], object]
+) -> None:
+    """Every method, on the backbone in use, and every saved run."""
+    for name, method in workspace.engine.methods.items():
+        if workspace.data.dataset or not method.needs_training:
+            spec = ModelSpec(name, backbone=workspace.model.spec.backbone)
+            title = method.title + "\ttrains first" * method.needs_training
+            add_item(menu, title, partial(chosen, spec), help=method.summary)
+    menu.addSeparator()
+    for run in workspace.runs.all:
+        add_item(menu, run.name, partial(chosen, ModelSpec(run=str(run.path))))
+
+
+def spec_titles(workspace: Workspace, spec: ModelSpec) -> tuple[str, str]:
+    """The name of a method or run, and of its backbone."""
+    if spec.run:
+        runs = (run for run in workspace.runs.all if str(run.path) == spec.run)
+        return next(((r.name, r.backbone.title) for r in runs), (Path(spec.run).name, "deleted"))
+    dataset = workspace.data.dataset
+    is_shipped = dataset is not None and dataset.is_demo
+    is_shipped &= bool(spec.backbone) or BACKBONES[DEFAULT_BACKBONE].needs_download
+    return workspace.engine.methods[spec.method].title, backbone_title(spec.backbone, is_shipped)

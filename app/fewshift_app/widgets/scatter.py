@@ -7,14 +7,15 @@ import numpy as np
 import pyqtgraph as pg
 from numpy.typing import NDArray
 from pyqtgraph.graphicsItems.ScatterPlotItem import drawSymbol
-from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
-from PySide6.QtGui import QColor, QPainter, QPixmap
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import QEvent, QPoint, QPointF, Qt, Signal
+from PySide6.QtGui import QColor, QPainter, QPixmap, QResizeEvent
+from PySide6.QtWidgets import QApplication, QWidget
 
 from fewshift.data.dataset import NONE
 from fewshift_app.widgets.captions import verdict
 from fewshift_app.widgets.parts import box, column, label
 from fewshift_app.widgets.photo_view import PhotoView, open_viewer
+from fewshift_app.widgets.scatter_layers import Dots, LassoBox, Thumbnails
 from fewshift_app.widgets.theme import colours, theme
 from fewshift_app.workspace import Workspace
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 _REACH = 14
 """How near the pointer must come to a point, in pixels."""
 _CARD_SIDE = 150
+_MOST_RINGS = 60
 
 
 @dataclass(frozen=True)
@@ -61,12 +63,22 @@ def marker_picture(kind: str, colour: str, ratio: float) -> QPixmap:
 
 
 class Scatter(QWidget):
+    lassoed = Signal(object)
+    """The photos inside the lasso."""
+
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace = workspace
         self.points: Map | None = None
         self._colours: NDArray[np.str_] = np.array([], str)
-        self.plot = pg.PlotWidget(background=None, enableMenu=False)
+        self._rgb = self._handicaps = np.zeros(0, np.uint32)
+        self.chosen = np.zeros(0, bool)
+        """Which points are selected."""
+        self.view, self._dots, self.thumbnails = LassoBox(), Dots(), Thumbnails(workspace)
+        self.view.lassoed.connect(self._gather)
+        self.view.sigRangeChangedManually.connect(self._hold)
+        self._is_fitted = True
+        self.plot = pg.PlotWidget(background=None, enableMenu=False, viewBox=self.view)
         self.plot.setAccessibleName("Map")
         for side in ("left", "bottom"):
             self.plot.hideAxis(side)
@@ -78,7 +90,8 @@ class Scatter(QWidget):
         self._items: list[Any] = []
         self._rings = pg.ScatterPlotItem(size=26, brush=None)
         self._rings.setZValue(1)
-        self.plot.addItem(self._rings, ignoreBounds=True)
+        for layer in (self._dots, self._rings, self.thumbnails):
+            self.view.addItem(layer, ignoreBounds=True)
         self.preview, self._words = PhotoView(workspace), label(role="caption", wrap=True)
         self.preview.setFixedHeight(_CARD_SIDE)
         self.card = box(column(self.preview, self._words, gap=4, margin=6), "card")
@@ -91,6 +104,11 @@ class Scatter(QWidget):
 
     def present(self, points: "Map", point_colours: NDArray[np.str_]) -> None:
         is_moved = self.points is None or not _overlaps(self.points, points)
+        if point_colours is not self._colours:
+            names, owners = np.unique(point_colours, return_inverse=True)
+            self._rgb = np.array([QColor(n).rgb() for n in names.tolist()], np.uint32)[owners]
+            # Where they coincide, a photo wins over the points that have none.
+            self._handicaps = 6 * np.isin(points.kinds, ("prototype", "generated"))
         self.points, self._colours = points, point_colours
         self._draw()
         if is_moved:
@@ -100,6 +118,26 @@ class Scatter(QWidget):
         if self.points is not None:
             low, high = self.points.xy.min(0).tolist(), self.points.xy.max(0).tolist()
             self.plot.setRange(xRange=(low[0], high[0]), yRange=(low[1], high[1]), padding=0.07)
+            self.thumbnails.fitted_pixel, self._is_fitted = self.view.viewPixelSize()[0], True
+
+    def use_lasso(self, is_lasso: bool) -> None:
+        self.view.is_lasso = is_lasso
+        shapes = Qt.CursorShape
+        self.view.setCursor(shapes.CrossCursor if is_lasso else shapes.ArrowCursor)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        if self._is_fitted:
+            self.fit()
+
+    def _hold(self) -> None:
+        self._is_fitted = False
+
+    def _gather(self, outline: NDArray[np.float64]) -> None:
+        from matplotlib.path import Path
+
+        if points := self.points:
+            inside = np.flatnonzero(Path(outline).contains_points(points.xy)).tolist()
+            self.lassoed.emit([points.photos[i] for i in inside if points.photos[i].path])
 
     def position_of(self, point: int) -> QPoint:
         """In the plot's viewport."""
@@ -123,7 +161,9 @@ class Scatter(QWidget):
         self._items = [pg.PlotCurveItem(*ends.T, connect="pairs", pen=dashes, antialias=True)]
         kinds = marker_kinds(points)
         for kind, marker in MARKERS.items():
-            is_kind, is_faint = kinds == kind, kind in ("photo", "generated")
+            if kind == "photo":
+                continue  # These are the many, which `Dots` draws.
+            is_kind, is_faint = kinds == kind, kind == "generated"
             pen = pg.mkPen(None if is_faint or kind == "wrong" else colours().surface, width=1.2)
             # One item for each colour: a brush for each point is twenty times slower.
             for name in np.unique(self._colours[is_kind]).tolist():
@@ -137,14 +177,20 @@ class Scatter(QWidget):
                 )
         for item in self._items:
             view.addItem(item, ignoreBounds=True)
+        self.thumbnails.present(points.xy, points.photos, self._colours.tolist())
         self._ring_selection()
 
     def _ring_selection(self) -> None:
         if points := self.points:
             selection = self._workspace.selection
-            chosen = [photo in selection for photo in points.photos] if selection.current else []
-            xy = points.xy[np.flatnonzero(chosen)]
+            self.chosen = chosen = np.zeros(len(points.photos), bool)
+            if selection.current:
+                chosen[:] = [photo in selection for photo in points.photos]
+            is_dot, count = points.kinds == "photo", chosen.sum()
+            self._dots.present(points.xy[is_dot], self._rgb[is_dot], ~chosen[is_dot] & (count > 1))
+            xy = points.xy[chosen & ~is_dot if count > _MOST_RINGS else chosen]
             self._rings.setData(*xy.T, pen=pg.mkPen(colours().text, width=2))
+            self.thumbnails.update()
 
     def _point_at(self, position: QPointF) -> int | None:
         if self.points is None:
@@ -152,14 +198,11 @@ class Scatter(QWidget):
         view = self.plot.getViewBox()
         offsets = (self.points.xy - view.mapSceneToView(position).toTuple()) / view.viewPixelSize()
         distances = np.hypot(*offsets.T)
-        # Where they coincide, a photo wins over the points that have none.
-        nearest = int(
-            (distances + 6 * np.isin(self.points.kinds, ("prototype", "generated"))).argmin()
-        )
+        nearest = int((distances + self._handicaps).argmin())
         return nearest if distances[nearest] <= _REACH else None
 
     def _hover(self, position: QPointF) -> None:
-        point = self._point_at(position)
+        point = None if QApplication.mouseButtons() else self._point_at(position)
         self.card.setVisible(point is not None)
         if point is None or self.points is None:
             return

@@ -22,10 +22,14 @@ class Caption:
     tag: str = ""
     """Drawn on the photo."""
     help: str = ""
+    is_flipped: bool = False
+    """Whether the last edit changed the verdict."""
+    warning: str = ""
 
     @property
     def verdict(self) -> str:
-        return {True: "Right", False: "Wrong", None: ""}[self.correct]
+        word = {True: "Right", False: "Wrong", None: self.warning}[self.correct]
+        return f"Now {word.lower()}" if self.is_flipped else word
 
     @property
     def spoken(self) -> str:
@@ -57,7 +61,11 @@ def paint_tile(
     """Draw the photo in ``frame``, and the caption's lines below it."""
     scheme = colours()
     paint_photo(painter, frame, image)
-    if is_selected or caption.correct is False:
+    if caption.is_flipped:
+        painter.setBrush(Qt.BrushStyle.NoBrush)
+        painter.setPen(QPen(QColor(scheme.right if caption.correct else scheme.wrong), 7))
+        painter.drawRoundedRect(frame, RADIUS, RADIUS)
+    if is_selected or caption.correct is False or caption.warning:
         painter.setBrush(Qt.BrushStyle.NoBrush)
         colour, width = (scheme.accent, 3) if is_selected else (scheme.wrong, 2)
         painter.setPen(QPen(QColor(colour), width))
@@ -71,6 +79,8 @@ def paint_tile(
             (scheme.right, "check-bold") if caption.correct else (scheme.wrong, "close-thick")
         )
         _pill(painter, inner, caption.verdict, QColor(fill), glyph)
+    elif caption.warning:
+        _pill(painter, inner, caption.warning, QColor(scheme.wrong), "alert")
     if caption.tag and frame.width() > 52:
         _pill(painter, inner, caption.tag, QColor(15, 17, 22, 165))
     font.setPixelSize(12)

@@ -10,6 +10,10 @@ TERMS = {
     "hm": "The harmonic mean of SSA and DSA. It is high only when both are.",
     "gap": "SSA minus DSA: the points of accuracy that attribute shift costs.",
     "accuracy": "The share of queries that were given their true class.",
+    "worst group": "The accuracy of the class and attribute pair whose errors are most surely the "
+    "most frequent.",
+    "difference": "A model's score minus the baseline's on the same episodes, with its 95% "
+    "interval.",
     "supports": "The example photos that define each class.",
     "queries": "The photos to classify.",
     "backbone": "The network that turns each photo into features for the method.",

@@ -4,13 +4,17 @@ from PySide6.QtCore import QObject
 
 from fewshift_app.workers.thumbnails import Thumbnails
 from fewshift_app.workspace.colours import ClassColours
+from fewshift_app.workspace.comparing import Comparing
 from fewshift_app.workspace.data import Data
 from fewshift_app.workspace.engine import Engine
 from fewshift_app.workspace.episode import EditedEpisode
 from fewshift_app.workspace.evaluation import Evaluator
+from fewshift_app.workspace.exports import Exports
+from fewshift_app.workspace.failures import Failures
+from fewshift_app.workspace.insight import Insight
 from fewshift_app.workspace.intake import Intake
 from fewshift_app.workspace.jobs import Jobs
-from fewshift_app.workspace.maps import Maps
+from fewshift_app.workspace.maps import Maps, SecondModel
 from fewshift_app.workspace.model import ChosenModel
 from fewshift_app.workspace.prompts import Prompts
 from fewshift_app.workspace.runs import Runs
@@ -18,6 +22,7 @@ from fewshift_app.workspace.sampling import Sampling
 from fewshift_app.workspace.scoring import LiveScoring
 from fewshift_app.workspace.selection import Selection
 from fewshift_app.workspace.studies import Studies
+from fewshift_app.workspace.tagging import Tagging
 from fewshift_app.workspace.training import Training
 
 
@@ -32,13 +37,20 @@ class Workspace(QObject):
         self.engine = engine = Engine(self, jobs)
         self.data = data = Data(self, jobs, prompts)
         self.episode = episode = EditedEpisode(self, prompts)
-        self.selection = Selection(self, episode)
+        self.selection = selection = Selection(self, episode)
         self.colours = ClassColours(self, data, episode)
         self.model = model = ChosenModel(self, jobs, prompts, engine, data, episode)
         self.sampling = sampling = Sampling(self, jobs, data, episode, model)
-        self.scoring = LiveScoring(self, jobs, episode, model)
+        self.scoring = scoring = LiveScoring(self, jobs, episode, model)
+        self.insight = Insight(self, jobs, data, episode, model, scoring)
+        self.tagging = Tagging(self, jobs, prompts, data, episode, model)
         self.evaluator = evaluator = Evaluator(self, jobs, prompts, model, sampling)
         self.maps = Maps(self, jobs, data, episode, model, evaluator)
+        self.second_model = SecondModel(self, jobs, data, sampling)
+        self.second_maps = Maps(self, jobs, data, episode, model, evaluator, "second map")
+        self.failures = Failures(self, jobs, prompts, episode, selection, evaluator)
+        self.comparing = Comparing(self, jobs, prompts, data, sampling, model, episode, selection)
+        self.exports = Exports(self, jobs, prompts)
         self.studies = Studies(self, jobs, prompts, data)
         self.runs = runs = Runs(self, jobs, prompts, model)
         self.training = Training(self, jobs, prompts, data, sampling, model, runs)

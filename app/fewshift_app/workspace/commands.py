@@ -3,7 +3,7 @@
 import shlex
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
 from fewshift.episodes.plan import EpisodeSettings
@@ -16,13 +16,27 @@ def command_line(
     data: Data,
     spec: ModelSpec | None = None,
     settings: EpisodeSettings | None = None,
+    *,
+    entries: Sequence[ModelSpec] = (),
+    groups: str = "",
 ) -> str:
-    """``fewshift WORDS DATA``, with a flag for each value that is not a default."""
+    """``fewshift WORDS DATA``, with a flag for each value that is not a default.
+
+    Empty while the data has tags that neither a saved manifest nor ``groups`` gives the command.
+    """
     dataset = data.dataset
     if dataset is None:
         return ""
     parts = ["fewshift", *words, "demo" if dataset.is_demo else str(dataset.source)]
-    parts += _pairs("--column", data.columns)
+    if data.tags_in_use and not groups:
+        if data.saved_tags is None or data.saved_tags[1] != data.tags_in_use:
+            return ""
+        parts[-1] = str(data.saved_tags[0])
+    else:
+        parts += _pairs("--column", data.columns) + _flags({"groups": groups})
+    for entry in entries:
+        method = ":".join(filter(None, (entry.method, entry.backbone)))
+        parts += _flags({"method": method, "model": entry.run})
     if spec:
         parts += _flags({"method": spec.method, "model": spec.run, "backbone": spec.backbone})
         parts += ["--recipe", spec.recipe] * (spec.recipe != "quick")

@@ -10,6 +10,7 @@ from fewshift.data.dataset import Dataset
 from fewshift.data.demo import demo_dataset
 from fewshift.data.downloads import DOWNLOADS, download_dataset
 from fewshift.data.loading import AmbiguousColumns, load_dataset
+from fewshift.data.tags import Tags, with_tags
 from fewshift.jobs import JobContext
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.jobs import Jobs
@@ -18,11 +19,21 @@ from fewshift_app.workspace.prompts import Prompts, Question
 
 class Data(QObject):
     changed = Signal()
+    retagged = Signal()
+    """`dataset` has the same photos with other attributes."""
 
     def __init__(self, parent: QObject, jobs: Jobs, prompts: Prompts) -> None:
         super().__init__(parent)
         self._jobs, self._prompts = jobs, prompts
         self.dataset: Dataset | None = None
+        """With the tags applied."""
+        self.untagged: Dataset | None = None
+        self.tags: Tags = {}
+        """By path, so they outlast a change of data set."""
+        self.tags_in_use: Tags = {}
+        """Those of the open data set's photos."""
+        self.saved_tags: tuple[Path, Tags] | None = None
+        """The last manifest exported, and what it holds."""
         self.columns: Mapping[str, str] = {}
         """The user's answers about the open manifest."""
 
@@ -55,6 +66,17 @@ class Data(QObject):
         if not self._jobs.find(title):
             self._jobs.downloads.submit(Job(title, work, self.open, key=title, can_retry=True))
 
+    def set_tags(self, tags: Tags) -> None:
+        self.tags = tags
+        self._apply_tags()
+        self.retagged.emit()
+
+    def _apply_tags(self) -> None:
+        dataset, tags = self.untagged, self.tags
+        paths = dataset.paths if dataset and tags else ()
+        self.tags_in_use = {path: tags[path] for path in paths if path in tags}
+        self.dataset = with_tags(dataset, tags) if dataset and self.tags_in_use else dataset
+
     def close(self) -> None:
         self._jobs.files.drop("data")
         self._opened({}, None)
@@ -74,7 +96,8 @@ class Data(QObject):
     def _opened(self, columns: Mapping[str, str], dataset: Dataset | None) -> None:
         if self.dataset is not None:
             self._prompts.withdraw()
-        self.dataset, self.columns = dataset, columns
+        self.untagged, self.columns = dataset, columns
+        self._apply_tags()
         self.changed.emit()
         if dataset and dataset.skipped:
             self._prompts.tell(

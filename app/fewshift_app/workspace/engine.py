@@ -48,6 +48,6 @@ def _load(_: JobContext) -> _Loaded:
     from fewshift.catalogue import describe_methods
     from fewshift.devices import describe_device
 
-    for module in ("fewshift.api", "pyqtgraph"):
+    for module in ("fewshift.api", "pyqtgraph", "matplotlib.path"):
         import_module(module)
     return describe_methods(), describe_device()

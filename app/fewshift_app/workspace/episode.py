@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Generic, TypeVar
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QUndoCommand, QUndoStack
@@ -13,6 +14,7 @@ from fewshift.episodes.episode import Episode
 from fewshift.errors import FewshiftError
 from fewshift_app.workspace.prompts import Prompts
 
+T = TypeVar("T")
 _UNDO_LIMIT = 500
 
 
@@ -20,11 +22,14 @@ _UNDO_LIMIT = 500
 class _State:
     episode: Episode = field(default_factory=Episode)
     index: int | None = None
+    name: str = ""
     is_edited: bool = False
 
 
-class _Change(QUndoCommand):
-    def __init__(self, text: str, show: Callable[[_State], None], old: _State, new: _State) -> None:
+class Change(QUndoCommand, Generic[T]):
+    """A step of the history that swaps one value for another."""
+
+    def __init__(self, text: str, show: Callable[[T], None], old: T, new: T) -> None:
         super().__init__(text)
         self._show, self._old, self._new = show, old, new
 
@@ -55,16 +60,21 @@ class EditedEpisode(QObject):
         return self._state.index
 
     @property
+    def title(self) -> str:
+        name = self._state.name if self.index is None else f"Episode {self.index + 1:,}"
+        return name + ", edited" * self.is_edited if name else "Your episode"
+
+    @property
     def is_edited(self) -> bool:
         return self._state.is_edited
 
-    def show(self, text: str, episode: Episode, index: int | None = None) -> None:
+    def show(self, text: str, episode: Episode, index: int | None = None, name: str = "") -> None:
         """Replace the episode. ``text`` completes the menu item "Undo …"."""
-        state = _State(episode, index)
+        state = _State(episode, index, name)
         if self._state == _State() and not self.history.count():
             self._show(state)
         elif state != self._state:
-            self.history.push(_Change(text, self._show, self._state, state))
+            self.history.push(Change(text, self._show, self._state, state))
 
     def edit(self, text: str, change: Callable[[Episode], Episode]) -> None:
         """Apply any function of `fewshift.episodes.edits` as one step that can be undone."""
@@ -75,7 +85,7 @@ class EditedEpisode(QObject):
             return
         if episode != self.current:
             state = replace(self._state, episode=episode, is_edited=True)
-            self.history.push(_Change(text, self._show, self._state, state))
+            self.history.push(Change(text, self._show, self._state, state))
 
     def move(self, photos: Sequence[Photo], place: Place) -> None:
         self.edit("move photos", lambda episode: edits.move_photos(episode, photos, place))

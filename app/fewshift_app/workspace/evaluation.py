@@ -12,7 +12,7 @@ from fewshift.jobs import Event, JobContext, Note
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.jobs import Jobs
 from fewshift_app.workspace.model import ChosenModel
-from fewshift_app.workspace.prompts import Prompts
+from fewshift_app.workspace.prompts import Notice, Prompts
 from fewshift_app.workspace.sampling import Sampling
 
 if TYPE_CHECKING:
@@ -31,6 +31,8 @@ class Evaluator(QObject):
         self._jobs, self._prompts, self._model, self._sampling = jobs, prompts, model, sampling
         self.result: Evaluation | None = None
         self.notes: list[str] = []
+        self.problem: Notice | None = None
+        """Why the last attempt at these settings gave no result."""
         self._subject: object = None
         model.changed.connect(self._drop_if_outdated)
         sampling.changed.connect(self._drop_if_outdated)
@@ -46,7 +48,7 @@ class Evaluator(QObject):
     def start(self) -> None:
         model, plan = self._model.loaded, self._sampling.plan
         if model and plan:
-            self.notes = []
+            self.notes, self.problem = [], None
             self._jobs.analysis.submit(
                 Job(
                     f"Scoring {plan.episodes:,} episodes",
@@ -68,14 +70,17 @@ class Evaluator(QObject):
         self.changed.emit()
 
     def _stopped(self, error: Exception) -> None:
+        self.problem = Notice("Scoring was cancelled.", {"Score the episodes": self.start})
         if not isinstance(error, Cancelled):
-            self._prompts.noticed.emit(self._model.explain(error, self.start))
+            self.problem = self._model.explain(error, self.start)
+            self._prompts.noticed.emit(self.problem)
+        self.changed.emit()
 
     def _drop_if_outdated(self) -> None:
         plan = self._sampling.plan
         subject = (self._model.loaded, plan and plan.dataset, self._sampling.settings)
         if subject != self._subject:
-            self._subject, self.result = subject, None
+            self._subject, self.result, self.problem = subject, None, None
             self._jobs.analysis.drop("evaluation")
         self.changed.emit()
 

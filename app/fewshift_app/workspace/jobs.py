@@ -26,7 +26,11 @@ class Jobs(QObject):
         """Opening data and drawing episodes."""
         self.live = JobQueue(self)
         """Loading the model and predicting the episode."""
-        self._queues = (self.long, self.downloads, self.analysis, self.files, self.live)
+        self.advice = JobQueue(self)
+        """Ranking the photos to add."""
+        self.lookups = JobQueue(self)
+        """Explanations, and the photos behind a number."""
+        self._queues = self.findChildren(JobQueue)
         for queue in self._queues:
             queue.changed.connect(self.changed)
             queue.progressed.connect(self.progressed)

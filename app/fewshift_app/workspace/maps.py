@@ -8,15 +8,19 @@ from PySide6.QtCore import QObject, Signal
 from fewshift.analysis.results import Evaluation
 from fewshift.data.dataset import Dataset
 from fewshift.episodes.episode import Episode
+from fewshift.episodes.plan import EpisodeSettings
 from fewshift.errors import Cancelled, FewshiftError
 from fewshift.jobs import Event, JobContext, Note, Partial
+from fewshift.models.spec import ModelSpec
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.data import Data
+from fewshift_app.workspace.derived import Derived
 from fewshift_app.workspace.episode import EditedEpisode
 from fewshift_app.workspace.evaluation import Evaluator
 from fewshift_app.workspace.jobs import Jobs
 from fewshift_app.workspace.model import ChosenModel
 from fewshift_app.workspace.prompts import Notice
+from fewshift_app.workspace.sampling import Sampling
 
 if TYPE_CHECKING:
     from fewshift.analysis.maps import Map
@@ -36,10 +40,11 @@ class Maps(QObject):
         episode: EditedEpisode,
         model: ChosenModel,
         evaluator: Evaluator,
+        key: str = "map",
     ) -> None:
         super().__init__(parent)
         self._jobs, self._data, self._episode = jobs, data, episode
-        self._model, self._evaluator = model, evaluator
+        self._model, self._evaluator, self._key = model, evaluator, key
         self.current: Map | None = None
         self.is_finished = False
         self.problem: Notice | None = None
@@ -47,25 +52,25 @@ class Maps(QObject):
         self._space: object = None
         self._subject: object = None
 
-    def update(self, of_dataset: bool) -> None:
+    def update(self, model: "Model | None", of_dataset: bool) -> None:
         """Start a new map if anything that the last one shows has changed."""
-        model, episode = self._model.loaded, self._episode.current
+        episode = self._episode.current
         dataset = self._data.dataset if of_dataset else None
-        evaluation = self._evaluator.result if of_dataset else None
+        evaluation = self._evaluator.result if of_dataset and model is self._model.loaded else None
         space, subject = (model, dataset), (episode, evaluation)
         if (space, subject) == (self._space, self._subject):
             return
         if space != self._space or not self.is_finished:
             self.current, self.note = None, ""
         self._space, self._subject, self.problem = space, subject, None
-        self._jobs.analysis.drop("map")
+        self._jobs.analysis.drop(self._key)
         if model:
             self._jobs.analysis.submit(
                 Job(
                     "Laying out the map",
                     partial(_lay_out, model, dataset, episode, evaluation, self.current),
                     partial(self._show, True),
-                    key="map",
+                    key=self._key,
                     heard=self._heard,
                     stopped=self._stopped,
                     explains=(FewshiftError,),
@@ -106,3 +111,41 @@ def _lay_out(
     if dataset is None:
         return map_episode(model, episode, context, previous)
     return map_dataset(model, dataset, episode, context, evaluation, previous)
+
+
+class SecondModel(QObject):
+    """The model whose map is shown beside the chosen one's. It is trained first if it must be."""
+
+    changed = Signal()
+
+    def __init__(self, parent: QObject, jobs: Jobs, data: Data, sampling: Sampling) -> None:
+        super().__init__(parent)
+        self._data, self._sampling = data, sampling
+        self.spec: ModelSpec | None = None
+        self._loading: Derived[Model] = Derived(jobs.long, "Preparing the second map", self.changed)
+
+    @property
+    def problem(self) -> Notice | None:
+        return self._loading.problem
+
+    def choose(self, spec: ModelSpec | None) -> None:
+        self.spec = spec
+        self._loading.forget()
+        self.changed.emit()
+
+    def loaded(self) -> "Model | None":
+        if self.spec is None:
+            return None
+        subject = (self.spec, self._data.untagged)
+        return self._loading.get(
+            subject, partial(_prepare, self.spec, self._data.dataset, self._sampling.settings)
+        )
+
+
+def _prepare(
+    spec: ModelSpec, dataset: Dataset | None, settings: EpisodeSettings, context: JobContext
+) -> "Model":
+    from fewshift.models.model import load_model
+    from fewshift.training.train import ready_model
+
+    return ready_model(dataset, spec, settings, context) if dataset else load_model(spec, context)

@@ -9,7 +9,7 @@ from PySide6.QtCore import QObject, Signal
 
 from fewshift.episodes.edits import all_photos
 from fewshift.errors import Cancelled, FewshiftError
-from fewshift.features.backbones import BACKBONES, DEFAULT_BACKBONE
+from fewshift.features.backbones import BACKBONES, DEFAULT_BACKBONE, NoPretrainedWeights
 from fewshift.jobs import JobContext
 from fewshift.models.spec import DEFAULT_METHOD, ModelSpec
 from fewshift.params import Field
@@ -36,10 +36,6 @@ def ask_for_words(
 
     text = "The word vectors lack these names. Give an English word to stand in for each."
     prompts.asked.emit(Question("Unknown words", text, dict.fromkeys(error.names, ()), answered))
-
-
-def lacks_weights(error: Exception) -> bool:
-    return isinstance(error, FewshiftError) and "Train it from pixels" in str(error)
 
 
 class ChosenModel(QObject):
@@ -143,7 +139,7 @@ class ChosenModel(QObject):
             ask = partial(ask_for_words, self._prompts, error, self.spec, self.use)
             text = f"The word vectors lack {', '.join(error.names[:8])}."
             actions = {"Give substitutes…": ask}
-        elif lacks_weights(error):
+        elif isinstance(error, NoPretrainedWeights):
             text = f"{self.spec.backbone} has no pretrained weights, so it must be trained first."
             actions = {
                 "Use the Paper recipe": partial(self.paper_wanted.emit, self.spec),

@@ -35,6 +35,7 @@ class Sampling(QObject):
         self._wanted_index = 0
         self._seen: set[str] = set()
         data.changed.connect(self._start_over)
+        data.retagged.connect(self._replan)
         model.changed.connect(self._avoid_seen_classes)
 
     @property
@@ -99,6 +100,11 @@ class Sampling(QObject):
         if dataset is None and not self._episode.is_edited:
             self._episode.clear()
         self.draw(0)
+        self.changed.emit()
+
+    def _replan(self) -> None:
+        self.plan = None
+        self.draw(None)
         self.changed.emit()
 
     def _seen_classes(self) -> set[str]:

@@ -25,6 +25,10 @@ class LiveScoring(QObject):
         self.predictions: Predictions | None = None
         """The latest answer, kept while the next is computed so that the page does not flicker."""
         self.is_current = False
+        self.flips: dict[str, bool] = {}
+        """The queries that the last edit turned right (True) or wrong (False), by path."""
+        self._origin: object = None
+        self._was_edited = False
         self.problem: Notice | None = None
         episode.changed.connect(self.rescore)
         model.changed.connect(self.rescore)
@@ -57,6 +61,11 @@ class LiveScoring(QObject):
         self.changed.emit()
 
     def _scored(self, predictions: Predictions) -> None:
+        episode, before = self._episode, self.predictions
+        origin = (self._model.loaded, episode.index)
+        is_edit = origin == self._origin and (episode.is_edited or self._was_edited)
+        self.flips = predictions.flips_since(before) if before and is_edit else {}
+        self._origin, self._was_edited = origin, episode.is_edited
         self.predictions, self.is_current = predictions, True
         if skipped := predictions.skipped:
             photos = [Photo(item.path) for item in skipped]

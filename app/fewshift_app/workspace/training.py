@@ -8,6 +8,7 @@ from PySide6.QtCore import QObject, Signal
 from fewshift.data.dataset import Dataset
 from fewshift.episodes.plan import EpisodeSettings
 from fewshift.errors import Cancelled, FewshiftError
+from fewshift.features.backbones import NoPretrainedWeights
 from fewshift.jobs import CurvePoint, Event, JobContext, Note
 from fewshift.models.spec import ModelSpec
 from fewshift.params import Field
@@ -17,7 +18,7 @@ from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.curves import Curves
 from fewshift_app.workspace.data import Data
 from fewshift_app.workspace.jobs import Jobs
-from fewshift_app.workspace.model import ChosenModel, ask_for_words, lacks_weights
+from fewshift_app.workspace.model import ChosenModel, ask_for_words
 from fewshift_app.workspace.prompts import Prompts
 from fewshift_app.workspace.runs import Runs
 from fewshift_app.workspace.sampling import Sampling
@@ -198,7 +199,7 @@ class Training(QObject):
     def _explain(self, request: Request, error: Exception) -> None:
         if isinstance(error, UnknownWords):
             ask_for_words(self._prompts, error, request.spec, self._proceed_with)
-        elif lacks_weights(error):
+        elif isinstance(error, NoPretrainedWeights):
             self._prompts.refuse(
                 f"{request.spec.backbone} has no pretrained weights for the Quick recipe to build "
                 "on. The Paper recipe trains it from pixels.",

@@ -59,6 +59,15 @@ class PhotoRecord:
     """What it was called in that episode."""
 
 
+@dataclass(frozen=True)
+class Examples:
+    """What a cell's failures look like."""
+
+    support: Photo | None
+    """From the episode of the first failure."""
+    failures: list[PhotoRecord]
+
+
 @dataclass(frozen=True, eq=False)
 class Breakdown:
     """Columns with one entry per query. A selection is an array of positions in them."""
@@ -149,6 +158,19 @@ class Breakdown:
             )
             for index in np.lexsort((-errors, -errors / queries))
         ]
+
+    def examples(self, cell: Cell) -> Examples:
+        """Each failure comes, if it can, with an episode that gave the commonest wrong answer."""
+        selection = self.select_cell(cell)
+        answers = self.predicted_ids[selection]
+        usual = np.bincount(answers, self.wrong[selection]).argmax()
+        records = self.photos(selection[np.argsort(answers != usual, kind="stable")])
+        failures = [record for record in records if record.errors]
+        if not failures:
+            return Examples(None, [])
+        failures.sort(key=lambda record: record.predicted != self.dataset.classes[usual])
+        supports = self.evaluation.episodes.episode(failures[0].episode).supports
+        return Examples(supports[failures[0].photo.label][0], failures)
 
     def cells(self, label: str | None = None) -> list[Cell]:
         """The cells that have any query, for one class or pooled over all."""

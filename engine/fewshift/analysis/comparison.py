@@ -6,7 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from fewshift.analysis.breakdown import Breakdown, Cell, PhotoRecord
-from fewshift.analysis.results import Estimate, Evaluation, Floats, bootstrap, harmonic_mean
+from fewshift.analysis.results import (
+    METRIC_NAMES,
+    Estimate,
+    Evaluation,
+    Floats,
+    bootstrap,
+    harmonic_mean,
+)
 from fewshift.data.dataset import Ids
 
 
@@ -36,6 +43,14 @@ class Comparison:
             return harmonic_mean(other) - harmonic_mean(first)
 
         return bootstrap(np.hstack([self.evaluations[i].per_episode for i in (0, index)]), gain)
+
+    def verdict(self, index: int = 1) -> str:
+        first, other, gain = self.evaluations[0], self.evaluations[index], self.difference(index)
+        size = f"{abs(gain.value):.1f} ± {gain.ci95:.1f} points of {METRIC_NAMES[first.metric]}"
+        if abs(gain.value) <= gain.ci95:
+            return f"{other.title} and {first.title} are too close to tell apart: {size}."
+        better, worse = (other, first) if gain.value > 0 else (first, other)
+        return f"{better.title} beats {worse.title} by {size}."
 
     def paired_cells(self, index: int = 1, label: str | None = None) -> list[tuple[Cell, Cell]]:
         return list(zip(*(self.breakdowns[i].cells(label) for i in (0, index)), strict=True))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewshift.analysis.breakdown import MIXED, NO_ATTRIBUTE, Breakdown, Cell
+from fewshift.data.dataset import Ids
 
 _FALSE_ALARM_RATE = 0.05
 """For the whole page, however many cells it has."""
@@ -118,9 +119,22 @@ def _pair(cell: Cell) -> frozenset[str]:
     return frozenset((cell.support_attribute, cell.query_attribute))
 
 
-def _describe(breakdown: Breakdown, cell: Cell, usual: float) -> Finding:
+def _wrong_answers(breakdown: Breakdown, cell: Cell) -> Ids:
+    """How often each class was the wrong answer."""
     selection = breakdown.select_cell(cell)
-    answers = np.bincount(breakdown.predicted_ids[selection[breakdown.wrong[selection]]])
+    return np.bincount(breakdown.predicted_ids[selection[breakdown.wrong[selection]]])
+
+
+def _describe(breakdown: Breakdown, cell: Cell, usual: float) -> Finding:
+    sentence, evidence = describe_cell(breakdown, cell)
+    taken_for = breakdown.dataset.classes[_wrong_answers(breakdown, cell).argmax()]
+    evidence += f" Comparable queries are wrong {usual:.0%} of the time."
+    return Finding(cell, usual, taken_for, sentence, evidence)
+
+
+def describe_cell(breakdown: Breakdown, cell: Cell) -> tuple[str, str]:
+    """A sentence about a cell that has errors, and the counts behind it."""
+    answers = _wrong_answers(breakdown, cell)
     taken_for = breakdown.dataset.classes[answers.argmax()]
 
     def photos(attribute: str) -> str:
@@ -134,11 +148,7 @@ def _describe(breakdown: Breakdown, cell: Cell, usual: float) -> Finding:
         opening = "With only" if cell.is_shifted else "Even with"
         sentence = f"{opening} {photos(cell.support_attribute)} as support, {sentence}"
     often = "mostly" if answers.max() > cell.errors / 2 else "most often"
-    return Finding(
-        cell,
-        usual,
-        taken_for,
+    return (
         f"{sentence}, {often} taken for {taken_for}.",
-        f"{cell.errors:,} of {cell.queries:,} queries, on {cell.photos:,} different photos. "
-        f"Comparable queries are wrong {usual:.0%} of the time.",
+        f"{cell.errors:,} of {cell.queries:,} queries, on {cell.photos:,} different photos.",
     )

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from fewshift.data.dataset import Ids
 from fewshift.jobs import JobContext
 
 Points = NDArray[np.float32]
@@ -15,11 +16,26 @@ _COMPONENTS = 50
 _EARLY_STEPS, _LATE_STEPS = 125, 250
 _STEPS_PER_REPORT = 5
 _NEIGHBOURS = 4
+_SAME = 1e-3
+"""As a share of the vectors' spread."""
 _STAGE = "Laying out the map"
 
 
 def tsne(vectors: Points, context: JobContext, preview: Callable[[Points], None]) -> Points:
     """``[n, 2]``, the same for the same vectors. Large layouts call ``preview`` as they form."""
+    firsts, owners = _distinct(vectors)
+    return _tsne(vectors[firsts], context, lambda layout: preview(layout[owners]))[owners]
+
+
+def _distinct(vectors: Points) -> tuple[Ids, Ids]:
+    """Vectors that differ only by rounding count as one, or t-SNE would push them apart."""
+    sketch = vectors @ np.random.default_rng(0).standard_normal((vectors.shape[1], 4), np.float32)
+    coarse = np.round(sketch / (_SAME * sketch.std(0).max() or 1)).astype(np.int64)
+    _, firsts, owners = np.unique(coarse, axis=0, return_index=True, return_inverse=True)
+    return np.sort(firsts), np.argsort(np.argsort(firsts))[owners.ravel()]
+
+
+def _tsne(vectors: Points, context: JobContext, preview: Callable[[Points], None]) -> Points:
     from sklearn.decomposition import PCA
 
     context.progress(_STAGE)

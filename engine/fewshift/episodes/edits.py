@@ -1,6 +1,6 @@
 """Edits of an episode. Each returns a new episode, which is what makes them easy to undo."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import count
 
@@ -89,3 +89,13 @@ def rename_class(episode: Episode, old: str, new: str) -> Episode:
         {new if name == old else name: relabelled(held) for name, held in episode.supports.items()},
         relabelled(episode.queries),
     )
+
+
+def set_attributes(episode: Episode, attributes: Mapping[str, str]) -> Episode:
+    """``attributes`` are by path. Other photos keep theirs."""
+
+    def tagged(photos: tuple[Photo, ...]) -> tuple[Photo, ...]:
+        return tuple(replace(p, attribute=attributes.get(p.path, p.attribute)) for p in photos)
+
+    supports = {name: tagged(held) for name, held in episode.supports.items()}
+    return Episode(supports, tagged(episode.queries))

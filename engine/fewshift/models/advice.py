@@ -3,23 +3,27 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, zip_longest
+from itertools import chain, compress, zip_longest
+from statistics import NormalDist
 
 import numpy as np
 import torch
 
-from fewshift.analysis.results import Z_95, Floats
+from fewshift.analysis.results import Floats
 from fewshift.data.dataset import Dataset, Ids, Photo
 from fewshift.episodes.episode import Episode
 from fewshift.errors import FewshiftError
 from fewshift.jobs import QUIET, JobContext
 from fewshift.models.encoded import encode_episode, photo_table
 from fewshift.models.model import Model
-from fewshift.models.scoring import score_codes, support_codes
+from fewshift.models.scoring import Scores, score_codes, support_codes
 
 _JUDGES_PER_CLASS = 60
 _CANDIDATES_PER_CLASS = 24
 _FEWEST_JUDGES_PER_CLASS = 2
+_NEIGHBOURS = 5
+_FALSE_ALARM_RATE = 0.05
+"""For all of an episode's supports together."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,11 @@ class Change:
     """Its label is the class that it would join or leave."""
     gain: float
     """In points of accuracy on the judging photos, with every class weighted alike."""
+    cures: frozenset[str] = frozenset()
+    """The paths of the episode's wrong queries that it would put right. They play no part in
+    ``gain``."""
+    looks_like: str = ""
+    """For a support, another class whose photos surround it."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +44,8 @@ class Advice:
     additions: tuple[Change, ...]
     """Best first. A candidate never judges itself."""
     harmful: tuple[Change, ...]
-    """Supports whose removal helps by more than chance, worst first."""
+    """Supports that seem to be in the wrong class, then those whose removal helps by more than
+    chance."""
     judges: int
 
 
@@ -44,9 +54,11 @@ def advise(
 ) -> Advice:
     """Candidates and judges come from ``dataset``, or else from the labelled queries."""
     trial = _Trial(model, episode, _pool(episode, dataset), context)
-    additions, harmful = [], []
+    additions: list[tuple[float, float, Photo, frozenset[str]]] = []
+    harmful = []
     starts = np.cumsum([0, *trial.counts])
     everyone = np.arange(starts[-1])
+    threshold = NormalDist().inv_cdf(1 - _FALSE_ALARM_RATE / len(everyone))
     for way in range(len(trial.counts)):
         context.progress("Trying each photo", way, len(trial.counts))
         candidates = np.flatnonzero(trial.targets == way)[:_CANDIDATES_PER_CLASS]
@@ -57,17 +69,22 @@ def advise(
             weights = trial.weights * (trial.digests != trial.digests[candidates, None])
             weights /= weights.sum(1, keepdims=True)
             gains, ties = ((values * weights).sum(1) for values in (changes, nudges))
-            additions += [*zip(gains, ties, (trial.judges[i] for i in candidates), strict=True)]
+            photos = (trial.judges[index] for index in candidates)
+            additions += zip(gains, ties, photos, trial.cures(positions, way), strict=True)
         if trial.counts[way] > 1:
             own = everyone[starts[way] : starts[way + 1]]
             changes, _ = trial.changes(np.array([np.delete(everyone, i) for i in own]), way, -1)
             for index, terms in zip(own, changes * trial.weights, strict=True):
-                if terms.sum() > Z_95 * np.linalg.norm(terms):
-                    harmful.append(Change(trial.supports[index], 100 * float(terms.sum())))
+                other = (
+                    trial.rival_class(int(index)) if terms.sum() >= -np.linalg.norm(terms) else ""
+                )
+                if other or terms.sum() > threshold * np.linalg.norm(terms):
+                    gain = 100 * float(terms.sum())
+                    harmful.append(Change(trial.supports[index], gain, looks_like=other))
     additions.sort(key=lambda entry: entry[:2], reverse=True)
     return Advice(
-        tuple(Change(photo, 100 * float(gain)) for gain, _, photo in additions),
-        tuple(sorted(harmful, key=lambda change: -change.gain)),
+        tuple(Change(photo, 100 * float(gain), cures) for gain, _, photo, cures in additions),
+        tuple(sorted(harmful, key=lambda change: (not change.looks_like, -change.gain))),
         len(trial.judges),
     )
 
@@ -112,6 +129,25 @@ class _Trial:
         per_class = np.bincount(self.targets)
         self.weights: Floats = 1 / per_class[self.targets] / np.count_nonzero(per_class)
         self._before = self._outcomes(np.arange(len(self.supports))[None], self.counts)
+        asked = encode_episode(model, episode, context)
+        answers = np.array(asked.classes)[asked.logits(context).argmax(1)]
+        labels = np.array([query.label for query in asked.queries], str)
+        is_wrong = (answers != labels) & np.isin(labels, asked.classes)
+        self._wrong = list(compress(asked.queries, is_wrong))
+        self._wrong_codes = asked.query_codes[torch.from_numpy(is_wrong)]
+        self._classes = asked.classes
+        own = encode_episode(model, Episode(episode.supports, self.supports), context).query_codes
+        with torch.no_grad():
+            points = map(model.method.points, (own, self._judge_codes))
+            self._distances = torch.cdist(*points).cpu().numpy()
+
+    def rival_class(self, support: int) -> str:
+        """The commonest class among a support's nearest judges, if its own is not among them."""
+        own = self._classes.index(self.supports[support].label)
+        nearest = self.targets[np.argsort(self._distances[support])[:_NEIGHBOURS]]
+        if own in nearest or (self.targets == own).sum() < _NEIGHBOURS:
+            return ""
+        return self._classes[np.bincount(nearest).argmax()]
 
     def add_supports(self, judges: Ids) -> Ids:
         """Encode some judges as supports, and return their positions among the codes."""
@@ -124,20 +160,33 @@ class _Trial:
 
     def changes(self, positions: Ids, way: int, by: int) -> tuple[Floats, Floats]:
         """``[variations, judges]``: the change in being right, and in the true class's chance."""
-        counts = [count + by * (index == way) for index, count in enumerate(self.counts)]
-        right, chance = self._outcomes(positions, counts)
+        right, chance = self._outcomes(positions, self._counts(way, by))
         return right - self._before[0], chance - self._before[1]
 
-    def _outcomes(self, positions: Ids, counts: list[int]) -> tuple[Floats, Floats]:
-        judges = np.arange(len(self.judges))
-        logits = score_codes(
+    def cures(self, positions: Ids, way: int) -> list[frozenset[str]]:
+        """For each variation that adds a support, the wrong queries that turn right."""
+        if not self._wrong:
+            return [frozenset()] * len(positions)
+        answers = self._logits(positions, self._counts(way, 1), self._wrong_codes).argmax(-1)
+        is_right = answers == [self._classes.index(query.label) for query in self._wrong]
+        return [frozenset(query.path for query in compress(self._wrong, row)) for row in is_right]
+
+    def _counts(self, way: int, by: int) -> list[int]:
+        return [count + by * (index == way) for index, count in enumerate(self.counts)]
+
+    def _logits(self, positions: Ids, counts: list[int], queries: torch.Tensor) -> Scores:
+        return score_codes(
             self._model.method,
             self._codes,
             positions,
             counts,
-            self._judge_codes,
-            np.tile(judges, (len(positions), 1)),
+            queries,
+            np.tile(np.arange(len(queries)), (len(positions), 1)),
             lambda _: self._context.check(),
         )
+
+    def _outcomes(self, positions: Ids, counts: list[int]) -> tuple[Floats, Floats]:
+        judges = np.arange(len(self.judges))
+        logits = self._logits(positions, counts, self._judge_codes)
         chances = torch.from_numpy(logits).double().softmax(-1).numpy()[:, judges, self.targets]
         return (logits.argmax(-1) == self.targets).astype(np.float64), chances

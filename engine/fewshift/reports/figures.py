@@ -13,6 +13,7 @@ from matplotlib.text import Text
 
 from fewshift.analysis.maps import Map
 from fewshift.analysis.results import Estimate
+from fewshift.data.dataset import NONE
 from fewshift.errors import FewshiftError
 from fewshift.jobs import CurvePoint
 from fewshift.storage.atomic import staged
@@ -60,6 +61,7 @@ def curves_figure(curves: Mapping[str, Sequence[CurvePoint]]) -> Figure:
                     *means.T, color=colour, label=model, marker="o" if name != "total" else ""
                 )
         axes.set(title=title, xlabel="Step")
+        axes.locator_params("x", integer=True)
         axes.spines[["top", "right"]].set_visible(False)
     axes.legend(axes.lines, [str(line.get_label()) for line in axes.lines], frameon=False)
     return figure
@@ -81,8 +83,12 @@ def map_figure(maps: Mapping[str, Map]) -> Figure:
                     colour = _COLOURS[index % len(_COLOURS)]
                     dots = axes.scatter(*drawn.xy[chosen].T, size, colour, marker=marker)
                     handles.setdefault(name or "unlabelled", dots)
+        for query in np.flatnonzero(drawn.taken_by != NONE):
+            ends = drawn.xy[[query, drawn.taken_by[query]]]
+            axes.plot(*ends.T, color="#999", linestyle="--", linewidth=0.7, zorder=0)
         axes.set(title=title, xticks=[], yticks=[])
-    figure.legend(handles.values(), list(handles), loc="outside right upper", frameon=False)
+    if len(handles) <= 2 * len(_COLOURS):
+        figure.legend(handles.values(), list(handles), loc="outside right upper", frameon=False)
     return figure
 
 

@@ -72,12 +72,10 @@ def _failures(breakdown: Breakdown) -> Iterator[str]:
     if not findings:
         yield "<p>No attribute pair fails more than chance explains.</p>"
     for finding in findings:
-        records = breakdown.photos(breakdown.select_cell(finding.cell))
-        supports = breakdown.evaluation.episodes.episode(records[0].episode).supports
-        support = _thumbnail(supports[records[0].photo.label][0], "support")
+        examples = breakdown.examples(finding.cell)
+        support = _thumbnail(examples.support, "Support") if examples.support else ""
         yield f"<section><h3>{escape(finding.sentence)}</h3>{_note(finding.evidence)}"
-        failed = _strip([record for record in records if record.errors])
-        yield f'<div class="strip">{support}{failed}</div></section>'
+        yield f'<div class="strip">{support}{_strip(examples.failures)}</div></section>'
     yield _figure(error_heatmap(breakdown), "Error rate by support and query attribute")
     yield _note("Hatched cells have no queries. Faded cells rest on too few photos to trust.")
     yield cells_table(breakdown, most=15).html()
@@ -87,6 +85,7 @@ def _failures(breakdown: Breakdown) -> Iterator[str]:
 def _differences(comparison: Comparison, index: int) -> Iterator[str]:
     titles = [escape(evaluation.title) for evaluation in comparison.evaluations]
     yield f"<h2>{titles[index]} against {titles[0]}</h2>"
+    yield f"<p>{escape(comparison.verdict(index))}</p>"
     for wrong, right in ((0, index), (index, 0)):
         if records := comparison.only_wrong_in(wrong, right):
             yield f"<section><h3>Right with {titles[right]}, wrong with {titles[wrong]}</h3>"

@@ -1,11 +1,15 @@
 """An analysis as tables."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from fewshift.analysis.breakdown import Breakdown
 from fewshift.analysis.comparison import Comparison
 from fewshift.analysis.results import METRIC_NAMES, Evaluation
 from fewshift.reports.tables import Cell, Table
+
+if TYPE_CHECKING:
+    from fewshift.analysis.maps import Map
 
 
 def scores_table(evaluations: Sequence[Evaluation]) -> Table:
@@ -45,3 +49,14 @@ def confusion_table(breakdown: Breakdown) -> Table:
     classes, counts = breakdown.confusion
     rows = [[name, *row] for name, row in zip(classes, counts.tolist(), strict=True)]
     return Table(f"Confusion matrix: {breakdown.evaluation.title}", ["True class", *classes], rows)
+
+
+def points_table(maps: Mapping[str, "Map"]) -> Table:
+    rows: list[list[Cell]] = [
+        [title, photo.path, photo.label, photo.attribute, kind, *xy]
+        for title, drawn in maps.items()
+        for photo, kind, xy in zip(
+            drawn.photos, drawn.kinds.tolist(), drawn.xy.tolist(), strict=True
+        )
+    ]
+    return Table("Map", ["Model", "Path", "Class", "Attribute", "Kind", "x", "y"], rows)

@@ -2,9 +2,10 @@
 
 from functools import partial
 
-from PySide6.QtGui import QKeySequence, QResizeEvent, QShortcut
+from PySide6.QtGui import QKeySequence, QResizeEvent, QShortcut, QShowEvent
 
 from fewshift.features.backbones import BACKBONES, DEFAULT_BACKBONE
+from fewshift_app.panels.episode.advice import AdviceStrip
 from fewshift_app.panels.episode.queries import Queries
 from fewshift_app.panels.episode.settings import Scores, Settings
 from fewshift_app.panels.episode.supports import Supports
@@ -17,12 +18,15 @@ from fewshift_app.widgets.wording import counted
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.commands import command_line
 
+_ROOMY_HEIGHT = 760
+
 
 class EpisodePage(Page):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self.supports, self.queries = Supports(workspace), Queries(workspace)
-        self.scores, self.problem = Scores(), Banner()
+        self.scores, self.problem = Scores(workspace), Banner()
+        self.advice = AdviceStrip(workspace)
         self.settings = Settings(workspace)
         back, forward = (partial(workspace.sampling.step, by) for by in (-1, 1))
         self._previous = button("", back, "", "chevron-left", "Previous episode (Ctrl+Left)")
@@ -34,7 +38,12 @@ class EpisodePage(Page):
             [row(self._previous, self._next, gap=TIGHT), self._score],
             self.problem,
             self.scores,
-            (row(self.supports, (self.queries, 1), gap=WIDE - 4), 1),
+            (
+                row(
+                    self.supports, (column((self.queries, 1), self.advice, gap=6), 1), gap=WIDE - 4
+                ),
+                1,
+            ),
         )
         backbone = BACKBONES[DEFAULT_BACKBONE]
         why = "The demo is using a small built-in backbone, which knows only these drawings."
@@ -46,9 +55,11 @@ class EpisodePage(Page):
         self._offer = box(column(label(why, "caption", wrap=True), download, margin=12), "info")
         self.lay_out_side(self.settings, None, self._offer)
         self._shown_problem: object = None
+        self._is_studying = False
         self.follow(
             workspace.episode.changed,
-            workspace.scoring.changed,
+            workspace.insight.changed,
+            workspace.selection.changed,
             workspace.sampling.changed,
             workspace.evaluator.changed,
             workspace.jobs.analysis.changed,
@@ -58,8 +69,7 @@ class EpisodePage(Page):
     def refresh(self) -> None:
         workspace = self.workspace
         episode, sampling, evaluator = workspace.episode, workspace.sampling, workspace.evaluator
-        name = "Your episode" if episode.index is None else f"Episode {episode.index + 1:,}"
-        self.title.setText(name + ", edited" * (episode.is_edited and episode.index is not None))
+        self.title.setText(episode.title)
         self.subtitle.setText(self._summary())
         has_data = workspace.data.dataset is not None
         for widget in (self._previous, self._next, self._score):
@@ -71,9 +81,11 @@ class EpisodePage(Page):
         if workspace.scoring.problem is not self._shown_problem:
             self._shown_problem = workspace.scoring.problem
             self.problem.present(workspace.scoring.problem)
+        # In a small window the scores make way for a failure that was opened to be studied.
         self.scores.present(evaluator.result, evaluator.notes)
+        self.scores.setVisible(bool(evaluator.result) and self._has_room_for_scores())
         self._offer.setVisible(workspace.model.uses_demo_backbone)
-        for part in (self.supports, self.queries, self.settings):
+        for part in (self.supports, self.queries, self.advice, self.settings):
             part.refresh()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -84,8 +96,17 @@ class EpisodePage(Page):
         spec, settings = workspace.model.spec, workspace.sampling.settings
         return command_line(["evaluate"], workspace.data, spec, settings)
 
+    def _has_room_for_scores(self) -> bool:
+        return self.height() > _ROOMY_HEIGHT or not self._is_studying
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._is_studying = self.workspace.selection.current is not None
+        super().showEvent(event)
+
     def _evaluate(self) -> None:
         commit_typing(self)
+        self._is_studying = False
+        self.refresh_soon()
         self.workspace.evaluator.start()
 
     def _summary(self) -> str:
@@ -97,6 +118,9 @@ class EpisodePage(Page):
             return "Give at least two classes a photo each, and predictions start by themselves."
         if scoring.predictions is None:
             return "No predictions yet." if scoring.problem else "Predictions are on their way…"
+        if flips := list(scoring.flips.values()):
+            right = counted(flips.count(True), "query", "queries")
+            return f"That change turned {right} right and {flips.count(False):,} wrong."
         shifted = [row for row in scoring.predictions.rows if row.attribute_in_support is False]
         if wrong := sum(row.correct is False for row in shifted):
             return (

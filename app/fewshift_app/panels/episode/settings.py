@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from PySide6.QtWidgets import QFrame, QWidget
 
@@ -11,9 +12,10 @@ from fewshift.params import Field
 from fewshift_app.panels.episode.picker import ClassPicker
 from fewshift_app.widgets.form import Form
 from fewshift_app.widgets.parts import Line, box, button, column, empty, label, row, set_text
+from fewshift_app.widgets.scores import score_tiles
 from fewshift_app.widgets.theme import GAP, WIDE
-from fewshift_app.widgets.wording import TERMS, tip
 from fewshift_app.workspace import Workspace
+from fewshift_app.workspace.failures import Focus
 
 _FIELDS = (
     Field(
@@ -36,13 +38,6 @@ _FIELDS = (
     Field("seed", 0, "Seed", "The same seed draws the same episodes.", *LIMITS["seed"]),
     Field("episodes", 1, "Episodes", "How many the Score button scores.", *LIMITS["episodes"]),
 )
-_FIGURES = {
-    "ssa": "SSA · same attribute",
-    "dsa": "DSA · shifted attribute",
-    "hm": "HM · harmonic mean",
-    "gap": "Gap · cost of the shift",
-    "accuracy": "Accuracy",
-}
 
 
 class Settings(QWidget):
@@ -95,32 +90,30 @@ class Settings(QWidget):
 
 
 class Scores(QFrame):
-    def __init__(self) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         super().__init__()
+        self._workspace = workspace
         self.setProperty("role", "card")
         self._result: Evaluation | None = None
         self._figures = row(gap=WIDE)
         self._footnote = label(role="caption", wrap=True)
-        layout = column(self._figures, self._footnote, gap=6)
-        layout.setContentsMargins(WIDE - 4, GAP, WIDE - 4, GAP)
+        go = partial(workspace.prompts.page_wanted.emit, "Failures")
+        where = button("See where it fails", go, "link")
+        layout = column(self._figures, row(4, (self._footnote, 1), where), gap=0)
+        layout.setContentsMargins(GAP, GAP // 2, WIDE - 4, 2)
         self.setLayout(layout)
         self.hide()
 
     def present(self, result: Evaluation | None, notes: Sequence[str]) -> None:
-        self.setVisible(result is not None)
         if result is None or result is self._result:
             return
         self._result = result
         empty(self._figures)
-        for name, estimate in result.estimates.items():
-            value = row(
-                label(f"{estimate.value:.1f}", "figure"),
-                label(f"± {estimate.ci95:.1f}", "muted"),
-                None,
-            )
-            figure = box(column(Line(_FIGURES[name], "caption"), value, gap=0))
-            figure.setToolTip(tip(TERMS[name]))
-            figure.setAccessibleName(f"{_FIGURES[name]}: {estimate}")
-            self._figures.addWidget(figure, 1)
+        for tile in score_tiles(result, self._look_at):
+            self._figures.addWidget(tile, 1)
         about = f"Percentages with 95% intervals, from {result.episodes.plan.describe()}."
         set_text(self._footnote, " ".join([about, *notes]))
+
+    def _look_at(self, focus: Focus) -> None:
+        self._workspace.failures.look_at(focus)
+        self._workspace.prompts.page_wanted.emit("Failures")

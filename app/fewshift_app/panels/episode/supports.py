@@ -1,12 +1,14 @@
 """The supports, one row for each class."""
 
 from functools import partial
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QMouseEvent, QResizeEvent
 from PySide6.QtWidgets import QBoxLayout, QFrame, QLabel, QMenu, QSizePolicy, QWidget
 
 from fewshift.data.dataset import Photo
+from fewshift.episodes.coverage import coverage_note, known_attributes, swap_supports
 from fewshift_app.widgets.dialogs import ask_name
 from fewshift_app.widgets.drops import DropTarget
 from fewshift_app.widgets.parts import (
@@ -23,11 +25,15 @@ from fewshift_app.widgets.parts import (
 from fewshift_app.widgets.photo_grid import PhotoGrid
 from fewshift_app.widgets.pickers import add_photos
 from fewshift_app.widgets.states import restyle
+from fewshift_app.widgets.support_views import show_all_supports
 from fewshift_app.widgets.theme import GAP, TIGHT, icon
 from fewshift_app.widgets.tiles import Caption
-from fewshift_app.widgets.wording import TERMS
+from fewshift_app.widgets.wording import TERMS, tip
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.intake import Dropped
+
+if TYPE_CHECKING:
+    from fewshift.models.advice import Change
 
 _COMPACT_HEIGHT, _USUAL_HEIGHT, _MOST_HEIGHT = 66, 92, 190
 
@@ -44,10 +50,13 @@ class ClassRow(QFrame):
         self.grid.places = [name]
         self.grid.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
         self._is_compact = self._is_mixed = False
+        self._harm: dict[str, Change] = {}
         self._dot = QLabel()
         self._hint = label("Drop photos here", "caption")
         self._hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        options = menu_button(f"Options for {name}", self._fill, "dots-horizontal", "quiet")
+        self.options = options = menu_button(
+            f"Options for {name}", self._fill, "dots-horizontal", "quiet"
+        )
         options.setFixedHeight(20)
         self._attributes = Line(role="caption")
         title = row(self._dot, (Line(name, "heading"), 1), gap=TIGHT)
@@ -73,7 +82,12 @@ class ClassRow(QFrame):
         self._square_photo()
         attributes = dict.fromkeys(photo.attribute for photo in photos)
         self._is_mixed = len(attributes) > 1
-        self._attributes.setText(", ".join(filter(None, attributes)))
+        workspace = self._workspace
+        note = coverage_note(workspace.episode.current, workspace.data.dataset, self.name)
+        self._attributes.setText(", ".join(filter(None, attributes)) + " only" * bool(note))
+        self.setToolTip(tip(note))
+        advice = workspace.insight.advice()
+        self._harm = {change.photo.path: change for change in advice.harmful} if advice else {}
         self._dot.setPixmap(icon("circle", self._workspace.colours.of(self.name)).pixmap(13, 13))
         self.grid.set_photos(photos)
         self.grid.setVisible(bool(photos))
@@ -91,13 +105,24 @@ class ClassRow(QFrame):
 
     def _caption(self, photo: Photo) -> Caption:
         help = " · ".join(filter(None, (photo.label, photo.attribute)))
-        return Caption(tag=photo.attribute * self._is_mixed, help=help)
+        if harm := self._harm.get(photo.path):
+            help += f"\nIt looks like {harm.looks_like}." * bool(harm.looks_like)
+            help += f"\nRemoving it gives {harm.gain:+.1f} points on other photos."
+        return Caption(
+            tag=photo.attribute * self._is_mixed, help=help, warning="Harms" * bool(harm)
+        )
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         self._rename()
 
     def _fill(self, menu: QMenu) -> None:
         add_item(menu, "Add photos…", partial(add_photos, self, self._workspace, self.name))
+        episode, dataset = self._workspace.episode, self._workspace.data.dataset
+        if dataset and (names := known_attributes(episode.current, dataset, self.name)):
+            swaps = menu.addMenu("Swap supports to attribute")
+            for name in names:
+                swap = partial(swap_supports, dataset=dataset, label=self.name, attribute=name)
+                add_item(swaps, name, partial(episode.edit, "swap supports", swap))
         add_item(menu, "Rename…", self._rename)
         add_item(menu, "Remove class", partial(self._workspace.episode.remove_class, self.name))
 
@@ -125,7 +150,11 @@ class Supports(QWidget):
         DropTarget(self.slot).dropped.connect(workspace.intake.add_classes)
         self._area = scrolling(column((self._list, 1000), None, gap=0))
         self._heading = label("Supports", "heading", help=TERMS["supports"])
-        self._layout = column(self._heading, (self._area, 1), self.slot, gap=GAP - 2)
+        self._inside = button("", self._look_inside, "link")
+        self._inside.setStyleSheet("padding: 0 2px; border-width: 0 0 1px 0; border-radius: 0")
+        self._layout = column(
+            row(self._heading, None, self._inside), (self._area, 1), self.slot, gap=GAP - 2
+        )
         self.setLayout(self._layout)
 
     def refresh(self) -> None:
@@ -135,6 +164,9 @@ class Supports(QWidget):
         most = max(map(len, supports.values()), default=3)
         for shown in self.rows.values():
             shown.refresh(is_compact=most == 1)
+        views = self._workspace.insight.support_views()
+        self._inside.setVisible(bool(views and (views.attention or views.clouds)))
+        self._inside.setText("Attention" if views and views.attention else "Generated")
         self._area.setVisible(bool(supports))
         self._hint.setVisible(not supports)
         self._layout.setStretchFactor(self.slot, 0 if supports else 1)
@@ -150,6 +182,10 @@ class Supports(QWidget):
         self.rows = {name: self.rows.get(name) or ClassRow(self._workspace, name) for name in names}
         for shown in self.rows.values():
             self._list.addWidget(shown, 1)
+
+    def _look_inside(self) -> None:
+        if views := self._workspace.insight.support_views():
+            show_all_supports(self, self._workspace, views)
 
     def _ask_name(self) -> None:
         text = "Name it, then drop its example photos on it."

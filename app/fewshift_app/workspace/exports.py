@@ -1,0 +1,72 @@
+"""Tables, plots and reports that a page can save."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject
+
+from fewshift.analysis.results import Evaluation
+from fewshift.jobs import JobContext
+from fewshift.reports.matrices import Matrix
+from fewshift.reports.tables import Table
+from fewshift_app.workers.queue import Job
+from fewshift_app.workspace.jobs import Jobs
+from fewshift_app.workspace.prompts import Prompts
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Export:
+    title: str
+    formats: dict[str, str]
+    """Their names, by suffix."""
+    write: Callable[[Path, JobContext], None]
+
+
+def table_export(title: str, make: Callable[[], Table]) -> Export:
+    formats = {".csv": "CSV", ".md": "Markdown", ".tex": "LaTeX"}
+    return Export(title, formats, lambda path, _: make().save(path))
+
+
+def plot_export(title: str, draw: Callable[[], "Figure"]) -> Export:
+    def write(path: Path, _: JobContext) -> None:
+        from fewshift.reports.figures import save_figure
+
+        save_figure(draw(), path)
+
+    return Export(title, {".svg": "SVG", ".png": "PNG"}, write)
+
+
+def heatmap_export(title: str, matrix: Matrix) -> Export:
+    def draw() -> "Figure":
+        from fewshift.reports.heatmaps import matrix_figure
+
+        return matrix_figure(matrix)
+
+    return plot_export(title, draw)
+
+
+def report_export(evaluations: Sequence[Evaluation]) -> Export:
+    def write(path: Path, context: JobContext) -> None:
+        from fewshift.reports.html import write_report
+
+        write_report(evaluations, path, context)
+
+    return Export("Whole report", {".html": "HTML"}, write)
+
+
+class Exports(QObject):
+    def __init__(self, parent: QObject, jobs: Jobs, prompts: Prompts) -> None:
+        super().__init__(parent)
+        self._jobs, self._prompts = jobs, prompts
+
+    def save(self, export: Export, path: Path) -> None:
+        work = partial(export.write, path)
+        self._jobs.analysis.submit(
+            Job(f"Saving {path.name}", work, lambda _: self._prompts.tell(f"Saved {path}."))
+        )

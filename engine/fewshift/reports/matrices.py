@@ -1,0 +1,109 @@
+"""What each heatmap holds. The window and the exported figures draw the same squares."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from fewshift.analysis.breakdown import Breakdown
+from fewshift.analysis.comparison import Comparison
+from fewshift.data.names import natural_key
+
+_ATTRIBUTE_AXES = ("Support attribute", "Query attribute")
+
+
+class Square(NamedTuple):
+    row: str
+    column: str
+    value: float
+    count: str
+    """What the value rests on."""
+    importance: float
+    is_thin: bool = False
+    remark: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    kind: Literal["errors", "confusion", "difference"]
+    title: str
+    axes: tuple[str, str]
+    scale: str
+    squares: Sequence[Square]
+    """Pairs with no queries have none."""
+    reach: float = 100
+    """The value that gets the strongest colour."""
+
+    def text(self, square: Square) -> str:
+        if self.kind == "difference":
+            return f"{round(square.value):+d}".replace("-", "−") if round(square.value) else "0"
+        return f"{square.value:.0f}%"
+
+    def names(self, *, worst_first: bool = True) -> list[str]:
+        """One order for both axes, which keeps like pairs on the diagonal.
+
+        Worst first, names that share squares stay together, such as the varieties of one class.
+        """
+        worst: dict[str, float] = {}
+        for square in self.squares:
+            for name in (square.row, square.column):
+                worst[name] = max(worst.get(name, 0), square.importance)
+        names = sorted(worst, key=natural_key)
+        if not worst_first:
+            return names
+        names.sort(key=lambda name: -worst[name])
+        block = {name: rank for rank, name in enumerate(names)}
+        for square in self.squares:
+            kept, merged = sorted((block[square.row], block[square.column]))
+            if kept != merged:
+                block = {name: kept if old == merged else old for name, old in block.items()}
+        return sorted(names, key=block.__getitem__)
+
+
+def error_matrix(breakdown: Breakdown, label: str | None = None) -> Matrix:
+    squares = [
+        Square(
+            cell.support_attribute,
+            cell.query_attribute,
+            100 * cell.rate,
+            f"{cell.errors:,} of {cell.queries:,}",
+            cell.low,
+            cell.is_thin,
+            f"On {cell.photos:,} different photos; 95% interval {cell.low:.0%} to {cell.high:.0%}.",
+        )
+        for cell in breakdown.cells(label)
+    ]
+    title = f"{breakdown.evaluation.title}, {label or 'all classes'}"
+    return Matrix("errors", title, _ATTRIBUTE_AXES, "Error rate (%)", squares)
+
+
+def difference_matrix(comparison: Comparison, index: int = 1, label: str | None = None) -> Matrix:
+    squares = []
+    for first, other in comparison.paired_cells(index, label):
+        gain = 100 * (first.rate - other.rate)
+        squares.append(
+            Square(
+                first.support_attribute,
+                first.query_attribute,
+                gain,
+                f"of {first.queries:,}",
+                abs(gain) * first.sample_size**0.5,
+                first.is_thin,
+                f"Errors go from {first.errors:,} to {other.errors:,}.",
+            )
+        )
+    reach = max(10, *(abs(square.value) for square in squares))
+    title = f"{comparison.evaluations[index].title} minus {comparison.evaluations[0].title}"
+    return Matrix("difference", title, _ATTRIBUTE_AXES, "Accuracy (points)", squares, reach)
+
+
+def confusion_matrix(breakdown: Breakdown) -> Matrix:
+    classes, counts = breakdown.confusion
+    shares = (100 * counts / counts.sum(1, keepdims=True)).tolist()
+    squares = [
+        Square(classes[i], classes[j], shares[i][j], f"{count:,}", shares[i][j] * (i != j))
+        for (i, j), count in np.ndenumerate(counts)
+    ]
+    axes = ("True class", "Predicted class")
+    return Matrix("confusion", breakdown.evaluation.title, axes, "Share of the row (%)", squares)
