@@ -16,6 +16,7 @@ def main(scratch: str) -> None:
     from PySide6.QtCore import QEventLoop, QTimer
     from PySide6.QtWidgets import QApplication
 
+    from fewshift.models.spec import ModelSpec
     from fewshift_app.widgets.theme import theme
     from fewshift_app.window import MainWindow
 
@@ -30,11 +31,11 @@ def main(scratch: str) -> None:
             loop.exec()
             quiet = 0 if workspace.jobs.active or workspace.thumbnails.is_busy else quiet + 1
 
-    def save(page: str) -> None:
+    def save(page: str, name: str = "") -> None:
         window.pages.show(page)
         window.banner.dismiss()
         settle()
-        window.grab().save(str(IMAGES / f"{page.lower()}.png"))
+        window.grab().save(str(IMAGES / f"{name or page.lower()}.png"))
 
     theme().set_mode("light")
     window.resize(1440, 1040)
@@ -43,10 +44,20 @@ def main(scratch: str) -> None:
     settle()
     workspace.evaluator.start()
     save("Episode")
+    save("Failures")
+    window.pages.current.findings.cards[0].open.click()
+    settle()
+    window.pages.current.advice.offers[0].click()
+    save("Episode", "fix")
+    workspace.selection.clear()
+    workspace.comparing.start()
+    save("Compare")
     window.resize(1280, 720)
     workspace.training.train_method("mcd")
     settle()
     save("Train")
+    workspace.sampling.draw(0)
+    workspace.second_model.choose(ModelSpec("protonet"))
     theme().set_mode("dark")
     save("Map")
     window.close()

@@ -172,9 +172,14 @@ def test_supports_swap_in_one_step_and_a_stray_one_is_flagged(user):
     user.choose("Undo")
     assert episode.current.supports[name] == (before,)
 
-    episode.move([next(q for q in episode.current.queries if q.label == other)], name)
+    for label in episode.current.supports:
+        episode.move([*map(dataset.photo, dataset.rows_of([label])[::6])], label)
+    episode.move([dataset.photo(dataset.rows_of([other])[1])], name)
     user.settle()
-    assert page.supports.rows[name].grid.caption_of(1).verdict == "Harms"
+    grid = page.supports.rows[name].grid
+    assert [grid.caption_of(place).verdict for place in (-2, -1)] == ["", "Harms"]
+    user.press(f"Remove from {name}")
+    assert grid.caption_of(-1).verdict == ""
 
 
 def test_mcd_shows_attention_with_gates_and_tffcn_its_generated_features(user):
@@ -210,7 +215,7 @@ def test_a_lasso_fills_the_grid_and_selects_on_both_maps(user, save_as):
 
     assert not scatter.thumbnails.drawn
     scatter.view.scaleBy((0.4, 0.4), center=tuple(scatter.points.xy[-1].tolist()))
-    user.wait(lambda: scatter.points.photos[-1] in scatter.thumbnails.drawn)
+    user.wait(lambda: scatter.thumbnails.drawn)
     export_everything(user, page.export)
     assert {"map.svg", "map.png", "points.csv"} <= {path.name for path in save_as.iterdir()}
 

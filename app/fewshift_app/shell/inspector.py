@@ -27,7 +27,7 @@ from fewshift_app.widgets.theme import GAP, WIDE
 from fewshift_app.widgets.wording import tip
 from fewshift_app.workspace import Workspace
 
-_OVERLAY = "Bright regions are those without which the predicted class loses most of its lead."
+_OVERLAY = "Yellow regions are those without which the predicted class loses most of its lead."
 
 
 class Inspector(QWidget):
@@ -41,7 +41,7 @@ class Inspector(QWidget):
         self.title, self.facts = Line(role="heading"), label(role="muted", wrap=True)
         self.verdict = label(wrap=True)
         self.reasons = Reasons(workspace)
-        self.overlay = QCheckBox("Light up what decided it")
+        self.overlay = QCheckBox("Show what decided it")
         self.overlay.setChecked(True)
         self.overlay.setToolTip(tip(_OVERLAY))
         self.overlay.toggled.connect(self._refresh)

@@ -27,7 +27,7 @@ def query_caption(workspace: Workspace, photo: Photo) -> Caption:
     answer = workspace.scoring.of(photo)
     detail = photo.attribute or Path(photo.path).name
     if photo.label and (answer is None or answer.label != photo.label):
-        name = f"should be {photo.label}" if answer else photo.label
+        name = f"actually {photo.label}" if answer else photo.label
         detail = " · ".join(filter(None, (name, photo.attribute)))
     if answer is None:
         return Caption("…", detail=detail)

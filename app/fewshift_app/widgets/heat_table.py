@@ -13,7 +13,7 @@ from fewshift_app.widgets.wording import tip
 
 _ROOT = QModelIndex()
 _Align, _Role = Qt.AlignmentFlag, Qt.ItemDataRole
-_WIDTHS = {"errors": (72, 150), "difference": (58, 150), "confusion": (44, 110)}
+_WIDTHS = {"errors": (72, 240), "difference": (58, 240), "confusion": (44, 200)}
 """The narrowest square that has room for its count, and the widest."""
 _HEIGHT, _SMALLEST, _MOST_HEIGHT, _LONGEST_NAME = 40, 7, 520, 130
 _SCROLL_BAR = 10

@@ -100,6 +100,11 @@ class PhotoGrid(QTableView):
             self._fit(photos)
         self.refresh()
 
+    def scroll_to(self, photo: Photo) -> None:
+        if photo in self.photos:
+            self.updateGeometries()
+            self.scrollTo(self._model.index_at(self.photos.index(photo)))
+
     def refresh(self) -> None:
         self.viewport().update()
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt, Signal
-from PySide6.QtGui import QColor, QImage, QKeyEvent, QMouseEvent, QPainter, QPaintEvent
+from PySide6.QtGui import QImage, QKeyEvent, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QDialog, QMenu, QWidget
 
 from fewshift.data.dataset import Photo
@@ -17,7 +17,8 @@ from fewshift_app.widgets.tiles import paint_photo
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.intake import Dropped
 
-_DIMMEST = 0.25
+_RAMP = np.array([(20, 20, 90), (140, 40, 140), (245, 110, 30), (255, 250, 120)])
+"""From cold to hot. It brightens all the way, so it reads without colour vision."""
 
 
 class PhotoView(QWidget):
@@ -26,13 +27,15 @@ class PhotoView(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._thumbnails, self._model = workspace.thumbnails, workspace.model
-        self.path = ""
+        self.path, self._strength = "", 1.0
         self.heat: NDArray[np.float32] | None = None
         self._thumbnails.loaded.connect(self._arrived)
 
-    def set_path(self, path: str, heat: NDArray[np.float32] | None = None) -> None:
-        """``heat`` is a grid from 0 to 1, and the photo is dimmed where it is low."""
-        self.path, self.heat = path, heat
+    def set_path(
+        self, path: str, heat: NDArray[np.float32] | None = None, strength: float = 1
+    ) -> None:
+        """``heat`` is a grid from 0 to 1 to lay over the photo."""
+        self.path, self.heat, self._strength = path, heat, strength
         self.setAccessibleName(Path(path).name)
         self.update()
 
@@ -50,9 +53,11 @@ class PhotoView(QWidget):
             )
             frame.moveCenter(area.center())
         with QPainter(self) as painter:
-            if self.heat is not None and image and (model := self._model.loaded):
-                image = _lit(image, self.heat, model.extractor.backbone.visible_share)
             paint_photo(painter, frame, image)
+            if self.heat is not None and image and (model := self._model.loaded):
+                painter.setOpacity(self._strength)
+                share = model.extractor.backbone.visible_share
+                paint_photo(painter, frame, _heated(image, self.heat, share))
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         self.clicked.emit()
@@ -62,21 +67,22 @@ class PhotoView(QWidget):
             self.update()
 
 
-def _lit(photo: QImage, heat: NDArray[np.float32], visible_share: float) -> QImage:
-    """What the network never saw, outside the central share, is dimmed too."""
-    shades = np.ascontiguousarray(255 * (_DIMMEST + (1 - _DIMMEST) * heat), np.uint8)
-    rows, columns = shades.shape
-    grid = QImage(shades.data, columns, rows, columns, QImage.Format.Format_Grayscale8)
+def _heated(photo: QImage, heat: NDArray[np.float32], visible_share: float) -> QImage:
+    """A grey photo under the heat's colours, which cover only what the network saw."""
+    stops = np.linspace(0, 1, len(_RAMP))
+    colours = np.stack([np.interp(heat, stops, channel) for channel in _RAMP.T], -1).astype(
+        np.uint8
+    )
+    rows, columns = heat.shape
+    grid = QImage(colours.data, columns, rows, 3 * columns, QImage.Format.Format_RGB888)
     seen = QRectF(QPointF(), QSizeF(photo.size()) * visible_share)
     seen.moveCenter(QRectF(photo.rect()).center())
-    lit = QImage(photo.size(), QImage.Format.Format_RGB32)
-    lit.fill(QColor.fromRgbF(_DIMMEST, _DIMMEST, _DIMMEST))
-    with QPainter(lit) as painter:
+    heated = photo.convertToFormat(QImage.Format.Format_Grayscale8).convertToFormat(photo.format())
+    with QPainter(heated) as painter:
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+        painter.setOpacity(0.6)
         painter.drawImage(seen, grid)
-        painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_Multiply)
-        painter.drawImage(0, 0, photo)
-    return lit
+    return heated
 
 
 class Viewer(QDialog):

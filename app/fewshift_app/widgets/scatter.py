@@ -118,7 +118,7 @@ class Scatter(QWidget):
         if self.points is not None:
             low, high = self.points.xy.min(0).tolist(), self.points.xy.max(0).tolist()
             self.plot.setRange(xRange=(low[0], high[0]), yRange=(low[1], high[1]), padding=0.07)
-            self.thumbnails.fitted_pixel, self._is_fitted = self.view.viewPixelSize()[0], True
+            self._is_fitted = True
 
     def use_lasso(self, is_lasso: bool) -> None:
         self.view.is_lasso = is_lasso

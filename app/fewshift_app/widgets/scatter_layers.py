@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyqtgraph as pg
 from numpy.typing import NDArray
-from PySide6.QtCore import QPointF, QRectF, Qt, Signal
+from PySide6.QtCore import QMarginsF, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QPainter, QPen
 
 from fewshift.data.dataset import Photo
@@ -15,8 +15,8 @@ from fewshift_app.widgets.tiles import paint_photo
 from fewshift_app.workspace import Workspace
 
 _MOST_SMOOTH_DOTS = 2500
-_MOST_THUMBNAILS = 150
-_ZOOM_FOR_THUMBNAILS = 1.6
+_MOST_THUMBNAILS = 250
+_ZOOM_FOR_THUMBNAILS = 1.3
 _THUMBNAIL = 52
 _ALPHA, _DIMMED_ALPHA = 175, 40
 
@@ -121,14 +121,14 @@ class Thumbnails(_Layer):
         self._workspace = workspace
         self._photos: Sequence[Photo] = ()
         self._colours: Sequence[str] = ()
-        self.fitted_pixel = 0.0
-        """The size of a pixel when the whole map is in view."""
+        self._extent = np.zeros(2)
         self.drawn: list[Photo] = []
         self.setZValue(2)
         workspace.thumbnails.loaded.connect(self._arrived)
 
     def present(self, xy: np.ndarray, photos: Sequence[Photo], names: Sequence[str]) -> None:
         self.xy, self._photos, self._colours = xy, photos, names
+        self._extent = np.ptp(xy, axis=0)
         self.update()
 
     def _arrived(self) -> None:
@@ -137,18 +137,24 @@ class Thumbnails(_Layer):
 
     def paint(self, painter: QPainter, *_: object) -> None:
         self.drawn = []
-        if painter.transform().m11() * self.fitted_pixel < _ZOOM_FOR_THUMBNAILS:
+        view = np.array(self.boundingRect().size().toTuple())
+        if (self._extent < _ZOOM_FOR_THUMBNAILS * view).all():
             return
         shown, x, y, _area = self.in_view(painter)
         if len(shown) > _MOST_THUMBNAILS:
             return
+        taken: list[QRectF] = []
         for point, left, top in zip(shown.tolist(), x.tolist(), y.tolist(), strict=True):
-            if not (photo := self._photos[point]).path:
-                continue
+            photo, centre = self._photos[point], QPointF(left, top)
+            if not photo.path or any(frame.contains(centre) for frame in taken):
+                continue  # Its point shows until there is room.
             self.drawn.append(photo)
             frame = QRectF(left - _THUMBNAIL / 2, top - _THUMBNAIL / 2, _THUMBNAIL, _THUMBNAIL)
             paint_photo(painter, frame, self._workspace.thumbnails.get(photo.path, 2 * _THUMBNAIL))
-            is_selected = photo in self._workspace.selection
+            taken.append(frame.marginsAdded(QMarginsF() + _THUMBNAIL / 3))
             painter.setBrush(Qt.BrushStyle.NoBrush)
-            painter.setPen(QPen(QColor(colours().text if is_selected else self._colours[point]), 3))
+            painter.setPen(QPen(QColor(self._colours[point]), 3))
             painter.drawRoundedRect(frame, RADIUS, RADIUS)
+            if photo in self._workspace.selection:
+                painter.setPen(QPen(QColor(colours().text), 1.5))
+                painter.drawRoundedRect(frame.adjusted(-3, -3, 3, 3), RADIUS + 2, RADIUS + 2)

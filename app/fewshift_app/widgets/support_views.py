@@ -21,8 +21,9 @@ if TYPE_CHECKING:
 
 _NEARLY_EVEN = 1.25
 _ATTENTION = (
-    "Brightness is in proportion to attention, so even attention leaves the photo as it is. The "
-    "gate is the share taken from the photo rather than from the word."
+    "Yellow marks the most attention and blue the least. The colours fade as attention evens out, "
+    "and are at full strength when its peak is twice an even share. The gate is the share taken "
+    "from the photo rather than from the word."
 )
 _CLOUDS = (
     "Each dot is a feature generated for the class, and the ring is the prototype that they and "
@@ -85,7 +86,8 @@ def support_card(workspace: Workspace, views: SupportViews, photo: Photo) -> QFr
 def _attention(workspace: Workspace, photo: Photo, look: "Attention") -> QFrame:
     view, peak = PhotoView(workspace), float(look.weights.max() * look.weights.size)
     view.setFixedHeight(112)
-    view.set_path(photo.path, look.weights / look.weights.max())
+    heat = (look.weights - look.weights.min()) / max(float(np.ptp(look.weights)), 1e-9)
+    view.set_path(photo.path, heat, strength=min(1, peak - 1))
     spread = "nearly even" if peak < _NEARLY_EVEN else f"peak {peak:.1f}× even"
     words = label(f"{look.kind} word\ngate {look.gate:.2f}\n{spread}", "caption")
     words.setAlignment(Qt.AlignmentFlag.AlignHCenter)
@@ -102,6 +104,7 @@ def show_all_supports(parent: QWidget, workspace: Workspace, views: SupportViews
         for photo in held if views.attention else held[:1]:
             if card := support_card(workspace, views, photo):
                 grid.addWidget(card, *divmod(grid.count(), 3), Qt.AlignmentFlag.AlignTop)
+    grid.setRowStretch(grid.rowCount(), 1)
     title = f"What {workspace.model.title} makes of the supports"
     dialog = Dialog(parent, title, about(views), "Close", scrolling(grid))
     dialog.cancel.hide()

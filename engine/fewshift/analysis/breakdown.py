@@ -140,13 +140,17 @@ class Breakdown:
             query_attribute=cell.query_attribute,
         )
 
-    def photos(self, selection: Ids) -> list[PhotoRecord]:
-        """The distinct photos of a selection, those that failed most often first."""
-        selection = selection[np.argsort(~self.wrong[selection], kind="stable")]
+    def photos(self, selection: Ids, failed: NDArray[np.bool_] | None = None) -> list[PhotoRecord]:
+        """The distinct photos of a selection, those that failed most often first.
+
+        ``failed`` narrows which wrong queries count as failures.
+        """
+        failed = self.wrong if failed is None else failed
+        selection = selection[np.argsort(~failed[selection], kind="stable")]
         rows, firsts, owners = np.unique(
             self.rows[selection], return_index=True, return_inverse=True
         )
-        queries, errors = np.bincount(owners), np.bincount(owners, self.wrong[selection])
+        queries, errors = np.bincount(owners), np.bincount(owners, failed[selection])
         per_episode = len(self.rows) // len(self.evaluation.episodes)
         return [
             PhotoRecord(

@@ -57,7 +57,6 @@ class Comparison:
 
     def only_wrong_in(self, wrong: int, right: int, within: Ids | None = None) -> list[PhotoRecord]:
         """The photos that model ``wrong`` missed in episodes where model ``right`` did not."""
-        missed = np.flatnonzero(self.breakdowns[wrong].wrong & ~self.breakdowns[right].wrong)
-        return self.breakdowns[wrong].photos(
-            missed if within is None else np.intersect1d(missed, within)
-        )
+        missed = self.breakdowns[wrong].wrong & ~self.breakdowns[right].wrong
+        selection = np.arange(len(missed)) if within is None else within
+        return [r for r in self.breakdowns[wrong].photos(selection, missed) if r.errors]

@@ -47,7 +47,9 @@ def _tsne(vectors: Points, context: JobContext, preview: Callable[[Points], None
         return _progressive_tsne(reduced, context, preview)
     from sklearn.manifold import TSNE
 
-    solver = TSNE(perplexity=min(30, max(1, (count - 1) / 3)), max_iter=500, random_state=0)
+    # The usual least rate of 50 flings the points of a small map apart.
+    rate, perplexity = max(10, count / 6), min(30, max(1, (count - 1) / 3))
+    solver = TSNE(perplexity=perplexity, learning_rate=rate, max_iter=500, random_state=0)
     layout: Points = solver.fit_transform(reduced)
     return layout
 

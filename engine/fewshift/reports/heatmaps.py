@@ -1,5 +1,6 @@
 """Heatmaps for files and reports. An empty cell is hatched and a thin one is faded."""
 
+import numpy as np
 from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
@@ -11,7 +12,8 @@ from fewshift.analysis.comparison import Comparison
 from fewshift.reports.matrices import Matrix, confusion_matrix, difference_matrix, error_matrix
 
 _MOST_NAMES = 24
-_CELL_INCHES = (0.72, 0.4)
+_CELL_INCHES = (0.8, 0.44)
+_LUMINANCE = (0.2126, 0.7152, 0.0722)
 _COLOURS = {"errors": "OrRd", "confusion": "Blues", "difference": "RdBu"}
 
 
@@ -46,9 +48,9 @@ def matrix_figure(matrix: Matrix) -> Figure:
             axes.add_patch(Rectangle(corner, 1, 1, facecolor="white", alpha=0.65))
             inner = (x - 0.45, y - 0.42), 0.9, 0.84
             axes.add_patch(Rectangle(*inner, fill=False, edgecolor="#888", ls="--", linewidth=0.5))
-        is_dark = abs(square.value) > 0.6 * matrix.reach and not square.is_thin
+        is_dark = np.dot(fill[:3], _LUMINANCE) < 0.5 and not square.is_thin
         colour = "white" if is_dark else "#666" if square.is_thin else "#1c2128"
-        for offset, text, size in ((-0.13, matrix.text(square), 8.5), (0.22, square.count, 6)):
+        for offset, text, size in ((-0.13, matrix.text(square), 8.5), (0.22, square.count, 6.5)):
             axes.text(x, y + offset, text, ha="center", va="center", size=size, color=colour)
     axes.patch.set(hatch="////", edgecolor="#e4e4e4")
     ticks = [name if len(name) <= 24 else f"{name[:23]}…" for name in names]

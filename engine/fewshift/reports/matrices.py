@@ -106,4 +106,5 @@ def confusion_matrix(breakdown: Breakdown) -> Matrix:
         for (i, j), count in np.ndenumerate(counts)
     ]
     axes = ("True class", "Predicted class")
-    return Matrix("confusion", breakdown.evaluation.title, axes, "Share of the row (%)", squares)
+    title = f"Confusion matrix: {breakdown.evaluation.title}"
+    return Matrix("confusion", title, axes, "Share of the row (%)", squares)

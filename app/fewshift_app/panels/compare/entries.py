@@ -15,7 +15,12 @@ from fewshift_app.widgets.theme import GAP, TIGHT
 from fewshift_app.workspace import Workspace
 
 _STEPS = Field(
-    "steps", 0, "Training steps", "For the methods that train first. 0 uses their own.", 0, 10**6
+    "steps",
+    0,
+    "Training steps",
+    "For the methods that train first. By default, each has its own.",
+    0,
+    10**6,
 )
 _ABOUT = (
     "All face the same episodes, as set on the Episode page. Methods that need training are "
@@ -41,6 +46,7 @@ class Entries(QWidget):
         entries = self._comparing.entries
         steps = self._comparing.shared.settings.get("steps", 0)
         self.form.set_fields([replace(_STEPS, default=_STEPS.parse(steps))])
+        self.form.editors["steps"].setProperty("specialValueText", "Default")
         self.form.setVisible(self._trains(entries))
         titles = [spec_titles(self._workspace, spec) for spec in entries]
         if (entries, titles) != self._shown:

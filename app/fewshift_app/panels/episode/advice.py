@@ -74,27 +74,31 @@ class AdviceStrip(QFrame):
         helpful = [change for change in advice.additions if change.gain > 0]
         helpful.sort(key=lambda change: wrong not in change.cures)
         removals = advice.harmful[:1]
+        cures = [change for change in advice.additions if wrong in change.cures]
+        if cures and cures[0].gain <= 0:
+            helpful = [*helpful[: room - len(removals) - 1], cures[0]]
         return [
-            *(self._tile(change, "Add", wrong) for change in helpful[: room - len(removals)]),
-            *(self._tile(change, "Remove", wrong) for change in removals),
+            *(self._tile(change, "Add to", wrong) for change in helpful[: room - len(removals)]),
+            *(self._tile(change, "Remove from", wrong) for change in removals),
         ]
 
     def _tile(self, change: "Change", verb: str, wrong: str) -> QPushButton:
         photo, episode = change.photo, self._workspace.episode
+        is_removal = verb == "Remove from"
         view = PhotoView(self._workspace)
         view.setFixedSize(_PHOTO_SIDE, _PHOTO_SIDE)
         view.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         view.set_path(photo.path)
-        title = " ".join(filter(None, (verb, photo.attribute, photo.label)))
+        title = f"{verb} {photo.label}"
         effect = f"cures {counted(len(change.cures), 'query', 'queries')}" * bool(change.cures)
         effect = "cures the selected query" if wrong in change.cures else effect
-        effect = "this support does harm" if verb == "Remove" else effect
+        effect = "this support does harm" if is_removal else effect
         effect = f"looks like {change.looks_like}" if change.looks_like else effect
-        gain = f"{change.gain:+.1f} points"
+        gain = " · ".join(filter(None, (f"{change.gain:+.1f} points", photo.attribute)))
         lines = [Line(title, "action"), Line(gain, "caption")]
         words = column(None, *lines, *[Line(effect, "caption")] * bool(effect), None, gap=0)
         act = partial(episode.move, [photo], photo.label)
-        if verb == "Remove":
+        if is_removal:
             act = partial(episode.remove, [photo], [photo.label])
         help = ", ".join(filter(None, (f"{title}: {gain}", effect)))
         return Tile(title, row(view, (words, 1), margin=TIGHT), act, help)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
+from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QFrame, QWidget
 
 from fewshift.data.dataset import Photo
@@ -54,6 +55,7 @@ class Queries(QWidget):
         self._labelled = box(row((self.groups[True], 1), (self.groups[False], 1), gap=6))
         self._stack = column((self._labelled, 3), (self.groups[None], 2), gap=6)
         self.state = Placeholder(box(self._stack))
+        self._followed: object = None
         self._add = partial(add_photos, self, workspace, None)
         heading = label("Queries", "heading", help=TERMS["queries"])
         add = button("Add photos…", self._add, "link")
@@ -70,6 +72,9 @@ class Queries(QWidget):
         for key, photos in grouped.items():
             self.groups[key].present(photos)
         self._labelled.setVisible(bool(grouped[True] or grouped[False]))
+        if (followed := (self._workspace.selection.current, episode)) != self._followed:
+            self._followed = followed
+            QTimer.singleShot(0, self, self._reveal_selected)  # Once the grids have their sizes.
         if self.area.property("role") != (role := "" if episode.queries else "slot"):
             restyle(self.area, "role", role)
         if episode.queries:
@@ -81,6 +86,11 @@ class Queries(QWidget):
             self.state.say(
                 "image-plus-outline", "Photos to classify", text, {"Add photos…": self._add}
             )
+
+    def _reveal_selected(self) -> None:
+        if photo := self._workspace.selection.current:
+            for group in self.groups.values():
+                group.grid.scroll_to(photo)
 
     def _take(self, dropped: Dropped) -> None:
         self._workspace.intake.add(dropped, None)

@@ -128,6 +128,7 @@ class FailuresPage(Page):
         )
         for tile in (*score_tiles(breakdown.evaluation, look_at), worst_tile):
             self.scores.addWidget(tile)
+        self.scores.addWidget(box(row(4, label(focus.title, "caption", wrap=True), gap=0)))
         plan = breakdown.evaluation.episodes.plan
         about = f"Percentages with 95% intervals, from {plan.describe()}."
         self._footnote.setText(" ".join([about, *workspace.evaluator.notes]))
