@@ -13,6 +13,7 @@ if TYPE_CHECKING:
         embed,
         estimate_training,
         evaluate,
+        export,
         failures,
         predict,
         reproduce,
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from fewshift.jobs import JobContext
     from fewshift.methods import method_names
     from fewshift.reports.html import write_report
+    from fewshift.shipping.estimator import FewShotClassifier
     from fewshift.storage.runs import list_runs, open_run
 
 _MODULES = (
@@ -39,12 +41,14 @@ _MODULES = (
     "storage.runs",
     "api",
     "analysis.findings",
+    "shipping.estimator",
     "reports.html",
 )
 """Searched in order, lightest first."""
 
 __all__ = [
     "Cancelled",
+    "FewShotClassifier",
     "FewshiftError",
     "JobContext",
     "backbone_names",
@@ -54,6 +58,7 @@ __all__ = [
     "embed",
     "estimate_training",
     "evaluate",
+    "export",
     "failures",
     "find_weak_pairs",
     "list_runs",

@@ -30,12 +30,14 @@ from fewshift.models.classify import classify_episode
 from fewshift.models.evaluation import compare_models, evaluate_model, plan_for
 from fewshift.models.model import load_model
 from fewshift.models.spec import DEFAULT_METHOD, ModelSpec
+from fewshift.models.verdict import DEFAULT_STRICTNESS
 from fewshift.storage.runs import Run, open_run
 from fewshift.training.estimate import estimate_seconds
 from fewshift.training.train import check_test_episodes, ready_model, train_run
 from fewshift.words.lookup import Words
 
 if TYPE_CHECKING:
+    from fewshift.shipping.export import Exported
     from fewshift.studies.run import StudyResult
 
 PathLike = str | Path
@@ -209,15 +211,41 @@ def predict(
     support: Data | Mapping[str, Paths],
     paths: Paths,
     *,
+    strictness: float = DEFAULT_STRICTNESS,
     context: JobContext = QUIET,
     **options: Unpack[Options],
 ) -> Predictions:
     """Classify ``paths`` from a folder of examples per class, or from paths by class name."""
-    spec, _ = split_options(options)
+    spec = classifier_spec(options)
     queries = tuple(map(Photo, _image_paths(paths)))
     supports, skipped = read_supports(support, context)
-    predictions = classify_episode(load_model(spec, context), Episode(supports, queries), context)
+    episode = Episode(supports, queries)
+    predictions = classify_episode(load_model(spec, context), episode, context, strictness)
     return replace(predictions, skipped=skipped + predictions.skipped)
+
+
+def export(
+    support: Data | Mapping[str, Paths],
+    out: PathLike,
+    *,
+    strictness: float = DEFAULT_STRICTNESS,
+    context: JobContext = QUIET,
+    **options: Unpack[Options],
+) -> "Exported":
+    """Write the classifier of `predict` as one ONNX file, checked on the support photos."""
+    from fewshift.shipping.export import export_classifier
+
+    spec = classifier_spec(options)
+    supports, _ = read_supports(support, context)
+    return export_classifier(
+        load_model(spec, context), Episode(supports), Path(out), context, strictness
+    )
+
+
+def classifier_spec(options: Options) -> ModelSpec:
+    """For a user's own photos, where the default is ``auto``."""
+    spec, _ = split_options(options)
+    return spec if spec.method or spec.run else replace(spec, method="auto")
 
 
 def read_supports(

@@ -15,6 +15,7 @@ class MethodInfo:
     summary: str
     needs_training: bool
     reads_words: bool
+    default_backbone: str
 
 
 def describe_methods() -> list[MethodInfo]:
@@ -23,7 +24,14 @@ def describe_methods() -> list[MethodInfo]:
     for method in map(method_class, method_names()):
         needs = method.needs(method.Params())
         described.append(
-            MethodInfo(method.name, method.title, method.summary, needs.training, needs.class_words)
+            MethodInfo(
+                method.name,
+                method.title,
+                method.summary,
+                needs.training,
+                needs.class_words,
+                method.default_backbone,
+            )
         )
     return sorted(
         described, key=lambda info: (info.needs_training, info.name not in ("mcd", "tffcn"))

@@ -18,10 +18,12 @@ class Prediction:
     nearest: str
     """The best class, even when ``label`` is None."""
     correct: bool | None
-    """None if the query has no label among the classes, or is itself a support."""
+    """Of ``nearest``. None if the query has no label among the classes, or is a support."""
     attribute_in_support: bool | None
     is_support: bool
     """Whether the same image, under any name, is also a support."""
+    familiarity: float = 0.0
+    """How much it is like any class. At the default strictness, below 0 is unknown."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -116,7 +116,11 @@ def _evaluate(arguments: Arguments, context: JobContext) -> Output:
 @command
 def _predict(arguments: Arguments, context: JobContext) -> Output:
     result = fewshift.predict(
-        arguments["support"], arguments["paths"], context=context, **api_options(arguments)
+        arguments["support"],
+        arguments["paths"],
+        context=context,
+        **_strictness(arguments),
+        **api_options(arguments),
     )
     predictions = [
         {
@@ -124,6 +128,7 @@ def _predict(arguments: Arguments, context: JobContext) -> Output:
             "label": row.label,
             "confidence": row.confidence,
             "nearest": row.nearest,
+            "familiarity": row.familiarity,
             "is_support": row.is_support,
         }
         for row in result.rows
@@ -137,6 +142,27 @@ def _predict(arguments: Arguments, context: JobContext) -> Output:
         "skipped": [*map(asdict, result.skipped)],
     }
     return Output(record, "\n".join(lines + skipped_lines(result.skipped)))
+
+
+@command
+def _export(arguments: Arguments, context: JobContext) -> Output:
+    out = output_file(arguments, ".onnx")
+    exported = fewshift.export(
+        arguments["support"],
+        out,
+        context=context,
+        **_strictness(arguments),
+        **api_options(arguments),
+    )
+    text = (
+        f"Wrote {out} with {len(exported.labels)} labels. It agrees with Fewshift on "
+        f"{exported.agreed} of {exported.checked} photos."
+    )
+    return Output(asdict(exported) | {"path": str(out)}, text)
+
+
+def _strictness(arguments: Arguments) -> dict[str, float]:
+    return {"strictness": arguments["strictness"]} if "strictness" in arguments else {}
 
 
 @command

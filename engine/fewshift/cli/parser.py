@@ -64,6 +64,9 @@ def build_parser() -> ArgumentParser:
     )
     command("predict", "classify images from a few examples", _support, _paths, _method, _run)
     command(
+        "export", "write that classifier as one ONNX file", _support, _method, _run
+    ).add_argument("--out", required=True, metavar="X.onnx")
+    command(
         "reproduce",
         "rebuild a table or figure of a paper",
         _study,
@@ -93,6 +96,9 @@ def _paths(parser: ArgumentParser) -> None:
 
 def _support(parser: ArgumentParser) -> None:
     parser.add_argument("--support", required=True, metavar="DIR", help="one folder per class")
+    parser.add_argument(
+        "--strictness", type=float, help="0 calls no photo unknown and 1 nearly all (default 0.5)"
+    )
 
 
 def _compute(parser: ArgumentParser) -> None:

@@ -102,8 +102,7 @@ def decode_image(file: BinaryIO, path: str | Path, size: int | None = None) -> I
         if size is not None and image.format in {"JPEG", "MPO"}:
             image.draft(None, (size, size))
         image.load()
-        turn = _turn_upright(image)
-        rgb = _as_rgb(image)
+        return upright_rgb(image)
     except Image.DecompressionBombError:
         raise UnreadableImage(path, _TOO_LARGE) from None
     except UnidentifiedImageError:
@@ -115,6 +114,10 @@ def decode_image(file: BinaryIO, path: str | Path, size: int | None = None) -> I
         if isinstance(error, OSError) and error.errno not in {None, errno.EINVAL}:
             raise  # The disk failed, not the content. EINVAL is a seek to a damaged offset.
         raise UnreadableImage(path, "it is truncated or damaged; copy it again") from error
+
+
+def upright_rgb(image: Image.Image) -> Image.Image:
+    turn, rgb = _turn_upright(image), _as_rgb(image)
     rgb.info = {}  # A stale orientation would turn a saved copy twice.
     return rgb if turn is None else rgb.transpose(turn)
 

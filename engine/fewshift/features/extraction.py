@@ -56,7 +56,7 @@ class Extractor:
 
     def network(self) -> Network:
         with _loading:
-            return _frozen_network(self)
+            return _shared_network(self, self.device, fast_dtype(self.device))
 
     def extract(
         self, paths: Sequence[str], digests: Sequence[int], *, maps: bool, context: JobContext
@@ -106,10 +106,12 @@ class Extractor:
         return max(1, min(256, images_at_224 * 224**2 // self.backbone.size**2))
 
 
-@functools.lru_cache(maxsize=2)
-def _frozen_network(extractor: Extractor) -> Network:
+def frozen_network(extractor: Extractor, device: torch.device, dtype: torch.dtype) -> Network:
     with seeded(0):
         network = build_network(extractor.backbone)
     load_weights(network, extractor.backbone, extractor.weights)
-    network.prepare_for_inference(fast_dtype(extractor.device))
-    return network.to(extractor.device)
+    network.prepare_for_inference(dtype)
+    return network.to(device)
+
+
+_shared_network = functools.lru_cache(maxsize=2)(frozen_network)

@@ -1,6 +1,7 @@
 """The three heads of the TFFCN paper, fitted to each episode's support vectors."""
 
 import itertools
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -8,17 +9,32 @@ from torch import Tensor
 
 from fewshift.heads.metric import class_means, squared_distances
 
+_DISTANCE_SHARPNESS = 4.5
+DISTANCE_CONFIDENCE = {"siglip": 2.1, "vit_small_patch14_dinov2": 1.0}
 
-def classify(classifier: str, supports: Tensor, members: Tensor, queries: Tensor) -> Tensor:
-    """Shapes are those of `Method.score`, with vectors for codes."""
+
+def fit_classifier(
+    classifier: str, supports: Tensor, members: Tensor
+) -> Callable[[Tensor], Tensor]:
+    """From ``[episodes, supports, width]`` to a function that scores those episodes' queries."""
     if classifier == "prototype":
-        return -squared_distances(queries, class_means(supports, members))
+        prototypes = class_means(supports, members)
+        return lambda queries: -squared_distances(queries, prototypes)
     labels = members.argmax(0).cpu().numpy()
     fit = _fit_logistic if classifier == "logistic" else _fit_svm
     planes = np.stack([fit(vectors, labels) for vectors in supports.detach().cpu().numpy()])
-    weights = torch.from_numpy(planes).to(queries)
-    values = queries @ weights[..., :-1].mT + weights[:, None, :, -1]
-    return values if classifier == "logistic" else _votes(values, len(members))
+    weights = torch.from_numpy(planes).to(supports)
+
+    def logits(queries: Tensor) -> Tensor:
+        values = queries @ weights[..., :-1].mT + weights[:, None, :, -1]
+        return values if classifier == "logistic" else _votes(values, len(members))
+
+    return logits
+
+
+def classifier_evidence(classifier: str, logits: Tensor) -> Tensor:
+    """Ratios of distances mean the same on every backbone, which their differences do not."""
+    return -_DISTANCE_SHARPNESS * torch.log(-logits) if classifier == "prototype" else logits
 
 
 def _fit_logistic(vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:

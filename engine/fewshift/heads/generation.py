@@ -9,10 +9,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fewshift.errors import FewshiftError
-from fewshift.heads.classifiers import classify
+from fewshift.heads.classifiers import DISTANCE_CONFIDENCE, classifier_evidence, fit_classifier
 from fewshift.heads.inputs import BaseClasses, Examples, Needs, Shape, TrainingEpisode
-from fewshift.heads.method import Landmarks, Method
-from fewshift.heads.metric import class_means, pool, squared_distances
+from fewshift.heads.method import Landmarks, Method, QueryFunction
+from fewshift.heads.metric import class_means, pool
 from fewshift.heads.settings import ClassifierParams, MethodParams, TrainedParams
 from fewshift.params import Value, param
 
@@ -62,6 +62,7 @@ class GeneratorParams(ClassifierParams, TrainedParams):
         addition=True,
         advanced=True,
     )
+    learning_rate: float = 1e-5
     train_queries: int = 19
 
 
@@ -72,6 +73,7 @@ class Generator(Method):
     """
 
     Params = GeneratorParams
+    confidence_scales = DISTANCE_CONFIDENCE
     schedule = "tffcn"
     params: GeneratorParams
     noise_shape: tuple[int, ...]
@@ -163,18 +165,22 @@ class Generator(Method):
             return supports.maps
         return self._prototypes(supports.maps, 1)
 
-    def score(self, supports: Tensor, members: Tensor, queries: Tensor) -> Tensor:
+    def scorer(self, supports: Tensor, members: Tensor) -> QueryFunction:
+        classifier, each = self.params.classifier, torch.eye(len(members)).to(members)
         if supports.ndim == 3:
-            return -squared_distances(queries, supports)
+            return fit_classifier(classifier, supports, each)
         means = class_means(supports, members)
-        if self.params.classifier == "prototype":
+        if classifier == "prototype":
             shots = members.sum(1).repeat(len(supports))[:, None]
             prototypes = self._prototypes(means.flatten(0, 1), shots)
-            return -squared_distances(queries, prototypes.unflatten(0, means.shape[:2]))
+            return fit_classifier(classifier, prototypes.view(*means.shape[:2], -1), each)
         generated = self.generated_vectors(means.flatten(0, 1))
-        owners = torch.eye(len(members)).to(members).repeat_interleave(generated.shape[1], 1)
+        owners = each.repeat_interleave(generated.shape[1], 1)
         vectors = torch.cat([pool(supports), generated.view(len(means), -1, means.shape[-1])], 1)
-        return classify(self.params.classifier, vectors, torch.cat([members, owners], 1), queries)
+        return fit_classifier(classifier, vectors, torch.cat([members, owners], 1))
+
+    def evidence(self, logits: Tensor) -> Tensor:
+        return classifier_evidence(self.params.classifier, logits)
 
     def losses(self, episode: TrainingEpisode) -> dict[str, Tensor]:
         """Equation 2 of the TFFCN paper, as a mean over elements."""

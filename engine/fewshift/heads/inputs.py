@@ -14,6 +14,9 @@ class Shape:
     side: int = 0
     channels: int = 0
     word_width: int = 0
+    architecture: str = ""
+    text_tower: bool = False
+    """Whether the backbone can put phrases in the space of its features."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,10 @@ class Needs:
     """In training."""
     support_attribute_words: bool = False
     """In scoring too."""
+    text_tower: bool = False
+    """Class words from the backbone's own text tower, if it has one."""
+    adapts: bool = False
+    """Whether `fit` should see the training classes, where there are any, without training."""
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,25 @@
 """The base class of every method."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from fewshift.features.backbones import DEFAULT_BACKBONE
 from fewshift.heads.inputs import BaseClasses, Examples, Needs, Shape, TrainingEpisode
 from fewshift.heads.metric import class_means, pool
 from fewshift.heads.semantics import WordProjection
 from fewshift.heads.settings import MethodParams
 from fewshift.heads.whitening import Whitening
 from fewshift.params import Value
+
+QueryFunction = Callable[[Tensor], Tensor]
+
+_SHOTS_EXPONENT = 0.25
+"""More supports make a steadier prototype, so the same lead means more."""
 
 
 @dataclass(frozen=True)
@@ -38,18 +45,26 @@ class Method(nn.Module):
     title: ClassVar[str]
     summary: ClassVar[str]
     Params: ClassVar[type[MethodParams]] = MethodParams
+    default_backbone: ClassVar[str] = DEFAULT_BACKBONE
+    confidence_scales: ClassVar[Mapping[str, float]] = {}
+    """By backbone architecture, where it is not 1: the scale to use until training fits one."""
+    quick_validations: ClassVar[int] = 10
     schedule: ClassVar[str] = "mcd"
     """Which paper's stages the Paper recipe follows: ``mcd`` or ``tffcn``."""
     paper_optimizer: ClassVar[str] = "adam"
     gradient_limit: ClassVar[float | None] = None
     reads_every_support: ClassVar[bool] = False
     """Whether `score` holds values per query and support, not per query and class."""
+    confidence_scale: Tensor
 
     def __init__(self, params: MethodParams, shape: Shape) -> None:
         super().__init__()
         self.params = params
         self.shape = shape
         self.prepare = Whitening(shape.channels) if params.whiten else nn.Identity()
+        self.register_buffer(
+            "confidence_scale", torch.tensor(self.confidence_scales.get(shape.architecture, 1.0))
+        )
 
     @classmethod
     def needs(cls, params: MethodParams) -> Needs:
@@ -89,7 +104,29 @@ class Method(nn.Module):
         ``supports`` is ``[episodes, supports, ...]``, ``members`` is ``[ways, supports]`` and
         ``queries`` is ``[episodes, queries, ...]``. No query may affect another's logits.
         """
-        raise NotImplementedError
+        return self.scorer(supports, members)(queries)
+
+    def scorer(self, supports: Tensor, members: Tensor) -> QueryFunction:
+        """`score` as a function of the queries. A method overrides one of the two: this one if
+        the supports' share of the work is worth doing once, as an exported model needs.
+        """
+        return lambda queries: self.score(supports, members, queries)
+
+    def evidence(self, logits: Tensor) -> Tensor:
+        """Logits in a form that one scale can calibrate. It must keep their order."""
+        return logits
+
+    def calibrated(self, logits: Tensor, shots: float) -> Tensor:
+        """Logits whose softmax is honest. Training fits the scale on validation episodes."""
+        scale: Tensor = self.confidence_scale.to(logits.device) * shots**_SHOTS_EXPONENT
+        return scale * self.evidence(logits)
+
+    def familiarity_bonus(self, supports: Tensor, members: Tensor) -> QueryFunction:
+        """From query codes to ``[queries, ways]``, added to their likeness to each class."""
+        return lambda queries: members.new_zeros(1, len(members))
+
+    def name_trust(self, supports: Tensor, members: Tensor) -> float | None:
+        return None
 
     def losses(self, episode: TrainingEpisode) -> dict[str, Tensor]:
         """The weighted terms of the loss on a prepared episode. Training minimises their sum."""

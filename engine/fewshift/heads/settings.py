@@ -18,7 +18,7 @@ class MethodParams(Params):
 @dataclass(frozen=True)
 class TrainedParams(MethodParams):
     whiten: bool = True
-    steps: int = param(400, "Steps", "Training episodes in the Quick recipe.", high=10_000_000)
+    steps: int = param(300, "Steps", "Training episodes in the Quick recipe.", high=10_000_000)
     learning_rate: float = param(
         1e-4, "Learning rate", "The optimiser's step size.", high=10, advanced=True
     )

@@ -16,6 +16,7 @@ from fewshift.params import Value
 
 @dataclass(frozen=True)
 class Am3Params(SemanticParams):
+    learning_rate: float = 1e-5
     dropout: float = 0.7
     weight_decay: float = 1e-3
 

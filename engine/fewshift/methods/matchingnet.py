@@ -1,6 +1,6 @@
 """MatchingNet with full context embeddings."""
 
-from collections.abc import Mapping
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +11,11 @@ from fewshift.heads.method import Method
 from fewshift.heads.metric import Metric
 from fewshift.heads.settings import MetricParams
 from fewshift.methods import register
-from fewshift.params import Value
+
+
+@dataclass(frozen=True)
+class MatchingNetParams(MetricParams):
+    learning_rate: float = 1e-3
 
 
 @register
@@ -25,18 +29,14 @@ class MatchingNet(Method):
     name = "matchingnet"
     title = "MatchingNet"
     summary = "Each query attends over all supports, after LSTMs put both in context."
-    Params = MetricParams
+    Params = MatchingNetParams
 
-    def __init__(self, params: MetricParams, shape: Shape) -> None:
+    def __init__(self, params: MatchingNetParams, shape: Shape) -> None:
         super().__init__(params, shape)
         width = shape.channels
         self.context = nn.LSTM(width, width, batch_first=True, bidirectional=True)
         self.reader = nn.LSTMCell(2 * width, width)
         self.metric = Metric(cosine=True, squared=False) if params.cosine else None
-
-    @classmethod
-    def paper_settings(cls, shots: int) -> Mapping[str, Value]:
-        return {"learning_rate": 1e-3}
 
     def score(self, supports: Tensor, members: Tensor, queries: Tensor) -> Tensor:
         """The logarithm of the attention that each class receives."""

@@ -21,6 +21,7 @@ _VISUAL_GATE_BIAS = 1.0
 
 @dataclass(frozen=True)
 class McdParams(SemanticParams):
+    learning_rate: float = 1e-5
     gamma: float = param(
         0.4,
         "Reconstruction weight (γ)",

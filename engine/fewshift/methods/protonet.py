@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from torch import Tensor
 from torch.nn import functional
 
-from fewshift.heads.classifiers import classify
+from fewshift.heads.classifiers import DISTANCE_CONFIDENCE, classifier_evidence, fit_classifier
 from fewshift.heads.inputs import Examples, Needs
-from fewshift.heads.method import Method
+from fewshift.heads.method import Method, QueryFunction
 from fewshift.heads.metric import pool
 from fewshift.heads.settings import ClassifierParams, MethodParams
 from fewshift.methods import register
@@ -35,6 +35,7 @@ class ProtoNet(Method):
     title = "ProtoNet"
     summary = "Picks the class whose mean support is nearest. Needs no training."
     Params = ProtoNetParams
+    confidence_scales = DISTANCE_CONFIDENCE
     params: ProtoNetParams
 
     @classmethod
@@ -51,5 +52,8 @@ class ProtoNet(Method):
         vectors = pool(maps.clamp(0, 1) if self.params.control == "clip" else maps)
         return functional.normalize(vectors) if self.params.control == "unit" else vectors
 
-    def score(self, supports: Tensor, members: Tensor, queries: Tensor) -> Tensor:
-        return classify(self.params.classifier, supports, members, queries)
+    def scorer(self, supports: Tensor, members: Tensor) -> QueryFunction:
+        return fit_classifier(self.params.classifier, supports, members)
+
+    def evidence(self, logits: Tensor) -> Tensor:
+        return classifier_evidence(self.params.classifier, logits)

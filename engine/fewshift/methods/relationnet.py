@@ -1,7 +1,9 @@
 """RelationNet, which learns the comparison itself."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -10,7 +12,20 @@ from fewshift.heads.method import Method
 from fewshift.heads.metric import class_means
 from fewshift.heads.settings import MethodParams, TrainedParams
 from fewshift.methods import register
-from fewshift.params import Value
+from fewshift.params import Value, param
+
+
+@dataclass(frozen=True)
+class RelationNetParams(TrainedParams):
+    steps: int = 150
+    train_queries: int = 2
+    warm_start: bool = param(
+        True,
+        "Warm start",
+        "Begin with the first layer taking the smoothed difference of the two maps.",
+        addition=True,
+        advanced=True,
+    )
 
 
 @register
@@ -25,10 +40,11 @@ class RelationNet(Method):
     name = "relationnet"
     title = "RelationNet"
     summary = "A small network scores how alike a query's map and a class's map are."
-    Params = TrainedParams
+    Params = RelationNetParams
     gradient_limit = 0.5
+    quick_validations = 3
 
-    def __init__(self, params: TrainedParams, shape: Shape) -> None:
+    def __init__(self, params: RelationNetParams, shape: Shape) -> None:
         super().__init__(params, shape)
         width = shape.channels
         self.class_half = nn.Conv2d(width, width, 3, padding=1, bias=False)
@@ -46,6 +62,11 @@ class RelationNet(Method):
             nn.ReLU(),
             nn.Linear(8, 1),
         )
+        if params.warm_start:
+            kernel = self.class_half.weight.data
+            kernel[:] = kernel[..., 1:2, 1:2].clone()
+            self.query_half.weight.data[:] = -kernel
+        self.to(memory_format=torch.channels_last)
 
     @classmethod
     def needs(cls, params: MethodParams) -> Needs:
@@ -53,7 +74,7 @@ class RelationNet(Method):
 
     @classmethod
     def paper_settings(cls, shots: int) -> Mapping[str, Value]:
-        return {"learning_rate": 1e-3}
+        return {"learning_rate": 1e-3, "train_queries": 4}
 
     def encode_supports(self, supports: Examples) -> Tensor:
         return _convolve(self.class_half, supports.maps)

@@ -20,6 +20,7 @@ _WORD_WEIGHT = 0.1
 
 @dataclass(frozen=True)
 class SgapParams(MetricParams):
+    learning_rate: float = 1e-3
     weight_decay: float = 0.01
 
 

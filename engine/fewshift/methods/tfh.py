@@ -15,7 +15,7 @@ _LATENT = 1024
 
 @dataclass(frozen=True)
 class TfhParams(GeneratorParams):
-    steps: int = 200
+    steps: int = 100
 
 
 @register
@@ -30,6 +30,7 @@ class TFH(Generator):
     title = "TFH"
     summary = "TFFCN's predecessor: generates feature maps by way of a class vector."
     Params = TfhParams
+    quick_validations = 4
 
     def __init__(self, params: TfhParams, shape: Shape) -> None:
         super().__init__(params, shape)

@@ -16,7 +16,7 @@ from fewshift.errors import FewshiftError
 from fewshift.jobs import QUIET, JobContext
 from fewshift.models.encoded import encode_episode, photo_table
 from fewshift.models.model import Model
-from fewshift.models.scoring import Scores, score_codes, support_codes
+from fewshift.models.scoring import score_codes, support_codes
 
 _JUDGES_PER_CLASS = 60
 _CANDIDATES_PER_CLASS = 24
@@ -24,6 +24,8 @@ _FEWEST_JUDGES_PER_CLASS = 2
 _NEIGHBOURS = 5
 _FALSE_ALARM_RATE = 0.05
 """For all of an episode's supports together."""
+
+_Outcomes = tuple[Floats, Floats, list[frozenset[str]]]
 
 
 @dataclass(frozen=True)
@@ -65,15 +67,15 @@ def advise(
         if len(candidates):
             codes = trial.add_supports(candidates)
             positions = np.array([np.insert(everyone, starts[way + 1], code) for code in codes])
-            changes, nudges = trial.changes(positions, way, 1)
+            changes, nudges, cures = trial.changes(positions, way, 1)
             weights = trial.weights * (trial.digests != trial.digests[candidates, None])
             weights /= weights.sum(1, keepdims=True)
             gains, ties = ((values * weights).sum(1) for values in (changes, nudges))
             photos = (trial.judges[index] for index in candidates)
-            additions += zip(gains, ties, photos, trial.cures(positions, way), strict=True)
+            additions += zip(gains, ties, photos, cures, strict=True)
         if trial.counts[way] > 1:
             own = everyone[starts[way] : starts[way + 1]]
-            changes, _ = trial.changes(np.array([np.delete(everyone, i) for i in own]), way, -1)
+            changes, _, _ = trial.changes(np.array([np.delete(everyone, i) for i in own]), way, -1)
             for index, terms in zip(own, changes * trial.weights, strict=True):
                 other = (
                     trial.rival_class(int(index)) if terms.sum() >= -np.linalg.norm(terms) else ""
@@ -128,18 +130,19 @@ class _Trial:
         self.targets = np.array([encoded.classes.index(photo.label) for photo in self.judges])
         per_class = np.bincount(self.targets)
         self.weights: Floats = 1 / per_class[self.targets] / np.count_nonzero(per_class)
-        self._before = self._outcomes(np.arange(len(self.supports))[None], self.counts)
         asked = encode_episode(model, episode, context)
         answers = np.array(asked.classes)[asked.logits(context).argmax(1)]
         labels = np.array([query.label for query in asked.queries], str)
         is_wrong = (answers != labels) & np.isin(labels, asked.classes)
         self._wrong = list(compress(asked.queries, is_wrong))
-        self._wrong_codes = asked.query_codes[torch.from_numpy(is_wrong)]
+        wrong_codes = asked.query_codes[torch.from_numpy(is_wrong)]
+        self._scored = torch.cat([self._judge_codes, wrong_codes])
         self._classes = asked.classes
+        self._before = self._outcomes(np.arange(len(self.supports))[None], self.counts)
         own = encode_episode(model, Episode(episode.supports, self.supports), context).query_codes
         with torch.no_grad():
-            points = map(model.method.points, (own, self._judge_codes))
-            self._distances = torch.cdist(*points).cpu().numpy()
+            points = model.method.points
+            self._distances = torch.cdist(points(own), points(self._judge_codes)).cpu().numpy()
 
     def rival_class(self, support: int) -> str:
         """The commonest class among a support's nearest judges, if its own is not among them."""
@@ -158,35 +161,26 @@ class _Trial:
         self._codes = torch.cat([self._codes[: len(self.supports)], codes])
         return len(self.supports) + rows
 
-    def changes(self, positions: Ids, way: int, by: int) -> tuple[Floats, Floats]:
-        """``[variations, judges]``: the change in being right, and in the true class's chance."""
-        right, chance = self._outcomes(positions, self._counts(way, by))
-        return right - self._before[0], chance - self._before[1]
+    def changes(self, positions: Ids, way: int, by: int) -> _Outcomes:
+        """`_outcomes` with ``by`` more supports in one class, less those of the episode itself."""
+        counts = [count + by * (index == way) for index, count in enumerate(self.counts)]
+        right, chance, cures = self._outcomes(positions, counts)
+        return right - self._before[0], chance - self._before[1], cures
 
-    def cures(self, positions: Ids, way: int) -> list[frozenset[str]]:
-        """For each variation that adds a support, the wrong queries that turn right."""
-        if not self._wrong:
-            return [frozenset()] * len(positions)
-        answers = self._logits(positions, self._counts(way, 1), self._wrong_codes).argmax(-1)
-        is_right = answers == [self._classes.index(query.label) for query in self._wrong]
-        return [frozenset(query.path for query in compress(self._wrong, row)) for row in is_right]
-
-    def _counts(self, way: int, by: int) -> list[int]:
-        return [count + by * (index == way) for index, count in enumerate(self.counts)]
-
-    def _logits(self, positions: Ids, counts: list[int], queries: torch.Tensor) -> Scores:
-        return score_codes(
+    def _outcomes(self, positions: Ids, counts: list[int]) -> _Outcomes:
+        """By variation: the judges' rightness and true class's chance, and the queries cured."""
+        scores = score_codes(
             self._model.method,
             self._codes,
             positions,
             counts,
-            queries,
-            np.tile(np.arange(len(queries)), (len(positions), 1)),
+            self._scored,
+            np.tile(np.arange(len(self._scored)), (len(positions), 1)),
             lambda _: self._context.check(),
         )
-
-    def _outcomes(self, positions: Ids, counts: list[int]) -> tuple[Floats, Floats]:
         judges = np.arange(len(self.judges))
-        logits = self._logits(positions, counts, self._judge_codes)
+        logits, asked = np.split(scores, [len(judges)], axis=1)
         chances = torch.from_numpy(logits).double().softmax(-1).numpy()[:, judges, self.targets]
-        return (logits.argmax(-1) == self.targets).astype(np.float64), chances
+        is_cured = asked.argmax(-1) == [self._classes.index(query.label) for query in self._wrong]
+        cures = [frozenset(query.path for query in compress(self._wrong, row)) for row in is_cured]
+        return (logits.argmax(-1) == self.targets).astype(np.float64), chances, cures

@@ -1,25 +1,41 @@
 """Classifying one episode's queries."""
 
-
 from fewshift.analysis.predictions import Prediction, Predictions
 from fewshift.episodes.episode import Episode
 from fewshift.jobs import QUIET, JobContext
 from fewshift.models.encoded import EncodedEpisode, encode_episode
 from fewshift.models.model import Model
+from fewshift.models.verdict import DEFAULT_STRICTNESS
 
 
-def classify_episode(model: Model, episode: Episode, context: JobContext = QUIET) -> Predictions:
-    return predictions_of(encode_episode(model, episode, context), episode, context)
+def classify_episode(
+    model: Model,
+    episode: Episode,
+    context: JobContext = QUIET,
+    strictness: float = DEFAULT_STRICTNESS,
+) -> Predictions:
+    """``strictness`` runs from 0, where no photo is unknown, to 1, where only copies are known."""
+    return predictions_of(encode_episode(model, episode, context), episode, context, strictness)
 
 
-def predictions_of(encoded: EncodedEpisode, episode: Episode, context: JobContext) -> Predictions:
-    probabilities = encoded.probabilities(context)
+def predictions_of(
+    encoded: EncodedEpisode,
+    episode: Episode,
+    context: JobContext,
+    strictness: float = DEFAULT_STRICTNESS,
+) -> Predictions:
+    verdicts = encoded.verdicts(context, strictness)
+    columns = (
+        verdicts.probabilities.argmax(1),
+        verdicts.confidence,
+        verdicts.familiarity,
+        verdicts.unknown,
+    )
     rows = []
-    for photo, best, confidence, is_support in zip(
+    for photo, is_support, best, confidence, familiarity, unknown in zip(
         encoded.queries,
-        probabilities.argmax(1).tolist(),
-        probabilities.max(1).tolist(),
         encoded.is_support.tolist(),
+        *(column.tolist() for column in columns),
         strict=True,
     ):
         nearest = encoded.classes[best]
@@ -27,12 +43,14 @@ def predictions_of(encoded: EncodedEpisode, episode: Episode, context: JobContex
         rows.append(
             Prediction(
                 photo,
-                nearest,
+                None if unknown else nearest,
                 confidence,
                 nearest,
                 nearest == photo.label if judged else None,
                 episode.attribute_in_support(photo),
                 is_support,
+                familiarity,
             )
         )
+    probabilities = verdicts.probabilities.cpu().numpy()
     return Predictions(encoded.classes, tuple(rows), probabilities, encoded.skipped)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
 
@@ -15,10 +15,12 @@ from fewshift.data.dataset import NONE, Dataset, Ids, Photo, Skipped
 from fewshift.data.index import check_images
 from fewshift.episodes.episode import Episode
 from fewshift.errors import FewshiftError
+from fewshift.heads.inputs import membership
 from fewshift.jobs import JobContext
 from fewshift.models.model import Model
 from fewshift.models.scoring import Scores, query_codes, score_codes, support_codes
 from fewshift.models.source import Source
+from fewshift.models.verdict import DEFAULT_STRICTNESS, Judge, Verdicts
 
 _MOST_CACHED_BYTES = 2**28
 
@@ -30,29 +32,55 @@ class TooFewClasses(FewshiftError):
 
 @dataclass(frozen=True, eq=False)
 class EncodedEpisode:
-    """The readable photos of an episode: supports first, class by class, then queries."""
+    """The readable photos of an episode. Supports are listed class by class."""
 
     model: Model
     classes: tuple[str, ...]
     counts: list[int]
     supports: tuple[Photo, ...]
     """Each is labelled with the class that it supports."""
-    queries: tuple[Photo, ...]
-    table: Dataset
-    """One row per photo, in which no query has a label or an attribute."""
-    skipped: tuple[Skipped, ...]
     source: Source
+    support_table: Dataset
     support_codes: Tensor
+    support_pooled: Tensor
+    """The backbone's own vectors."""
+    queries: tuple[Photo, ...]
+    query_table: Dataset
+    """It has no labels and no attributes."""
     query_codes: Tensor
+    query_pooled: Tensor
+    skipped: tuple[Skipped, ...]
+
+    @property
+    def members(self) -> Tensor:
+        return membership(self.counts, self.model.device)
 
     @property
     def query_digests(self) -> Ids:
-        return self.table.digests[len(self.supports) :]
+        return self.query_table.digests
 
     @property
     def is_support(self) -> NDArray[np.bool_]:
         """For each query, whether the same image is also a support."""
-        return np.isin(self.query_digests, self.table.digests[: len(self.supports)])
+        return np.isin(self.query_digests, self.support_table.digests)
+
+    def with_queries(self, photos: Sequence[Photo], context: JobContext) -> "EncodedEpisode":
+        queries, digests, skipped = _readable(photos, context)
+        if not queries:
+            return replace(self, skipped=self.skipped + skipped)
+        table, rows = (
+            photo_table([Photo(q.path) for q in queries], digests),
+            np.arange(len(queries)),
+        )
+        source = self.model.source(table, rows[:0], rows, context, preload=False)
+        return replace(
+            self,
+            queries=queries,
+            query_table=table,
+            query_codes=_remembered_codes(self.model, source, digests, context),
+            query_pooled=_pooled(self.model, digests),
+            skipped=self.skipped + skipped,
+        )
 
     def logits(self, context: JobContext, codes: Tensor | None = None) -> Scores:
         """``[queries, classes]``, for the episode's own queries unless given other ``codes``."""
@@ -70,8 +98,12 @@ class EncodedEpisode:
         )
         return scores.reshape(scores.shape[1:])
 
-    def probabilities(self, context: JobContext) -> Scores:
-        return torch.from_numpy(self.logits(context)).softmax(1).numpy()
+    @torch.no_grad()
+    def verdicts(self, context: JobContext, strictness: float = DEFAULT_STRICTNESS) -> Verdicts:
+        supports = self.support_codes, self.support_pooled, self.members
+        judge = Judge(self.model.method, self.model.extractor.backbone, *supports, strictness)
+        logits = torch.from_numpy(self.logits(context)).to(self.model.device)
+        return judge(logits, self.query_codes, self.query_pooled)
 
 
 def encode_episode(model: Model, episode: Episode, context: JobContext) -> EncodedEpisode:
@@ -80,30 +112,48 @@ def encode_episode(model: Model, episode: Episode, context: JobContext) -> Encod
         for name, photos in episode.supports.items()
         for photo in photos
     ]
-    checked = check_images([photo.path for photo in (*given, *episode.queries)], context)
-    readable = [not isinstance(result, Skipped) for result in checked]
-    supports = tuple(compress(given, readable))
-    queries = tuple(compress(episode.queries, readable[len(given) :]))
+    supports, digests, skipped = _readable(given, context)
     counts = Counter(photo.label for photo in supports)
     if len(counts) < 2:
         raise TooFewClasses
-    digests = np.array(list(compress(checked, readable)), np.int64)
-    table = photo_table([*supports, *(Photo(query.path) for query in queries)], digests)
-    support_rows, query_rows = np.split(np.arange(len(table)), [len(supports)])
-    source = model.source(table, support_rows, query_rows, context, preload=False)
-    codes = support_codes(model.method, source, support_rows, context)
-    return EncodedEpisode(
-        model,
-        tuple(counts),
-        list(counts.values()),
-        supports,
-        queries,
-        table,
-        tuple(result for result in checked if isinstance(result, Skipped)),
-        source,
-        codes,
-        _remembered_codes(model, source, query_rows, digests, context) if queries else codes[:0],
+    table, rows = photo_table(supports, digests), np.arange(len(supports))
+    source, pooled = (
+        model.source(table, rows, rows[:0], context, preload=False),
+        _pooled(model, digests),
     )
+    return EncodedEpisode(
+        model=model,
+        classes=tuple(counts),
+        counts=list(counts.values()),
+        supports=supports,
+        source=source,
+        support_table=table,
+        support_codes=support_codes(model.method, source, rows, context),
+        support_pooled=pooled,
+        queries=(),
+        query_table=photo_table([], digests[:0]),
+        query_codes=_remembered_codes(model, source, digests[:1], context)[:0],
+        query_pooled=pooled[:0],
+        skipped=skipped,
+    ).with_queries(episode.queries, context)
+
+
+def _readable(
+    photos: Sequence[Photo], context: JobContext
+) -> tuple[tuple[Photo, ...], Ids, tuple[Skipped, ...]]:
+    checked = check_images([photo.path for photo in photos], context)
+    readable = [not isinstance(result, Skipped) for result in checked]
+    skipped = tuple(result for result in checked if isinstance(result, Skipped))
+    return (
+        tuple(compress(photos, readable)),
+        np.array([*compress(checked, readable)], np.int64),
+        skipped,
+    )
+
+
+def _pooled(model: Model, digests: Ids) -> Tensor:
+    vectors = model.extractor.store.read(digests.tolist(), maps=False)
+    return torch.from_numpy(vectors).flatten(1).to(model.device)
 
 
 def photo_table(photos: Sequence[Photo], digests: Ids) -> Dataset:
@@ -124,14 +174,12 @@ def photo_table(photos: Sequence[Photo], digests: Ids) -> Dataset:
     )
 
 
-def _remembered_codes(
-    model: Model, source: Source, rows: Ids, digests: Ids, context: JobContext
-) -> Tensor:
-    keys = digests[rows].tolist()
+def _remembered_codes(model: Model, source: Source, digests: Ids, context: JobContext) -> Tensor:
+    keys = digests.tolist()
     cache = model.query_codes
     codes = {key: code for key in keys if (code := cache.get(key)) is not None}
     if missing := [position for position, key in enumerate(keys) if key not in codes]:
-        fresh = query_codes(model.method, source, rows[missing], context)
+        fresh = query_codes(model.method, source, np.array(missing), context)
         codes |= zip((keys[position] for position in missing), fresh, strict=True)
         if (len(cache) + len(fresh)) * fresh[0].nbytes > _MOST_CACHED_BYTES:
             cache.clear()

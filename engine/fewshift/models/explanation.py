@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from fewshift.data.dataset import Photo
 from fewshift.episodes.episode import Episode
 from fewshift.errors import FewshiftError
-from fewshift.heads.inputs import membership
 from fewshift.jobs import QUIET, JobContext
 from fewshift.models.encoded import EncodedEpisode, encode_episode
 from fewshift.models.model import Model
@@ -64,9 +63,9 @@ def explain_query(
     encoded = encode_episode(model, Episode(episode.supports, (query,)), context)
     if not encoded.queries:
         raise FewshiftError(f"Cannot read {query.path}: {encoded.skipped[-1].reason}.")
-    probabilities = encoded.probabilities(context)[0]
+    probabilities = encoded.verdicts(context).probabilities[0].cpu().numpy()
     order = np.argsort(-probabilities, kind="stable")
-    marks = model.method.landmarks(encoded.support_codes, membership(encoded.counts, model.device))
+    marks = model.method.landmarks(encoded.support_codes, encoded.members)
     distances = (marks.supports - model.method.points(encoded.query_codes)).norm(dim=1).tolist()
     return Explanation(
         tuple((encoded.classes[index], float(probabilities[index])) for index in order),
@@ -80,8 +79,8 @@ def _heat(encoded: EncodedEpisode, best: int, context: JobContext) -> Grid:
 
     This needs nothing from a method but its scores, so it works for all of them.
     """
-    model, row = encoded.model, np.array([len(encoded.supports)])
-    whole = cached_maps(model.extractor, encoded.table, row, whole=True, context=context)(row)
+    model, row = encoded.model, np.array([0])
+    whole = cached_maps(model.extractor, encoded.query_table, row, whole=True, context=context)(row)
     side = whole.shape[1]
     positions = whole.flatten(1, 2).repeat(side**2 + 1, 1, 1)
     each = torch.arange(side**2)
@@ -104,7 +103,7 @@ def support_attention(
     rows = np.arange(len(encoded.supports))
     vocabulary = look_up_words(
         model.words,
-        encoded.table,
+        encoded.support_table,
         class_rows=rows,
         attribute_rows=rows,
         device=model.device,
@@ -127,7 +126,7 @@ def support_attention(
 def generated_clouds(model: Model, episode: Episode, context: JobContext = QUIET) -> list[Cloud]:
     """Empty for a method that generates nothing."""
     encoded = encode_episode(model, Episode(episode.supports), context)
-    marks = model.method.landmarks(encoded.support_codes, membership(encoded.counts, model.device))
+    marks = model.method.landmarks(encoded.support_codes, encoded.members)
     if marks.generated is None:
         return []
     clouds = []

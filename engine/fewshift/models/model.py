@@ -17,7 +17,7 @@ from fewshift.heads.inputs import Needs, Shape
 from fewshift.heads.method import Method
 from fewshift.jobs import QUIET, JobContext
 from fewshift.methods import method_class
-from fewshift.models.source import Source, cached_maps, look_up_words
+from fewshift.models.source import Source, cached_maps, look_up_words, name_vocabulary
 from fewshift.models.spec import DEFAULT_METHOD, ModelSpec
 from fewshift.storage.runs import WEIGHTS_FILE, Run, open_run
 from fewshift.words.lookup import Words
@@ -76,14 +76,17 @@ class Model:
     ) -> Source:
         """Features for both kinds of row, and words for the supports alone."""
         needs = self.needs
-        vocabulary = look_up_words(
-            self.words,
-            dataset,
-            class_rows=supports if needs.class_words else None,
-            attribute_rows=supports if needs.support_attribute_words else None,
-            device=self.device,
-            context=context,
-        )
+        if needs.text_tower and self.method.shape.text_tower:
+            vocabulary = name_vocabulary(dataset, supports, self.device, context)
+        else:
+            vocabulary = look_up_words(
+                self.words,
+                dataset,
+                class_rows=supports if needs.class_words else None,
+                attribute_rows=supports if needs.support_attribute_words else None,
+                device=self.device,
+                context=context,
+            )
         rows = np.concatenate([supports.ravel(), queries.ravel()])
         maps = cached_maps(
             self.extractor, dataset, rows, whole=needs.maps, context=context, preload=preload
@@ -105,9 +108,12 @@ def load_model(spec: ModelSpec, context: JobContext = QUIET, *, for_demo: bool =
     method = method_class(spec.method or DEFAULT_METHOD)
     if needs_training(spec):
         raise NeedsTraining(method.name, method.title)
-    device = choose_device(spec.device)
-    extractor = Extractor.open(choose_backbone(spec.backbone, for_demo=for_demo), device, context)
-    untrained = method(method.Params().updated(spec.settings), Shape())
+    params, device = method.Params().updated(spec.settings), choose_device(spec.device)
+    backbone = choose_backbone(spec.backbone, for_demo=for_demo, default=method.default_backbone)
+    extractor = Extractor.open(backbone, device, context)
+    untrained = method(
+        params, Shape(architecture=backbone.architecture, text_tower=backbone.has_text_tower)
+    )
     return Model(untrained.to(device).eval(), extractor, spec.words)
 
 

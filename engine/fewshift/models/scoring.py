@@ -79,12 +79,11 @@ def score_codes(
     scores = np.empty((episodes, per_episode, len(counts)), np.float32)
     for start in range(0, episodes, episode_step):
         batch = slice(start, start + episode_step)
-        batch_supports = gather(supports, support_positions[batch])
+        score = method.scorer(gather(supports, support_positions[batch]), members)
         for first in range(0, per_episode, query_step):
             part = (batch, slice(first, first + query_step))
-            logits = method.score(batch_supports, members, gather(queries, query_positions[part]))
-            scores[part] = logits.cpu().numpy()
-        advance(len(batch_supports))
+            scores[part] = score(gather(queries, query_positions[part])).cpu().numpy()
+        advance(len(scores[batch]))
     return scores
 
 

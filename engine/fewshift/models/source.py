@@ -12,6 +12,7 @@ from fewshift.features.extraction import Extractor
 from fewshift.heads.inputs import Examples
 from fewshift.jobs import JobContext
 from fewshift.words.lookup import Words
+from fewshift.words.siglip import name_vectors
 
 Maps = Callable[[Ids], Tensor]
 """From rows to ``[n, side, side, channels]`` on the device."""
@@ -69,6 +70,20 @@ def look_up_words(
         [len(class_ids), len(attribute_ids)]
     )
     return Vocabulary(dataset, classes.to(device), attributes.to(device))
+
+
+def name_vocabulary(
+    dataset: Dataset, rows: Ids, device: torch.device, context: JobContext
+) -> Vocabulary:
+    """The class names of ``rows`` through SigLIP's text tower."""
+    class_ids = np.unique(dataset.class_ids[rows]).tolist()
+    names = [dataset.classes[index] for index in class_ids]
+    vectors = torch.from_numpy(name_vectors(names, context)) if names else torch.zeros(0, 0)
+    classes = torch.zeros(len(dataset.classes), vectors.shape[1])
+    classes[class_ids] = vectors
+    return Vocabulary(
+        dataset, classes.to(device), torch.zeros(len(dataset.attributes) + 1, 0, device=device)
+    )
 
 
 def cached_maps(

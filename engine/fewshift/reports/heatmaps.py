@@ -42,7 +42,7 @@ def matrix_figure(matrix: Matrix) -> Figure:
     scale = ScalarMappable(Normalize(lowest, matrix.reach), colormaps[_COLOURS[matrix.kind]])
     for square in squares:
         x, y = names.index(square.column), names.index(square.row)
-        corner, fill = (x - 0.5, y - 0.5), scale.cmap(scale.norm(square.value))
+        corner, fill = (x - 0.5, y - 0.5), tuple(scale.to_rgba(np.array([square.value]))[0])
         axes.add_patch(Rectangle(corner, 1, 1, facecolor=fill, edgecolor="white", linewidth=2))
         if square.is_thin:
             axes.add_patch(Rectangle(corner, 1, 1, facecolor="white", alpha=0.65))
@@ -50,7 +50,7 @@ def matrix_figure(matrix: Matrix) -> Figure:
             axes.add_patch(Rectangle(*inner, fill=False, edgecolor="#888", ls="--", linewidth=0.5))
         is_dark = np.dot(fill[:3], _LUMINANCE) < 0.5 and not square.is_thin
         colour = "white" if is_dark else "#666" if square.is_thin else "#1c2128"
-        for offset, text, size in ((-0.13, matrix.text(square), 8.5), (0.22, square.count, 6.5)):
+        for offset, text, size in ((-0.13, matrix.text(square), 8.5), (0.22, square.tally, 6.5)):
             axes.text(x, y + offset, text, ha="center", va="center", size=size, color=colour)
     axes.patch.set(hatch="////", edgecolor="#e4e4e4")
     ticks = [name if len(name) <= 24 else f"{name[:23]}…" for name in names]

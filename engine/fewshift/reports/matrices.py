@@ -17,7 +17,7 @@ class Square(NamedTuple):
     row: str
     column: str
     value: float
-    count: str
+    tally: str
     """What the value rests on."""
     importance: float
     is_thin: bool = False

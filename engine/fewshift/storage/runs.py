@@ -34,7 +34,7 @@ class Run:
     recipe: str
     settings: Mapping[str, Value]
     recipe_settings: Mapping[str, Value]
-    shape: Mapping[str, int]
+    shape: Mapping[str, Any]
     backbone: Backbone
     backbone_identity: str
     words: Words

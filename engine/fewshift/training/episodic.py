@@ -22,12 +22,19 @@ from fewshift.training.augmentation import PixelLoader
 from fewshift.training.stage import Stage
 from fewshift.training.task import Task
 
-_QUICK_VALIDATIONS = 10
+_MOST_SHARPENING = 1.5
 _EPOCHS_PER_RATE = 10
 
 
 def new_method(task: Task, sample_maps: Tensor, vocabulary: Vocabulary) -> Method:
-    shape = Shape(sample_maps.shape[1], sample_maps.shape[-1], vocabulary.classes.shape[1])
+    text_tower = task.backbone.has_text_tower and not task.paper
+    shape = Shape(
+        sample_maps.shape[1],
+        sample_maps.shape[-1],
+        vocabulary.classes.shape[1],
+        task.backbone.architecture,
+        text_tower,
+    )
     with seeded(task.seed):
         return task.method(task.params, shape).to(task.device)
 
@@ -36,6 +43,20 @@ def validation_score(method: Method, source: Source, task: Task, context: JobCon
     episodes = task.validation
     scores = score_episodes(method, source, episodes, context)
     return Evaluation("", episodes, scores.reshape(*episodes.queries.shape, -1)).score
+
+
+def calibrate(method: Method, source: Source, task: Task, context: JobContext) -> None:
+    """Choose the confidence scale with the least cross-entropy on the validation episodes."""
+    episodes = task.validation
+    logits = torch.from_numpy(score_episodes(method, source, episodes, context))
+    evidence = method.calibrated(logits, episodes.plan.shots).flatten(0, 1)
+    ways, queries = episodes.queries.shape[1:]
+    targets = torch.arange(ways).repeat_interleave(queries).repeat(len(episodes))
+    # Capped, or validation classes that are all too easy would make every answer certain.
+    scales = np.geomspace(1e-4, _MOST_SHARPENING, 80).tolist()
+    method.confidence_scale *= min(
+        scales, key=lambda scale: float(nn.functional.cross_entropy(scale * evidence, targets))
+    )
 
 
 def frozen_stage(task: Task, method: Method, source: Source) -> Stage:
@@ -53,7 +74,9 @@ def frozen_stage(task: Task, method: Method, source: Source) -> Stage:
         load=lambda step: (rows[step], source.maps(rows[step])),
         losses=_episode_losses(task, method, source.vocabulary, lambda maps: maps),
         validate=lambda context: validation_score(method, source, task, context),
-        validate_every=paper.episodes_per_epoch if paper else max(1, steps // _QUICK_VALIDATIONS),
+        validate_every=paper.episodes_per_epoch
+        if paper
+        else max(1, steps // method.quick_validations),
         keep_best=True,
         seed=task.seed,
         device=task.device,

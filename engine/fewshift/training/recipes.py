@@ -19,7 +19,7 @@ from fewshift.models.source import Source, Vocabulary, cached_maps
 from fewshift.storage.runs import BACKBONE_FILE
 from fewshift.training.augmentation import PixelLoader
 from fewshift.training.checkpoints import Checkpoint, Record, key_of
-from fewshift.training.episodic import end_to_end_stage, frozen_stage, new_method
+from fewshift.training.episodic import calibrate, end_to_end_stage, frozen_stage, new_method
 from fewshift.training.pretraining import Classifier, label_stage
 from fewshift.training.stage import run_stage
 from fewshift.training.task import Task
@@ -62,7 +62,10 @@ def train_paper(task: Task, folder: Path, context: JobContext) -> Trained:
     method = new_method(task, classifier.blank_maps, vocabulary)
     stage = end_to_end_stage(task, method, classifier.network, pixels, vocabulary)
     records.append(run_stage(stage, Checkpoint(task.key()), context))
-    return Trained(method, freeze(classifier.network), records)
+    extractor = freeze(classifier.network)
+    maps = cached_maps(extractor, task.dataset, task.validation_rows, whole=True, context=context)
+    calibrate(method, Source(maps, vocabulary), task, context)
+    return Trained(method, extractor, records)
 
 
 def _train_backbone(
@@ -94,7 +97,7 @@ def _train_on_frozen(
     records: list[Record],
     context: JobContext,
 ) -> Trained:
-    learns = task.needs.training
+    learns = task.needs.training or task.needs.adapts
     rows = np.union1d(task.train_rows, task.validation_rows) if learns else task.validation_rows
     maps = cached_maps(extractor, task.dataset, rows, whole=task.needs.maps, context=context)
     source = Source(maps, vocabulary)
@@ -103,6 +106,7 @@ def _train_on_frozen(
         with torch.no_grad():
             method.fit(_base_classes(task, source, extractor, context))
     record = run_stage(frozen_stage(task, method, source), Checkpoint(task.key()), context)
+    calibrate(method, source, task, context)
     return Trained(method, extractor, [*records, record])
 
 

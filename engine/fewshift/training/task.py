@@ -22,7 +22,7 @@ from fewshift.heads.method import Method
 from fewshift.heads.settings import MethodParams, TrainedParams
 from fewshift.jobs import JobContext
 from fewshift.methods import method_class
-from fewshift.models.source import Vocabulary, look_up_words
+from fewshift.models.source import Vocabulary, look_up_words, name_vocabulary
 from fewshift.models.spec import DEFAULT_METHOD, ModelSpec
 from fewshift.params import Value
 from fewshift.storage.versioned import package_versions
@@ -77,6 +77,8 @@ class Task:
         return self.words.identity() if self.needs.class_words else ""
 
     def vocabulary(self, context: JobContext) -> Vocabulary:
+        if self.needs.text_tower and self.backbone.has_text_tower and not self.paper:
+            return name_vocabulary(self.dataset, self.validation.supports, self.device, context)
         rows = np.union1d(self.train_rows, self.validation.supports)
         return look_up_words(
             self.words,
@@ -123,7 +125,9 @@ def prepare_task(dataset: Dataset, spec: ModelSpec, settings: EpisodeSettings) -
     if paper:
         backbone = _from_pixels(choose_backbone(spec.backbone or DEFAULT_BACKBONE), paper)
     else:
-        backbone = choose_backbone(spec.backbone, for_demo=dataset.is_demo)
+        backbone = choose_backbone(
+            spec.backbone, for_demo=dataset.is_demo, default=method.default_backbone
+        )
     split = split_for_training(dataset, settings.seed)
     plan = _fitted_plan(dataset, split.train, settings, _optimisation(params).train_queries)
     validation, note = _validation_plan(dataset, split, settings)

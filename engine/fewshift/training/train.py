@@ -13,6 +13,7 @@ from fewshift.data.dataset import Dataset
 from fewshift.data.splits import scored_classes, split_for_training
 from fewshift.episodes.plan import EpisodeSettings, plan_episodes
 from fewshift.jobs import QUIET, JobContext
+from fewshift.models.adaptation import adapted
 from fewshift.models.model import SEEN_PHOTOS, Model, load_model, needs_training
 from fewshift.models.spec import ModelSpec
 from fewshift.storage import runs
@@ -47,7 +48,7 @@ def ready_model(
 ) -> Model:
     """Load a model, training it first if it needs that and the same training is not cached."""
     if not needs_training(spec):
-        return load_model(spec, context, for_demo=dataset.is_demo)
+        return adapted(load_model(spec, context, for_demo=dataset.is_demo), dataset, context)
     task = prepare_task(dataset, spec, settings)
     # Quick runs take a minute to repeat, so they may be cleared with the cache.
     folder = (data_folder if task.paper else cache_folder)("trained") / task.key()

@@ -9,26 +9,18 @@ import numpy as np
 from safetensors.numpy import load
 
 from fewshift.jobs import JobContext
-from fewshift.storage.home import cache_folder
 from fewshift.storage.hub import hub_folder
-from fewshift.words.table import Vector, WordTable
+from fewshift.words.table import Vector, remembered
 
 REPOSITORY = "sentence-transformers/all-MiniLM-L6-v2"
 _FILES = ("config.json", "tokenizer_config.json", "tokenizer.json", "model.safetensors")
-_BATCH = 64
 
 
 def encoded_phrases(phrases: Sequence[str], context: JobContext) -> dict[str, Vector]:
     """Unit vectors for the phrases that the encoder has any token for."""
-    table = WordTable(cache_folder("words") / "all-MiniLM-L6-v2.v1.sqlite")
-    known = _demo_vectors() | table.read(phrases)
-    missing = [phrase for phrase in dict.fromkeys(phrases) if phrase not in known]
-    for start in range(0, len(missing), _BATCH):
-        context.progress("Encoding names", start, len(missing))
-        fresh = encode(missing[start : start + _BATCH], context)
-        table.write(fresh.items())
-        known |= fresh
-    return {phrase: known[phrase] for phrase in phrases if phrase in known}
+    shipped = {phrase: _demo_vectors()[phrase] for phrase in phrases if phrase in _demo_vectors()}
+    others = [phrase for phrase in phrases if phrase not in shipped]
+    return shipped | remembered("all-MiniLM-L6-v2", others, encode, context)
 
 
 def encode(phrases: Sequence[str], context: JobContext) -> dict[str, Vector]:

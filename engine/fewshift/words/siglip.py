@@ -4,17 +4,24 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 
 from fewshift.devices import fast_dtype, seeded
 from fewshift.features.backbones import BACKBONES, WEIGHTS_FILE
 from fewshift.jobs import JobContext
 from fewshift.storage.hub import hub_folder
-from fewshift.words.table import Vector
+from fewshift.words.table import Vector, remembered
 
 REPOSITORY = BACKBONES["siglip2"].repository
 FILES = ("config.json", "tokenizer.json", WEIGHTS_FILE)
 _PROMPT = "a photo of a {}."
+
+
+def name_vectors(names: Sequence[str], context: JobContext) -> Vector:
+    phrases = [" ".join(name.replace("_", " ").split()) for name in names]
+    known = remembered("siglip2-base", phrases, encode, context)
+    return np.stack([known[phrase] for phrase in phrases])
 
 
 def encode(phrases: Sequence[str], context: JobContext) -> dict[str, Vector]:

@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 from torch.utils.flop_counter import FlopCounterMode
 
-from fewshift.heads.classifiers import classify
+from fewshift.heads.classifiers import fit_classifier
 from fewshift.heads.inputs import Shape, membership
 from fewshift.methods import method_class
 from helpers import SHAPE, build_method, logits_of, random_episode
@@ -124,7 +124,7 @@ def test_linear_heads_predict_as_scikit_learn_does(classifier, reference, ways):
     generator = torch.Generator().manual_seed(0)
     supports, queries = (torch.rand(3, n, 12, generator=generator) for n in (ways * 4, 200))
     members = membership([4] * ways, torch.device("cpu"))
-    ours = classify(classifier, supports, members, queries).argmax(-1).numpy()
+    ours = fit_classifier(classifier, supports, members)(queries).argmax(-1).numpy()
     theirs = [
         reference.fit(given.numpy(), members.argmax(0)).predict(asked.numpy())
         for given, asked in zip(supports, queries, strict=True)

@@ -43,6 +43,11 @@ class Backbone:
     """``pretrained`` on other images, trained ``from scratch``, or the user's ``checkpoint``."""
 
     @property
+    def has_text_tower(self) -> bool:
+        """Weights of the user's own no longer line up with the published text tower."""
+        return self.architecture == "siglip" and not self.weights
+
+    @property
     def visible_share(self) -> float:
         """The central share of a photo's width and height that the network sees."""
         return self.size / (self.crop_from or self.size)
@@ -91,12 +96,14 @@ BACKBONES = {
 }
 
 
-def choose_backbone(name: str | None = None, *, for_demo: bool = False) -> Backbone:
-    """Look up a backbone or a timm model. The demo uses its own until ResNet-18 is downloaded."""
-    if for_demo and (name == "conv4" or (not name and BACKBONES[DEFAULT_BACKBONE].needs_download)):
+def choose_backbone(
+    name: str | None = None, *, for_demo: bool = False, default: str = DEFAULT_BACKBONE
+) -> Backbone:
+    """Look up a backbone or a timm model. The demo uses its own until the default is downloaded."""
+    if for_demo and (name == "conv4" or (not name and BACKBONES[default].needs_download)):
         weights = files("fewshift_assets") / "demo" / "conv4.safetensors"
         return replace(BACKBONES["conv4"], title="Conv-4 (demo)", size=64, weights=str(weights))
-    name = name or DEFAULT_BACKBONE
+    name = name or default
     return BACKBONES.get(name) or _timm_backbone(name.removeprefix("timm/"))
 
 

@@ -1,0 +1,33 @@
+"""Letting a method that needs no training learn from training classes, where there are some."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from fewshift.data.dataset import Dataset
+from fewshift.heads.inputs import BaseClasses
+from fewshift.heads.metric import pool
+from fewshift.jobs import QUIET, JobContext
+from fewshift.models.model import Model
+from fewshift.models.source import cached_maps
+
+_MOST_PHOTOS = 2000
+_FEWEST_CLASSES = 10
+"""With fewer, the training classes say more about themselves than about the test classes."""
+
+
+def adapted(model: Model, dataset: Dataset, context: JobContext = QUIET) -> Model:
+    """Fit the method's statistics on the ``train`` split, if it has a use for them."""
+    classes = dataset.classes_in("train")
+    usable = len(classes) >= _FEWEST_CLASSES and dataset.classes_in("test")
+    if model.run or not model.needs.adapts or not usable:
+        return model
+    rows = np.random.default_rng(0).permutation(dataset.rows_of(classes))[:_MOST_PHOTOS]
+    maps = cached_maps(model.extractor, dataset, rows, whole=False, context=context)(rows)
+    shape = replace(model.method.shape, side=1, channels=maps.shape[-1])
+    method = type(model.method)(model.method.params, shape).to(model.device).eval()
+    method.fit(
+        BaseClasses(pool(maps), torch.from_numpy(dataset.class_ids[rows]).to(maps.device), maps)
+    )
+    return Model(method, model.extractor, model.words)

@@ -1,0 +1,1 @@
+"""Taking a classifier away: as an ONNX file, or as a scikit-learn estimator."""
