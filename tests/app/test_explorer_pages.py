@@ -83,6 +83,17 @@ def test_the_demos_top_finding_leads_to_its_episode_and_one_photo_cures_it(launc
     assert not user.workspace.scoring.flips
 
 
+def test_with_no_finding_the_page_says_so_and_leads_to_the_worst_group(user, monkeypatch):
+    monkeypatch.setattr("fewshift_app.workspace.failures.find_weak_pairs", lambda _: [])
+    findings = user.page("Failures").findings
+    worst = user.workspace.failures.analysis().breakdown.worst_group
+    assert findings.verdict.text().startswith("No attribute pair fails more than chance")
+    user.press("Open its episode")
+    photo = user.workspace.selection.current
+    assert (photo.label, photo.attribute) == (worst.label, worst.query_attribute)
+    assert user.workspace.scoring.of(photo).correct is False
+
+
 def test_failures_match_the_copied_command_and_export(user, capsys, save_as):
     page = user.page("Failures")
     printed = copied_command_prints(user, capsys)
@@ -92,7 +103,7 @@ def test_failures_match_the_copied_command_and_export(user, capsys, save_as):
         .accessibleName()
         .endswith(f"{printed['hm']:.1f} ± {printed['ci95']:.1f}")
     )
-    assert {(s.row, s.column): s.count for s in page.errors.matrix.squares} == {
+    assert {(s.row, s.column): s.tally for s in page.errors.matrix.squares} == {
         (c["support_attribute"], c["query_attribute"]): f"{c['errors']:,} of {c['queries']:,}"
         for c in printed["cells"]
     }
@@ -106,7 +117,7 @@ def test_every_number_leads_to_its_photos_and_each_failure_to_its_episode(user):
     page = user.page("Failures")
     square = max(page.errors.matrix.squares, key=lambda square: square.value)
     click_square(user, page.errors, square.row, square.column)
-    assert page.tally.text().startswith(square.count)
+    assert page.tally.text().startswith(square.tally)
     assert {photo.attribute for photo in page.photos.photos} == {square.column}
     user.bot.mouseClick(page.scores.itemAt(1).widget(), LEFT)
     user.settle()

@@ -17,11 +17,13 @@ from fewshift.data.dataset import NONE
 from fewshift.data.images import read_image
 from fewshift.episodes.episode import Episode
 from fewshift.episodes.plan import EpisodeSettings
+from fewshift.models.classify import classify_episode
 from fewshift.models.spec import ModelSpec
 from fewshift.training.train import ready_model
 
 _WAYS, _SHOTS, _QUERIES = 10, 5, 500
 _EDITS, _FRAMES, _POINTS = 9, 60, 50_000
+_SECONDS_BETWEEN_EDITS = 0.7
 _SHORT_TRAINING = {"steps": 2}
 """Scoring takes as long whatever the weights are."""
 
@@ -63,11 +65,16 @@ def _wait(condition):
         QCoreApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
 
 
+def _pause(seconds):
+    end = time.monotonic() + seconds
+    _wait(lambda: time.monotonic() > end)
+
+
 def _settle(window):
     workspace = window.workspace
     for _ in range(3):
         _wait(lambda: not workspace.jobs.active and not workspace.thumbnails.is_busy)
-        _wait(lambda since=time.monotonic(): time.monotonic() > since + 0.02)  # noqa: B008
+        _pause(0.02)
 
 
 def _large_episode(data):
@@ -98,7 +105,9 @@ def _time_edits(window, photos):
             QCoreApplication.processEvents()
         times.append((time.perf_counter() - started[0], time.process_time() - started[1]))
         workspace.episode.history.undo()
-        _settle(window)
+        # As with a person at work, the next edit comes whether or not the advice is ready.
+        _pause(_SECONDS_BETWEEN_EDITS)
+        _wait(lambda: workspace.scoring.is_current)
     return [1000 * statistics.median(column) for column in zip(*times, strict=True)]
 
 
@@ -120,9 +129,7 @@ def edits(data, methods=("protonet", "mcd", "tffcn")):
             spec = ModelSpec(method, settings={} if method == "protonet" else _SHORT_TRAINING)
             model = ready_model(data, spec, EpisodeSettings())
             workspace.model.use_run(model.run) if model.run else workspace.model.use(spec)
-            _settle(window)
-            workspace.episode.show("", replace(episode, queries=(*episode.queries, *spare)))
-            _settle(window)
+            classify_episode(model, replace(episode, queries=tuple(spare)))  # Caches features.
             workspace.episode.show("", episode)
             _settle(window)
             for name, photos, target in (

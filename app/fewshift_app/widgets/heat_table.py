@@ -49,7 +49,7 @@ class _Squares(QAbstractTableModel):
         lines = [f"{axis}: {name}" for axis, name in zip(self.matrix.axes, names, strict=True)]
         square = self.square(index)
         lines.append(
-            f"{self.matrix.text(square)} ({square.count}). {square.remark}"
+            f"{self.matrix.text(square)} ({square.tally}). {square.remark}"
             if square
             else "No queries."
         )
@@ -130,8 +130,8 @@ def _paint_square(
     font.setPixelSize(10)
     painter.setFont(font)
     has_count = frame.height() > 28
-    if has_count and painter.fontMetrics().horizontalAdvance(square.count) < frame.width():
-        painter.drawText(frame.translated(0, 8), _Align.AlignCenter, square.count)
+    if has_count and painter.fontMetrics().horizontalAdvance(square.tally) < frame.width():
+        painter.drawText(frame.translated(0, 8), _Align.AlignCenter, square.tally)
         frame = frame.translated(0, -6)
     if frame.width() > 26:
         font.setPixelSize(12 if has_count else 10)

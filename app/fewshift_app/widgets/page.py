@@ -39,7 +39,11 @@ class Page(QWidget):
 
     def refresh_soon(self) -> None:
         if self.isVisible():
-            self._soon.start()
+            self._soon.start(self.refresh_delay())
+
+    def refresh_delay(self) -> int:
+        """In milliseconds."""
+        return 0
 
     def refresh(self) -> None:
         raise NotImplementedError

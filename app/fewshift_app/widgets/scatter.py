@@ -71,7 +71,7 @@ class Scatter(QWidget):
         self._workspace = workspace
         self.points: Map | None = None
         self._colours: NDArray[np.str_] = np.array([], str)
-        self._rgb = self._handicaps = np.zeros(0, np.uint32)
+        self._rgb, self._handicaps = np.zeros(0, np.uint32), np.zeros(0, int)
         self.chosen = np.zeros(0, bool)
         """Which points are selected."""
         self.view, self._dots, self.thumbnails = LassoBox(), Dots(), Thumbnails(workspace)

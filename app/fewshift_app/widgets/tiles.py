@@ -1,15 +1,16 @@
 """How one photo is drawn, with what is known of it."""
 
 from dataclasses import dataclass
+from functools import cache
 
-from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QBrush, QColor, QFont, QImage, QPainter, QPen, QTransform
+from PySide6.QtCore import QPointF, QRectF, QSize, Qt
+from PySide6.QtGui import QBrush, QColor, QFont, QImage, QPainter, QPen, QPixmap, QTransform
 
 from fewshift_app.widgets.theme import RADIUS, colours, icon
 
 LINE_HEIGHT = 17
 _PILL_HEIGHT = 18
-_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
+_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextSingleLine
 
 
 @dataclass(frozen=True)
@@ -107,8 +108,15 @@ def _pill(painter: QPainter, inner: QRectF, text: str, fill: QColor, glyph: str 
     painter.setBrush(fill)
     painter.drawRoundedRect(pill, 5, 5)
     if glyph:
-        icon(glyph, "white").paint(painter, round(pill.left()) + 3, round(pill.top()) + 3, 12, 12)
+        mark = _mark(glyph, painter.device().devicePixelRatio())
+        painter.drawPixmap(round(pill.left()) + 3, round(pill.top()) + 3, mark)
     _text(painter, pill.adjusted(indent, 0, -3, 0), text, "white")
+
+
+@cache
+def _mark(glyph: str, ratio: float) -> QPixmap:
+    """Drawn once, because icon fonts are slow to paint."""
+    return icon(glyph, "white").pixmap(QSize(12, 12), ratio)
 
 
 def _text(painter: QPainter, area: QRectF, text: str, colour: str) -> None:
@@ -117,4 +125,4 @@ def _text(painter: QPainter, area: QRectF, text: str, colour: str) -> None:
             text, Qt.TextElideMode.ElideRight, int(area.width())
         )
         painter.setPen(QColor(colour))
-        painter.drawText(area, _LEFT | Qt.TextFlag.TextSingleLine, shown)
+        painter.drawText(area, _LEFT, shown)

@@ -6,7 +6,7 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
-from fewshift.analysis.breakdown import Breakdown, Cell, Examples, PhotoRecord
+from fewshift.analysis.breakdown import NO_ATTRIBUTE, Breakdown, Cell, Examples, PhotoRecord
 from fewshift.analysis.findings import Finding, find_weak_pairs, headline
 from fewshift.analysis.results import Evaluation
 from fewshift.reports.matrices import Matrix, confusion_matrix, error_matrix
@@ -28,8 +28,10 @@ class Focus:
 
     @classmethod
     def on_pair(cls, label: str | None, support: str, query: str) -> "Focus":
+        sides = ((support, "supports"), (query, "queries"))
+        pair = ", ".join(f"{name} {side}" for name, side in sides if name != NO_ATTRIBUTE)
         return cls(
-            f"{label or 'All classes'}: {support} supports, {query} queries",
+            ": ".join(filter(None, (label or "All classes", pair))),
             {"label": label, "support_attribute": support, "query_attribute": query},
         )
 

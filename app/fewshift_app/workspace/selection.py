@@ -47,4 +47,6 @@ class Selection(QObject):
         """Let go of photos that left the episode, and take up the labels of those that moved."""
         now = {photo.path: photo for photo in all_photos(self._episode.current)}
         gone, self._in_episode = self._in_episode - now.keys(), {*now}
-        self.set(now.get(path, photo) for path, photo in self._photos.items() if path not in gone)
+        kept = [now.get(path, photo) for path, photo in self._photos.items() if path not in gone]
+        if kept != self.photos:
+            self.set(kept)

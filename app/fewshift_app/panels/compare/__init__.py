@@ -98,7 +98,7 @@ class ComparePage(Page):
 
     def _photo_card(self, place: int) -> QFrame:
         grid = (self.gained, self.lost)[place]
-        grid.setFixedHeight(264)
+        grid.setFixedHeight(258)
         return box(column(*self._headings[place], GAP, grid, gap=0, margin=WIDE - TIGHT), "card")
 
     def _present(self, outcome: Outcome) -> None:

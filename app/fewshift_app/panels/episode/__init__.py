@@ -19,6 +19,8 @@ from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.commands import command_line
 
 _ROOMY_HEIGHT = 760
+_WAIT_FOR_PREDICTIONS_MS = 200
+"""Most arrive sooner, and drawing the page once rather than twice halves the wait."""
 
 
 class EpisodePage(Page):
@@ -87,6 +89,9 @@ class EpisodePage(Page):
         self._offer.setVisible(workspace.model.uses_demo_backbone)
         for part in (self.supports, self.queries, self.advice, self.settings):
             part.refresh()
+
+    def refresh_delay(self) -> int:
+        return _WAIT_FOR_PREDICTIONS_MS if self.workspace.jobs.find("scoring") else 0
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.refresh_soon()

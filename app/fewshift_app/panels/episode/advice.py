@@ -42,6 +42,7 @@ class AdviceStrip(QFrame):
         episode, photo = workspace.episode.current, workspace.selection.current
         self.setVisible(
             workspace.scoring.has_enough_classes
+            and not (workspace.scoring.problem and workspace.scoring.predictions is None)
             and (workspace.data.dataset is not None or any(q.label for q in episode.queries))
         )
         answer = workspace.scoring.of(photo) if photo else None

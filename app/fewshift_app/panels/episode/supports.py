@@ -51,6 +51,7 @@ class ClassRow(QFrame):
         self.grid.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
         self._is_compact = self._is_mixed = False
         self._harm: dict[str, Change] = {}
+        self._shown: object = None
         self._dot = QLabel()
         self._hint = label("Drop photos here", "caption")
         self._hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -68,7 +69,15 @@ class ClassRow(QFrame):
 
     def refresh(self, is_compact: bool) -> None:
         """A compact row has its name beside its one photo, which leaves the photo more room."""
-        photos = self._workspace.episode.current.supports[self.name]
+        workspace = self._workspace
+        episode, advice = workspace.episode.current, workspace.insight.advice()
+        photos, colour = episode.supports[self.name], workspace.colours.of(self.name)
+        harmful = advice.harmful if advice else ()
+        self._harm = {c.photo.path: c for c in harmful if c.photo.label == self.name}
+        shown = (photos, episode.queries, workspace.data.dataset, is_compact, colour, self._harm)
+        if shown == self._shown:
+            return
+        self._shown = shown
         self._is_compact = is_compact and bool(photos)
         direction = QBoxLayout.Direction
         beside = self._is_compact
@@ -82,13 +91,10 @@ class ClassRow(QFrame):
         self._square_photo()
         attributes = dict.fromkeys(photo.attribute for photo in photos)
         self._is_mixed = len(attributes) > 1
-        workspace = self._workspace
-        note = coverage_note(workspace.episode.current, workspace.data.dataset, self.name)
+        note = coverage_note(episode, workspace.data.dataset, self.name)
         self._attributes.setText(", ".join(filter(None, attributes)) + " only" * bool(note))
         self.setToolTip(tip(note))
-        advice = workspace.insight.advice()
-        self._harm = {change.photo.path: change for change in advice.harmful} if advice else {}
-        self._dot.setPixmap(icon("circle", self._workspace.colours.of(self.name)).pixmap(13, 13))
+        self._dot.setPixmap(icon("circle", colour).pixmap(13, 13))
         self.grid.set_photos(photos)
         self.grid.setVisible(bool(photos))
         self._hint.setVisible(not photos)
