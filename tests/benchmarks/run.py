@@ -40,17 +40,21 @@ BENCHMARKS = {
 }
 
 
+def show(figures):
+    for figure in figures:
+        sign, limit = figure.target.split()
+        met = figure.value >= float(limit) if sign == ">=" else figure.value <= float(limit)
+        print(
+            f"{figure.name:<60}{figure.value:>9.3f}  {figure.target:<8}"
+            f"{'met' if met else 'MISSED':<8}{figure.detail}",
+            flush=True,
+        )
+
+
 def main(source, *names):
     data = fewshift.load_dataset(Path(source))
     for name in names or BENCHMARKS:
-        for figure in BENCHMARKS[name](data):
-            sign, limit = figure.target.split()
-            met = figure.value >= float(limit) if sign == ">=" else figure.value <= float(limit)
-            print(
-                f"{figure.name:<56}{figure.value:>9.3f}  {figure.target:<8}"
-                f"{'met' if met else 'MISSED':<8}{figure.detail}",
-                flush=True,
-            )
+        show(BENCHMARKS[name](data))
 
 
 if __name__ == "__main__":

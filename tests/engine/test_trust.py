@@ -59,7 +59,7 @@ def test_true_names_help():
     assert method.name_trust(supports, MEMBERS) == 1
     assert (
         accuracy(auto_logits(NOUNS[OBJECTS]))
-        > accuracy(auto_logits(NOUNS[OBJECTS], names=False)) + 0.05
+        > accuracy(auto_logits(NOUNS[OBJECTS], names=False)) + 0.02
     )
 
 

@@ -9,7 +9,7 @@ _SHARPNESS = 100.0
 """Turns a cosine between an image and a phrase into a logit, much as SigLIP's own scale does."""
 _LISTED_ODDS, _OWN_ODDS = 2.0, 4.0
 """The head start, in logits, of any class name over a noun, and of a class's own name."""
-_WEIGHT_AT_ONE_SHOT = 5.0
+_WEIGHT_AT_ONE_SHOT = 8.0
 """It fades as supports grow: they say what the user means by a name better than the name does."""
 _FAMILIARITY_PER_LOGIT = 0.04
 _MOST_FAMILIARITY = 0.1
@@ -40,7 +40,7 @@ class NameEvidence:
             .softmax(-1)
             .tensor_split([len(members)], -1)
         )
-        weight = self.trust * _WEIGHT_AT_ONE_SHOT * 3 / (2 + members.sum(1).mean())
+        weight = self.trust * _WEIGHT_AT_ONE_SHOT * 2 / (1 + members.sum(1).mean())
         self._phrases = weight * (of_names @ self._names + of_nouns @ nouns)
 
     def scores(self, queries: Tensor) -> Tensor:

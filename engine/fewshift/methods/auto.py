@@ -19,7 +19,7 @@ from fewshift.params import param
 
 _CENTRING = 0.5
 """The share of what all classes have in common that is taken away."""
-_BASE_SHRINKAGE = 1.0
+_BASE_SHRINKAGE = 0.5
 _SUPPORT_SHRINKAGE = 0.3
 _SHARPNESS = 10.5
 
