@@ -150,6 +150,7 @@ def generation(data):
             logits["literal"] = -torch.cdist(queries[:episodes], prototypes).square()
 
         def ours(method=method, episodes=episodes, logits=logits):
+            method._sums.clear()  # Or a repeat would only look its prototypes up.
             logits["ours"] = method.score(supports[:episodes], members, queries[:episodes])
 
         ours()  # The noise bank is computed once per model.

@@ -17,6 +17,7 @@ from fewshift.heads.settings import ClassifierParams, MethodParams, TrainedParam
 from fewshift.params import Value, param
 
 _CLASSES_AT_ONCE = 32
+_MOST_REMEMBERED = 10_000
 _RESIDUAL_START = 0.1
 """Shrinks the last layer, so that a residual generator starts near the identity."""
 _MARGIN = 0.02
@@ -90,6 +91,7 @@ class Generator(Method):
         self.register_buffer("low", torch.zeros(shape.channels))
         self.register_buffer("span", torch.ones(shape.channels))
         self._bank: Tensor | None = None
+        self._sums: dict[bytes, Tensor] = {}
 
     @classmethod
     def needs(cls, params: MethodParams) -> Needs:
@@ -129,13 +131,14 @@ class Generator(Method):
             self.low = low - _MARGIN * self.span
 
     def train(self, mode: bool = True) -> Self:
-        self._bank = None  # It was computed with weights that may have changed.
+        self._bank, self._sums = None, {}  # They came from weights that may have changed.
         return super().train(mode)
 
     def generate(self, prototypes: Tensor, shaped_noise: Tensor) -> Tensor:
         """``[classes, samples, side, side, channels]`` maps in [0, 1], from scaled prototypes."""
         return self._sample(*self._class_parts(prototypes), shaped_noise)
 
+    @torch.no_grad()
     def generated_vectors(self, prototypes: Tensor) -> Tensor:
         """``[classes, B, channels]`` pooled features, from ``[classes, side, side, channels]``."""
         vectors = prototypes.new_empty(len(prototypes), self.params.generated, self.shape.channels)
@@ -159,16 +162,8 @@ class Generator(Method):
     def encode_supports(self, supports: Examples) -> Tensor:
         return supports.maps
 
-    def encode_lone_supports(self, supports: Examples) -> Tensor:
-        """A class of one photo has the same prototype in every episode, so generate it once."""
-        if self.params.classifier != "prototype":
-            return supports.maps
-        return self._prototypes(supports.maps, 1)
-
     def scorer(self, supports: Tensor, members: Tensor) -> QueryFunction:
         classifier, each = self.params.classifier, torch.eye(len(members)).to(members)
-        if supports.ndim == 3:
-            return fit_classifier(classifier, supports, each)
         means = class_means(supports, members)
         if classifier == "prototype":
             shots = members.sum(1).repeat(len(supports))[:, None]
@@ -206,10 +201,26 @@ class Generator(Method):
         prototypes = self._prototypes(means, members.sum(1)[:, None])
         return Landmarks(pool(supports), prototypes, self.generated_vectors(means))
 
-    def _prototypes(self, means: Tensor, shots: Tensor | int) -> Tensor:
-        """Equation 5: the mean of the K real and B generated vectors."""
-        generated = [self.generated_vectors(part).sum(1) for part in means.split(_CLASSES_AT_ONCE)]
-        return (pool(means) * shots + torch.cat(generated)) / (shots + self.params.generated)
+    def _prototypes(self, means: Tensor, shots: Tensor) -> Tensor:
+        """Equation 5: the mean of the K real and B generated vectors.
+
+        The same supports come back in episode after episode and edit after edit, so the sum of
+        what they generate is remembered.
+        """
+        pooled = pool(means)
+        keys = [row.tobytes() for row in pooled.cpu().numpy()]
+        sums = {key: known for key in keys if (known := self._sums.get(key)) is not None}
+        new = list({key: row for row, key in enumerate(keys) if key not in sums}.values())
+        for start in range(0, len(new), _CLASSES_AT_ONCE):
+            rows = new[start : start + _CLASSES_AT_ONCE]
+            sums |= zip(
+                (keys[row] for row in rows), self.generated_vectors(means[rows]).sum(1), strict=True
+            )
+        if len(self._sums) > _MOST_REMEMBERED:
+            self._sums = {}
+        self._sums |= sums
+        generated = torch.stack([sums[key] for key in keys])
+        return (pooled * shots + generated) / (shots + self.params.generated)
 
     def _scaled(self, maps: Tensor) -> Tensor:
         return (maps - self.low) / self.span

@@ -90,10 +90,6 @@ class Method(nn.Module):
         """``[n, ...]`` codes of prepared supports."""
         return self.encode_queries(supports.maps)
 
-    def encode_lone_supports(self, supports: Examples) -> Tensor:
-        """The same, where each is known to be its class's only support."""
-        return self.encode_supports(supports)
-
     def encode_queries(self, maps: Tensor) -> Tensor:
         """``[n, ...]`` codes of prepared maps."""
         return pool(maps)

@@ -22,13 +22,11 @@ _VALUES_PER_BATCH = 2**22
 _MOST_CODE_BYTES = 2**29
 
 
-def support_codes(
-    method: Method, source: Source, rows: Ids, context: JobContext, *, lone: bool = False
-) -> Tensor:
-    encode = method.encode_lone_supports if lone else method.encode_supports
-    return _in_batches(
-        method, lambda part: encode(method.prepared(source.examples(part))), rows, context
-    )
+def support_codes(method: Method, source: Source, rows: Ids, context: JobContext) -> Tensor:
+    def encode(part: Ids) -> Tensor:
+        return method.encode_supports(method.prepared(source.examples(part)))
+
+    return _in_batches(method, encode, rows, context)
 
 
 def query_codes(method: Method, source: Source, rows: Ids, context: JobContext) -> Tensor:
@@ -96,7 +94,7 @@ def score_episodes(
         rows.reshape(len(episodes), -1) for rows in (episodes.supports, episodes.queries)
     )
     code_bytes = (
-        support_codes(method, source, supports[0, :1], context, lone=shots == 1).nbytes,
+        support_codes(method, source, supports[0, :1], context).nbytes,
         query_codes(method, source, queries[0, :1], context).nbytes,
     )
     done = 0
@@ -115,7 +113,7 @@ def score_episodes(
             return np.concatenate(list(halves))
         return score_codes(
             method,
-            support_codes(method, source, support_rows, context, lone=shots == 1),
+            support_codes(method, source, support_rows, context),
             support_positions,
             [shots] * ways,
             query_codes(method, source, query_rows, context),

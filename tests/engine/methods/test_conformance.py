@@ -58,14 +58,6 @@ def test_a_photo_is_encoded_the_same_alone_and_in_company(name):
     torch.testing.assert_close(alone[0], together[0], atol=1e-4, rtol=1e-4)
 
 
-def test_the_shortcut_for_lone_supports_changes_no_score(name):
-    method, episode = build_method(name), random_episode(shots=1)
-    supports = method.encode_lone_supports(method.prepared(episode.supports))
-    queries = method.encode_queries(method.prepare(episode.queries.maps))
-    logits = method.score(supports[None], episode.members, queries[None])[0].detach()
-    np.testing.assert_allclose(logits, logits_of(method, episode), atol=1e-3)
-
-
 def test_training_on_one_episode_lowers_its_loss(name):
     method, episode = build_method(name, additions=False), random_episode()
     if not list(method.parameters()):

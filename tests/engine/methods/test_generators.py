@@ -130,3 +130,11 @@ def test_linear_heads_predict_as_scikit_learn_does(classifier, reference, ways):
         for given, asked in zip(supports, queries, strict=True)
     ]
     assert (ours == theirs).mean() >= 0.995
+
+
+def test_remembered_prototypes_are_forgotten_when_the_weights_change():
+    method, episode = build_method("tffcn", additions=False), random_episode()
+    before = logits_of(method, episode)
+    assert np.array_equal(logits_of(method, episode), before)
+    method.train().output.bias.data += 1
+    assert not np.allclose(logits_of(method.eval(), episode), before)
