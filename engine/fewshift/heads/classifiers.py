@@ -9,7 +9,7 @@ from torch import Tensor
 
 from fewshift.heads.metric import class_means, squared_distances
 
-_DISTANCE_SHARPNESS = 4.5
+_DISTANCE_SHARPNESS, _WHITENED_SHARPNESS = 4.5, 7.5
 DISTANCE_CONFIDENCE = {"siglip": 2.1, "vit_small_patch14_dinov2": 1.0}
 
 
@@ -32,9 +32,11 @@ def fit_classifier(
     return logits
 
 
-def classifier_evidence(classifier: str, logits: Tensor) -> Tensor:
-    """Ratios of distances mean the same on every backbone, which their differences do not."""
-    return -_DISTANCE_SHARPNESS * torch.log(-logits) if classifier == "prototype" else logits
+def classifier_evidence(classifier: str, logits: Tensor, *, whitened: bool) -> Tensor:
+    """Ratios of distances mean much the same on every data set, and their differences do not."""
+    if classifier != "prototype":
+        return logits
+    return -(_WHITENED_SHARPNESS if whitened else _DISTANCE_SHARPNESS) * torch.log(-logits)
 
 
 def _fit_logistic(vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:

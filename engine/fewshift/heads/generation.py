@@ -175,7 +175,7 @@ class Generator(Method):
         return fit_classifier(classifier, vectors, torch.cat([members, owners], 1))
 
     def evidence(self, logits: Tensor) -> Tensor:
-        return classifier_evidence(self.params.classifier, logits)
+        return classifier_evidence(self.params.classifier, logits, whitened=self.params.whiten)
 
     def losses(self, episode: TrainingEpisode) -> dict[str, Tensor]:
         """Equation 2 of the TFFCN paper, as a mean over elements."""

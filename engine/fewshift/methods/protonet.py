@@ -56,4 +56,4 @@ class ProtoNet(Method):
         return fit_classifier(self.params.classifier, supports, members)
 
     def evidence(self, logits: Tensor) -> Tensor:
-        return classifier_evidence(self.params.classifier, logits)
+        return classifier_evidence(self.params.classifier, logits, whitened=self.params.whiten)

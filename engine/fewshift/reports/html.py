@@ -27,9 +27,10 @@ _PHOTOS_PER_STRIP = 7
 
 
 def write_report(
-    evaluations: Sequence[Evaluation], path: Path, context: JobContext = QUIET
+    evaluations: Sequence[Evaluation], path: str | Path, context: JobContext = QUIET
 ) -> None:
     """``evaluations`` are of the same episodes. The others are compared with the first."""
+    path = Path(path)
     if path.suffix.lower() not in (".html", ".htm"):
         raise FewshiftError(f"A report is saved as an .html file, not as {path.name}.")
     parts = []

@@ -22,7 +22,7 @@ from fewshift.training.augmentation import PixelLoader
 from fewshift.training.stage import Stage
 from fewshift.training.task import Task
 
-_MOST_SHARPENING = 3.0
+_MOST_SHARPENING = 1.3
 _EPOCHS_PER_RATE = 10
 
 

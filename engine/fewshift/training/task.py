@@ -1,6 +1,7 @@
 """A training request, checked and resolved before any work starts."""
 
-import inspect
+import os
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -13,7 +14,14 @@ from fewshift.data.dataset import Dataset, Ids
 from fewshift.data.index import file_digest
 from fewshift.data.splits import ClassSplit, split_for_training
 from fewshift.devices import choose_device, fast_dtype
-from fewshift.episodes.plan import USUAL_WAYS, EpisodePlan, EpisodeSettings, Pool, plan_episodes
+from fewshift.episodes.plan import (
+    LIMITS,
+    USUAL_WAYS,
+    EpisodePlan,
+    EpisodeSettings,
+    Pool,
+    plan_episodes,
+)
 from fewshift.episodes.sampler import Episodes, sample_episodes
 from fewshift.errors import FewshiftError
 from fewshift.features.backbones import DEFAULT_BACKBONE, Backbone, choose_backbone
@@ -32,6 +40,7 @@ from fewshift.words.lookup import Words
 
 _VALIDATION_EPISODES = {"shift": 600, "standard": 200}
 _VALIDATION_QUERIES = 5
+_MOST_PHOTOS_DRAWN = 200_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,11 +113,17 @@ class Task:
 
     def key(self) -> str:
         """Names everything that decides the trained run, including the method's own code."""
-        lineage = [parent for parent in self.method.__mro__ if issubclass(parent, Method)]
-        files = [Path(inspect.getfile(parent)) for parent in lineage]
+        modules = (
+            sys.modules.get(parent.__module__)
+            for parent in self.method.__mro__
+            if issubclass(parent, Method)
+        )
+        files = [Path(getattr(module, "__file__", "")) for module in modules]
         return key_of(
             self.backbone_key(),
             [file_digest(file) for file in files if file.is_file()],
+            # A method typed into a notebook has no file, so only that process may reuse its runs.
+            all(file.is_file() for file in files) or (os.getpid(), id(self.method)),
             self.method.name,
             self.params,
             self.paper,
@@ -130,6 +145,7 @@ def prepare_task(dataset: Dataset, spec: ModelSpec, settings: EpisodeSettings) -
         )
     split = split_for_training(dataset, settings.seed)
     plan = _fitted_plan(dataset, split.train, settings, _optimisation(params).train_queries)
+    _check_length(plan, paper, _optimisation(params))
     validation, note = _validation_plan(dataset, split, settings)
     free = [field for field in params.fields() if field.after_training]
     return Task(
@@ -146,6 +162,17 @@ def prepare_task(dataset: Dataset, spec: ModelSpec, settings: EpisodeSettings) -
         sample_episodes(replace(validation, episodes=_VALIDATION_EPISODES[validation.protocol])),
         (*split.notes, *filter(None, [note])),
     )
+
+
+def _check_length(plan: EpisodePlan, paper: PaperParams | None, quick: TrainedParams) -> None:
+    """Every training episode is drawn before the first step."""
+    steps = paper.episode_epochs * paper.episodes_per_epoch if paper else quick.steps
+    most = min(
+        LIMITS["episodes"][1], _MOST_PHOTOS_DRAWN // (plan.ways * (plan.shots + plan.queries))
+    )
+    if steps > most:
+        name = "episode_epochs × episodes_per_epoch" if paper else "steps"
+        raise FewshiftError(f"{name} must be at most {most:,} for these episodes, not {steps:,}.")
 
 
 def _optimisation(params: MethodParams) -> TrainedParams:
