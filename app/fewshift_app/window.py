@@ -10,13 +10,13 @@ from fewshift_app.shell.header import Header
 from fewshift_app.shell.job_bar import JobBar
 from fewshift_app.shell.menus import add_menus
 from fewshift_app.shell.pages import Pages
-from fewshift_app.widgets.dialogs import QuestionDialog
+from fewshift_app.widgets.dialogs import Dialog, QuestionDialog, confirm
 from fewshift_app.widgets.drops import DropTarget
 from fewshift_app.widgets.parts import box, column, row
 from fewshift_app.widgets.states import Banner
 from fewshift_app.widgets.theme import theme
 from fewshift_app.workspace import Workspace
-from fewshift_app.workspace.prompts import Question
+from fewshift_app.workspace.prompts import Offer, Question
 
 _SIZE = QSize(1440, 900)
 
@@ -41,8 +41,10 @@ class MainWindow(QMainWindow):
         DropTarget(self, from_inside=False).dropped.connect(workspace.intake.take)
         workspace.prompts.noticed.connect(self.banner.present)
         workspace.prompts.asked.connect(self._ask)
+        workspace.prompts.offered.connect(self._offer)
         workspace.prompts.crashed.connect(self.report)
-        workspace.data.changed.connect(self._name)
+        workspace.projects.changed.connect(self._name)
+        self._may_lose_work = False
         self._name()
         self.resize(_SIZE.boundedTo(self.screen().availableSize()))
         for key, restore in (
@@ -55,9 +57,15 @@ class MainWindow(QMainWindow):
         self.setFocus()
 
     def report(self, error: BaseException) -> None:
+        self.workspace.projects.save()
         report_error(self, error)
 
     def closeEvent(self, event: QCloseEvent) -> None:
+        if not self.workspace.projects.save() and not self._may_lose_work:
+            event.ignore()
+            text = "The latest changes could not be saved. Free some disk space to keep them."
+            confirm(self, "Quit without saving?", text, "Quit", self._close_anyway)
+            return
         self._layout.setValue("geometry", self.saveGeometry())
         self._layout.setValue("panels", self._splitter.saveState())
         self._layout.setValue("theme", theme().mode)
@@ -65,9 +73,18 @@ class MainWindow(QMainWindow):
         self.hide()  # A job may take a moment to save its checkpoint.
         self.workspace.close()
 
+    def _close_anyway(self) -> None:
+        self._may_lose_work = True
+        self.close()
+
+    def _offer(self, offer: Offer) -> None:
+        dialog = Dialog(self, offer.title, offer.text, offer.verb)
+        dialog.accepted.connect(offer.accepted)
+        dialog.rejected.connect(offer.declined)
+        dialog.open()
+
     def _ask(self, question: Question) -> None:
         QuestionDialog(self, question).open()
 
     def _name(self) -> None:
-        dataset = self.workspace.data.dataset
-        self.setWindowTitle(f"{dataset.name} – Fewshift" if dataset else "Fewshift")
+        self.setWindowTitle(f"{self.workspace.projects.current.title} – Fewshift")

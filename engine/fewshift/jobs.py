@@ -5,7 +5,7 @@ only in the listener that they give the context.
 """
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 
 from fewshift.errors import Cancelled
@@ -52,6 +52,8 @@ class JobContext:
     def __init__(self, listener: Callable[[Event], None] | None = None) -> None:
         self._listener = listener
         self._cancelled = threading.Event()
+        self.agreed_downloads: Container[str] | None = None
+        """If set, the only repositories of the Hub that the job may download from."""
 
     def cancel(self) -> None:
         """Ask the job to stop at its next report. Safe from any thread."""

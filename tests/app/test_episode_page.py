@@ -22,6 +22,7 @@ def test_the_demo_is_scored_offline_with_no_click_and_its_backbone_scores_nothin
     assert wrong(shifted) > wrong(same)
     user.drop(page.queries.area, next(small_folder.rglob("*.jpg")))
     assert user.workspace.scoring.predictions is None
+    user.press("Download SigLIP 2 (1.5 GB)")
     assert "Could not download" in page.problem.notice.text
     assert "Retry" in page.problem.notice.actions
     user.choose("Undo")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import explorer_quality
 import interaction
+import review
 import speed
 import window
 from speed import Figure
@@ -36,6 +37,7 @@ BENCHMARKS = {
         interaction.large_map,
         explorer_quality.suggestions,
         explorer_quality.overlays,
+        review.review,
     )
 }
 

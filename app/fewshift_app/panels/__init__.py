@@ -23,6 +23,7 @@ class PageEntry:
 PAGES = (
     PageEntry("Data", "folder-multiple-image", needs_engine=False),
     PageEntry("Episode", "view-grid-outline", needs_engine=False),
+    PageEntry("Label", "tag-check-outline", needs_engine=False),
     PageEntry("Train", "chart-bell-curve-cumulative"),
     PageEntry("Failures", "alert-decagram-outline"),
     PageEntry("Map", "scatter-plot-outline"),

@@ -14,6 +14,7 @@ from fewshift_app.widgets.pickers import (
     open_manifest,
     open_run,
 )
+from fewshift_app.widgets.projects import fill_project_menu
 from fewshift_app.widgets.theme import GAP, WIDE, set_icon
 from fewshift_app.widgets.wording import TERMS, literal, tip
 from fewshift_app.workspace import Workspace
@@ -24,12 +25,14 @@ class Header(QFrame):
         super().__init__()
         self.setObjectName("header")
         self._workspace = workspace
+        self.project = menu_button("Project", partial(fill_project_menu, self, workspace))
         self.data = menu_button("Data set", self._fill_data)
         self.method = menu_button("Method", self._fill_methods)
         self.backbone = menu_button("Backbone", self._fill_backbones)
         self.backbone.setToolTip(tip(TERMS["backbone"]))
         self.device = button("Starting…", self._explain_device, "quiet", "chip")
         layout = row(
+            *(label("Project", "muted"), self.project, GAP),
             *(label("Data", "muted"), self.data, GAP),
             *(label("Method", "muted"), self.method, GAP),
             *(label("Backbone", "muted", help=TERMS["backbone"]), self.backbone),
@@ -39,17 +42,22 @@ class Header(QFrame):
         self.setLayout(layout)
         for signal in (workspace.data.changed, workspace.model.changed):
             signal.connect(self._refresh)
+        workspace.projects.changed.connect(self._name)
         self._refresh()
+        self._name()
+
+    def _name(self) -> None:
+        set_caption(self.project, self._workspace.projects.current.title, 150)
 
     def _refresh(self) -> None:
         workspace = self._workspace
         dataset, model, device = workspace.data.dataset, workspace.model, workspace.engine.device
-        set_caption(self.data, dataset.name if dataset else "None")
-        set_caption(self.method, model.title)
+        set_caption(self.data, dataset.name if dataset else "None", 130)
+        set_caption(self.method, model.title, 170)
         backbone = (
             model.loaded.extractor.backbone if model.loaded else model.run and model.run.backbone
         )
-        unknown = backbone_title(model.spec.backbone, False) if device else "Loading…"
+        unknown = backbone_title(model.training_backbone, False) if device else "Loading…"
         set_caption(self.backbone, backbone.title if backbone else unknown)
         self.method.setEnabled(device is not None)
         self.backbone.setEnabled(device is not None)
@@ -80,6 +88,7 @@ class Header(QFrame):
         model, dataset = workspace.model, workspace.data.dataset
         for name, method in workspace.engine.methods.items():
             saved = [run for run in workspace.runs.all if run.method == name]
+            saved.sort(key=lambda run: run.backbone.name != self._backbone_in_use())
             choices = menu
             if method.needs_training:
                 choices = menu.addMenu(literal(method.title))
@@ -90,11 +99,19 @@ class Header(QFrame):
                 add_item(menu, method.title, use, ticked=is_used, help=method.summary)
             for run in saved:
                 use = partial(model.use_run, run)
-                add_item(choices, run.name, use, ticked=workspace.runs.is_in_use(run))
+                add_item(
+                    choices,
+                    f"{run.name}\t{run.backbone.title}",
+                    use,
+                    ticked=workspace.runs.is_in_use(run),
+                )
             if method.needs_training:
                 choices.addSeparator()
                 if dataset:
                     add_item(choices, f"Train on {dataset.name} now", partial(self._train, name))
+                else:
+                    pick = partial(open_folder, self, workspace)
+                    add_item(choices, "Open a data set to train on…", pick)
                 add_item(choices, "Training settings…", partial(self._set_up, name))
         menu.addSeparator()
         add_item(menu, "Open a run…", partial(open_run, self, workspace))
@@ -105,7 +122,9 @@ class Header(QFrame):
 
     def _set_up(self, method: str) -> None:
         workspace = self._workspace
-        workspace.training.choose(ModelSpec(method=method, backbone=workspace.model.spec.backbone))
+        workspace.training.choose(
+            ModelSpec(method=method, backbone=workspace.model.training_backbone)
+        )
         workspace.prompts.page_wanted.emit("Train")
 
     def _fill_backbones(self, menu: QMenu) -> None:
@@ -114,5 +133,9 @@ class Header(QFrame):
             menu.addAction(
                 "A run keeps its backbone; these switch to an untrained method"
             ).setEnabled(False)
-        current = model.loaded.extractor.backbone.name if model.loaded else model.spec.backbone
-        fill_backbone_menu(menu, current or DEFAULT_BACKBONE, model.use_backbone)
+        fill_backbone_menu(menu, self._backbone_in_use(), model.use_backbone)
+
+    def _backbone_in_use(self) -> str:
+        model = self._workspace.model
+        name = model.loaded.extractor.backbone.name if model.loaded else model.training_backbone
+        return name or DEFAULT_BACKBONE

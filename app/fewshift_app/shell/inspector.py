@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QCheckBox, QWidget
 
 from fewshift.data.dataset import Photo
 from fewshift.episodes.edits import all_photos
+from fewshift_app.panels.episode.health import support_warnings
 from fewshift_app.shell.explanation import Reasons
 from fewshift_app.widgets.captions import attribute_text, verdict
 from fewshift_app.widgets.dialogs import reveal
@@ -104,7 +105,10 @@ class Inspector(QWidget):
                     seen
                 ]
             facts.append(f"Attribute: {attribute}{remark}")
-        return facts + ["A support of its class"] * (photo in episode.supports.get(photo.label, ()))
+        if photo in episode.supports.get(photo.label, ()):
+            warning = support_warnings(self._workspace.insight.health()).get(photo.path, ())
+            facts += ["A support of its class", *warning[1:]]
+        return facts
 
     def _open(self) -> None:
         photos = self._workspace.selection.photos

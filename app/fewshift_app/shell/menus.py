@@ -8,9 +8,10 @@ from PySide6.QtWidgets import QMainWindow, QMenu
 
 from fewshift.storage.home import data_folder
 from fewshift_app.shell.pages import Pages
-from fewshift_app.widgets import pickers
+from fewshift_app.widgets import pickers, projects
 from fewshift_app.widgets.dialogs import Dialog, reveal
 from fewshift_app.widgets.drops import is_droppable, read_drop
+from fewshift_app.widgets.shipping import export_classifier
 from fewshift_app.widgets.theme import MODES, theme
 from fewshift_app.widgets.wording import TERMS
 from fewshift_app.workspace import Workspace
@@ -21,7 +22,15 @@ _Key = QKeySequence.StandardKey
 def add_menus(window: QMainWindow, workspace: Workspace, pages: Pages) -> None:
     bar = window.menuBar()
     file = bar.addMenu("&File")
-    _add(file, "&New empty episode", workspace.episode.clear, _Key.New)
+    _add(file, "&New project", workspace.projects.new, _Key.New)
+    _add(file, "Open a &project…", partial(projects.open_project, window, workspace))
+    recent = file.addMenu("Recen&t projects")
+    recent.aboutToShow.connect(partial(projects.fill_recent_menu, workspace, recent))
+    _add(file, "Ren&ame the project…", partial(projects.rename_project, window, workspace))
+    _add(file, "&Save a copy with its photos…", partial(projects.save_copy, window, workspace))
+    _add(file, "E&xport the classifier…", partial(export_classifier, window, workspace), "Ctrl+E")
+    file.addSeparator()
+    _add(file, "New &empty episode", workspace.episode.clear)
     _add(file, "&Open folder…", partial(pickers.open_folder, window, workspace), _Key.Open)
     manifest = partial(pickers.open_manifest, window, workspace)
     _add(file, "Open &manifest or zip…", manifest, "Ctrl+Shift+O")
@@ -39,7 +48,7 @@ def add_menus(window: QMainWindow, workspace: Workspace, pages: Pages) -> None:
         action.setShortcuts(keys)
         edit.addAction(action)
     edit.addSeparator()
-    _add(edit, "&Paste photos", partial(_paste, workspace), _Key.Paste)
+    _add(edit, "&Paste photos", partial(_paste, workspace, pages), _Key.Paste)
     _add(edit, "&Add queries…", partial(pickers.add_photos, window, workspace, None), "Ctrl+I")
     _add(edit, "&Deselect", workspace.selection.clear, "Esc")
     edit.addSeparator()
@@ -68,22 +77,26 @@ def _add(menu: QMenu, text: str, chosen: Callable[[], object], keys: _Key | str 
     return action
 
 
-def _paste(workspace: Workspace) -> None:
-    """Into the class of the selected support, or else among the queries."""
+def _paste(workspace: Workspace, pages: Pages) -> None:
     data = QGuiApplication.clipboard().mimeData()
     if not data or not is_droppable(data):
         workspace.prompts.tell("The clipboard holds no photo. Copy an image or its file first.")
         return
-    photo, supports = workspace.selection.current, workspace.episode.current.supports
-    place = photo.label if photo and photo in supports.get(photo.label, ()) else None
-    workspace.intake.add(read_drop(data), place)
-    workspace.prompts.page_wanted.emit("Episode")
+    if pages.current:
+        pages.current.take(read_drop(data))
+    else:
+        workspace.intake.add(read_drop(data), None)
 
 
 def _copy_command(workspace: Workspace, pages: Pages) -> None:
     if command := pages.current.command() if pages.current else "":
         QGuiApplication.clipboard().setText(command)
         workspace.prompts.tell(f"Copied: {command}")
+    elif workspace.model.is_own and pages.title in ("Episode", "Label"):
+        workspace.prompts.tell(
+            "A command needs photos to label, and one folder whose class folders hold exactly "
+            "these supports."
+        )
     elif workspace.data.tags_in_use:
         workspace.prompts.tell(
             "A command needs the tags in a file: export them as a manifest first."

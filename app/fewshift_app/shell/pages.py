@@ -41,6 +41,8 @@ class Pages(QObject):
         return self._built.get(self.title)
 
     def show(self, title: str) -> None:
+        title = title if title in self._entries else "Episode"
+        self._workspace.projects.note_page(title)
         if title != self.title:
             self._workspace.prompts.withdraw()
         self.title = title

@@ -31,20 +31,23 @@ def query_caption(workspace: Workspace, photo: Photo) -> Caption:
         detail = " · ".join(filter(None, (name, photo.attribute)))
     if answer is None:
         return Caption("…", detail=detail)
+    help = f"{verdict(answer)}\n{f'Labelled {truth}.' if photo.label else detail}"
+    if answer.label is None:
+        return Caption(f"near {answer.nearest}", detail=detail, help=help, is_unknown=True)
     return Caption(
-        answer.label or UNKNOWN,
-        workspace.colours.of(answer.label) if answer.label else "",
+        answer.label,
+        workspace.colours.of(answer.label),
         detail,
         answer.correct,
         f"{answer.confidence:.0%}",
-        f"{verdict(answer)}\n{f'Labelled {truth}.' if photo.label else detail}",
+        help,
         is_flipped=answer.correct is not None and photo.path in workspace.scoring.flips,
     )
 
 
 def verdict(answer: Prediction) -> str:
     if answer.label is None:
-        return f"Unlike every class. The nearest is {answer.nearest}."
+        return f"Unknown: unlike every class. The nearest is {answer.nearest}."
     start = {True: "Right: predicted", False: "Wrong: predicted", None: "Predicted"}[answer.correct]
     copy = " This photo is also a support." * answer.is_support
     return f"{start} {answer.label}, with {answer.confidence:.0%} confidence.{copy}"

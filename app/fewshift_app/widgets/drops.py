@@ -1,6 +1,8 @@
 """Drag and drop, and the clipboard, which carries the same data."""
 
+import tempfile
 from collections.abc import Sequence
+from pathlib import Path
 
 from PySide6.QtCore import QEvent, QMimeData, QObject, Qt, Signal
 from PySide6.QtGui import QDropEvent, QImage
@@ -28,7 +30,9 @@ def is_droppable(data: QMimeData) -> bool:
 def read_drop(data: QMimeData) -> Dropped:
     if isinstance(data, PhotosData):
         return Dropped(photos=data.photos)
-    if paths := [url.toLocalFile() for url in data.urls() if url.isLocalFile()]:
+    paths = [url.toLocalFile() for url in data.urls() if url.isLocalFile()]
+    # A browser sends its pixels along with a temporary file, which would not last.
+    if paths and not (data.hasImage() and Path(paths[0]).is_relative_to(tempfile.gettempdir())):
         return Dropped(paths=paths)
     return Dropped(image=QImage(data.imageData()))
 

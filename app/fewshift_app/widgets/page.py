@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QWidget
 from fewshift_app.widgets.parts import Item, Line, column, row, scrolling
 from fewshift_app.widgets.theme import GAP, WIDE
 from fewshift_app.workspace import Workspace
+from fewshift_app.workspace.intake import Dropped
 
 
 class Page(QWidget):
@@ -47,6 +48,14 @@ class Page(QWidget):
 
     def refresh(self) -> None:
         raise NotImplementedError
+
+    def take(self, dropped: Dropped) -> None:
+        """Pasted photos go to the class of the selected support, or else among the queries."""
+        workspace = self.workspace
+        photo, supports = workspace.selection.current, workspace.episode.current.supports
+        place = photo.label if photo and photo in supports.get(photo.label, ()) else None
+        workspace.intake.add(dropped, place)
+        workspace.prompts.page_wanted.emit("Episode")
 
     def command(self) -> str:
         """The command line that does what this page is set to do."""

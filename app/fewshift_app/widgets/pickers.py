@@ -77,5 +77,7 @@ def spec_titles(workspace: Workspace, spec: ModelSpec) -> tuple[str, str]:
         return next(((r.name, r.backbone.title) for r in runs), (Path(spec.run).name, "deleted"))
     dataset = workspace.data.dataset
     is_shipped = dataset is not None and dataset.is_demo
-    is_shipped &= bool(spec.backbone) or BACKBONES[DEFAULT_BACKBONE].needs_download
-    return workspace.engine.methods[spec.method].title, backbone_title(spec.backbone, is_shipped)
+    method = workspace.engine.methods[spec.method]
+    is_shipped &= bool(spec.backbone) or BACKBONES[method.default_backbone].needs_download
+    name = spec.backbone or ("" if is_shipped else method.default_backbone)
+    return method.title, backbone_title(name, is_shipped)

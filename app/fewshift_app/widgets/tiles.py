@@ -26,9 +26,12 @@ class Caption:
     is_flipped: bool = False
     """Whether the last edit changed the verdict."""
     warning: str = ""
+    is_unknown: bool = False
 
     @property
     def verdict(self) -> str:
+        if self.is_unknown:
+            return "Unknown"
         word = {True: "Right", False: "Wrong", None: self.warning}[self.correct]
         return f"Now {word.lower()}" if self.is_flipped else word
 
@@ -80,6 +83,8 @@ def paint_tile(
             (scheme.right, "check-bold") if caption.correct else (scheme.wrong, "close-thick")
         )
         _pill(painter, inner, caption.verdict, QColor(fill), glyph)
+    elif caption.is_unknown:
+        _pill(painter, inner, caption.verdict, QColor("#565d6e"), "help")
     elif caption.warning:
         _pill(painter, inner, caption.warning, QColor(scheme.wrong), "alert")
     if caption.tag and frame.width() > 52:

@@ -16,6 +16,9 @@ TERMS = {
     "interval.",
     "supports": "The example photos that define each class.",
     "queries": "The photos to classify.",
+    "strictness": "How like a class a photo must be. Below that it is called unknown.",
+    "leave-one-out": "Each support in turn is classified by the others. It flatters if your "
+    "supports are more alike than the photos to come.",
     "backbone": "The network that turns each photo into features for the method.",
 }
 

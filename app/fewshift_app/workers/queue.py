@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
@@ -11,6 +11,7 @@ from PySide6.QtCore import QObject, QThread, QTimer, Signal
 
 from fewshift.errors import Cancelled
 from fewshift.jobs import Event, JobContext, Partial, Progress
+from fewshift.storage.hub import DownloadNotAgreed
 
 T = TypeVar("T")
 
@@ -92,8 +93,12 @@ class JobQueue(QObject):
     failed = Signal(object, object)
     """The job, and an error that it does not explain itself."""
 
-    def __init__(self, parent: QObject) -> None:
+    download_needed = Signal(object, object)
+    """The job and the error. It waits to be submitted again, or told that it stopped."""
+
+    def __init__(self, parent: QObject, agreed_downloads: Container[str]) -> None:
         super().__init__(parent)
+        self._agreed_downloads = agreed_downloads
         self.jobs: list[Job[Any]] = []
         """The first is running."""
         self._worker = _Worker(self)
@@ -106,6 +111,7 @@ class JobQueue(QObject):
         if self._is_closed:
             return
         self.drop(job.key)
+        job.context.agreed_downloads = self._agreed_downloads
         self.jobs.append(job)
         if len(self.jobs) == 1:
             self._start()
@@ -170,6 +176,9 @@ class JobQueue(QObject):
             return
         if error is None:
             job.done(result)
+            return
+        if isinstance(error, DownloadNotAgreed) and DownloadNotAgreed not in job.explains:
+            self.download_needed.emit(job, error)
             return
         if job.stopped:
             job.stopped(error)

@@ -1,7 +1,11 @@
 """Everything that the pages share. They read its parts, call them, and listen to their signals."""
 
+from pathlib import Path
+
 from PySide6.QtCore import QObject
 
+from fewshift.storage.projects import is_project
+from fewshift.storage.runs import is_run
 from fewshift_app.workers.thumbnails import Thumbnails
 from fewshift_app.workspace.colours import ClassColours
 from fewshift_app.workspace.comparing import Comparing
@@ -14,9 +18,13 @@ from fewshift_app.workspace.failures import Failures
 from fewshift_app.workspace.insight import Insight
 from fewshift_app.workspace.intake import Intake
 from fewshift_app.workspace.jobs import Jobs
+from fewshift_app.workspace.labelling import Labelling
 from fewshift_app.workspace.maps import Maps, SecondModel
 from fewshift_app.workspace.model import ChosenModel
+from fewshift_app.workspace.preferences import Preferences
+from fewshift_app.workspace.projects import Projects
 from fewshift_app.workspace.prompts import Prompts
+from fewshift_app.workspace.review import EditedReview
 from fewshift_app.workspace.runs import Runs
 from fewshift_app.workspace.sampling import Sampling
 from fewshift_app.workspace.scoring import LiveScoring
@@ -32,14 +40,18 @@ class Workspace(QObject):
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
         self.prompts = prompts = Prompts(self)
-        self.jobs = jobs = Jobs(self, prompts)
+        self.preferences = preferences = Preferences()
+        self.jobs = jobs = Jobs(self, prompts, preferences)
         self.thumbnails = Thumbnails(self)
         self.engine = engine = Engine(self, jobs)
         self.data = data = Data(self, jobs, prompts)
         self.episode = episode = EditedEpisode(self, prompts)
+        self.review = review = EditedReview(self, episode)
         self.selection = selection = Selection(self, episode)
         self.colours = ClassColours(self, data, episode)
-        self.model = model = ChosenModel(self, jobs, prompts, engine, data, episode)
+        self.model = model = ChosenModel(
+            self, jobs, prompts, preferences, engine, data, episode, review
+        )
         self.sampling = sampling = Sampling(self, jobs, data, episode, model)
         self.scoring = scoring = LiveScoring(self, jobs, episode, model)
         self.insight = Insight(self, jobs, data, episode, model, scoring)
@@ -54,19 +66,30 @@ class Workspace(QObject):
         self.studies = Studies(self, jobs, prompts, data)
         self.runs = runs = Runs(self, jobs, prompts, model)
         self.training = Training(self, jobs, prompts, data, sampling, model, runs)
-        self.intake = Intake(self, jobs, data, episode, runs)
+        self.labelling = Labelling(self, jobs, prompts, episode, review, model, scoring)
+        self.projects = projects = Projects(
+            self, jobs, prompts, data, episode, review, model, sampling, scoring
+        )
+        self.intake = Intake(self, jobs, data, episode, review, runs, projects)
         data.changed.connect(self.thumbnails.forget)
         data.changed.connect(self.selection.clear)
 
     def start(self, path: str | None = None) -> None:
-        """Open ``path`` or the demo, and only then load torch, so that photos show first."""
-        if path:
+        """Open ``path`` or the last project, and only then load torch, so photos show first."""
+        if path and is_project(Path(path)):
+            self.projects.open(path)
+            self.projects.begin()
+        elif path and not is_run(Path(path)):
+            self.projects.begin()
             self.intake.open([path])
-        if not self.data.is_loading:
-            self.data.open_demo()
+        else:
+            self.projects.resume()
+            if path:
+                self.runs.open(path)
         self.runs.refresh()
         self.engine.load()
 
     def close(self) -> None:
+        self.projects.close()
         self.jobs.close()
         self.thumbnails.close()

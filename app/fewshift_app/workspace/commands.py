@@ -5,9 +5,14 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from pathlib import Path
 
+from fewshift.data.images import find_images
+from fewshift.data.names import clean_name
+from fewshift.episodes.episode import Episode
 from fewshift.episodes.plan import EpisodeSettings
 from fewshift.models.spec import ModelSpec
+from fewshift.storage.projects import Project
 from fewshift_app.workspace.data import Data
 
 
@@ -38,13 +43,41 @@ def command_line(
         method = ":".join(filter(None, (entry.method, entry.backbone)))
         parts += _flags({"method": method, "model": entry.run})
     if spec:
-        parts += _flags({"method": spec.method, "model": spec.run, "backbone": spec.backbone})
-        parts += ["--recipe", spec.recipe] * (spec.recipe != "quick")
-        parts += _pairs("--set", spec.settings) + _pairs("--word", spec.words.substitutes)
-        parts += [part for file in spec.words.files for part in ("--words", file)]
+        parts += _model_flags(spec)
     if settings:
         usual = asdict(EpisodeSettings())
         parts += _flags({k: value for k, value in asdict(settings).items() if value != usual[k]})
+    return _quoted(parts)
+
+
+def classifier_command(words: list[str], project: Project) -> str:
+    """``predict`` or ``export``. Empty unless one folder of class folders holds the supports."""
+    if (folder := _support_folder(project.desk.episode)) is None:
+        return ""
+    parts = ["fewshift", *words, "--support", str(folder), *_model_flags(project.model)]
+    is_usual = project.strictness == Project().strictness
+    return _quoted(parts + ["--strictness", f"{project.strictness:g}"] * (not is_usual))
+
+
+def _support_folder(episode: Episode) -> Path | None:
+    held = {(name, Path(p.path)) for name, photos in episode.supports.items() for p in photos}
+    name, path = min(held, default=("", Path()))
+    for root in (folder.parent for folder in path.parents if clean_name(folder.name) == name):
+        if root.is_dir() and all(other.is_relative_to(root) for _, other in held):
+            found = map(Path, find_images([root]))
+            if {(clean_name(p.relative_to(root).parts[0]), p) for p in found} == held:
+                return root
+    return None
+
+
+def _model_flags(spec: ModelSpec) -> list[str]:
+    parts = _flags({"method": spec.method, "model": spec.run, "backbone": spec.backbone})
+    parts += ["--recipe", spec.recipe] * (spec.recipe != "quick")
+    parts += _pairs("--set", spec.settings) + _pairs("--word", spec.words.substitutes)
+    return parts + [part for file in spec.words.files for part in ("--words", file)]
+
+
+def _quoted(parts: list[str]) -> str:
     return subprocess.list2cmdline(parts) if sys.platform == "win32" else shlex.join(parts)
 
 

@@ -34,6 +34,8 @@ class Data(QObject):
         """Those of the open data set's photos."""
         self.saved_tags: tuple[Path, Tags] | None = None
         """The last manifest exported, and what it holds."""
+        self.source = ""
+        """The absolute path that was opened, or ``demo``."""
         self.columns: Mapping[str, str] = {}
         """The user's answers about the open manifest."""
 
@@ -55,10 +57,10 @@ class Data(QObject):
                 )
 
         work = partial(load_dataset, path, columns=chosen)
-        self._load(f"Opening {Path(path).name}", work, chosen, ask)
+        self._load(f"Opening {Path(path).name}", work, str(Path(path).absolute()), chosen, ask)
 
     def open_demo(self) -> None:
-        self._load("Opening the demo", demo_dataset, {})
+        self._load("Opening the demo", demo_dataset, "demo", {})
 
     def download(self, name: str) -> None:
         title = f"Downloading {DOWNLOADS[name].title}"
@@ -79,24 +81,25 @@ class Data(QObject):
 
     def close(self) -> None:
         self._jobs.files.drop("data")
-        self._opened({}, None)
+        self._opened("", {}, None)
 
     def _load(
         self,
         title: str,
         work: Callable[[JobContext], Dataset],
+        source: str,
         columns: Mapping[str, str],
         stopped: Callable[[Exception], None] | None = None,
     ) -> None:
-        done = partial(self._opened, columns)
+        done = partial(self._opened, source, columns)
         self._jobs.files.submit(
             Job(title, work, done, key="data", stopped=stopped, explains=(AmbiguousColumns,))
         )
 
-    def _opened(self, columns: Mapping[str, str], dataset: Dataset | None) -> None:
+    def _opened(self, source: str, columns: Mapping[str, str], dataset: Dataset | None) -> None:
         if self.dataset is not None:
             self._prompts.withdraw()
-        self.untagged, self.columns = dataset, columns
+        self.untagged, self.source, self.columns = dataset, source, columns
         self._apply_tags()
         self.changed.emit()
         if dataset and dataset.skipped:

@@ -1,29 +1,24 @@
 """The episode on screen, and the history of its edits."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from functools import partial
 from typing import Generic, TypeVar
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QUndoCommand, QUndoStack
 
 from fewshift.data.dataset import Photo
+from fewshift.data.names import clean_name
 from fewshift.episodes import edits
 from fewshift.episodes.edits import Place
 from fewshift.episodes.episode import Episode
 from fewshift.errors import FewshiftError
+from fewshift.storage.projects import Desk, episode_title
 from fewshift_app.workspace.prompts import Prompts
 
 T = TypeVar("T")
 _UNDO_LIMIT = 500
-
-
-@dataclass(frozen=True)
-class _State:
-    episode: Episode = field(default_factory=Episode)
-    index: int | None = None
-    name: str = ""
-    is_edited: bool = False
 
 
 class Change(QUndoCommand, Generic[T]):
@@ -42,39 +37,67 @@ class Change(QUndoCommand, Generic[T]):
 
 class EditedEpisode(QObject):
     changed = Signal()
+    renamed = Signal(str, str)
+    """Emitted within the step that renames a class, so that others can join that step."""
 
     def __init__(self, parent: QObject, prompts: Prompts) -> None:
         super().__init__(parent)
         self._prompts = prompts
-        self._state = _State()
+        self.desk = Desk()
         self.history = QUndoStack(self)
         self.history.setUndoLimit(_UNDO_LIMIT)
 
     @property
     def current(self) -> Episode:
-        return self._state.episode
+        return self.desk.episode
 
     @property
     def index(self) -> int | None:
         """Its place among the sampled episodes, or None if it was made by hand."""
-        return self._state.index
+        return self.desk.index
 
     @property
     def title(self) -> str:
-        name = self._state.name if self.index is None else f"Episode {self.index + 1:,}"
+        name = self.desk.name if self.index is None else f"Episode {self.index + 1:,}"
         return name + ", edited" * self.is_edited if name else "Your episode"
 
     @property
     def is_edited(self) -> bool:
-        return self._state.is_edited
+        return self.desk.is_edited
+
+    @property
+    def is_sample(self) -> bool:
+        """Whether it is as it was drawn from a data set."""
+        return bool(self.current.supports) and not self.is_edited
 
     def show(self, text: str, episode: Episode, index: int | None = None, name: str = "") -> None:
-        """Replace the episode. ``text`` completes the menu item "Undo …"."""
-        state = _State(episode, index, name)
-        if self._state == _State() and not self.history.count():
+        """Replace the episode; an edited one is set aside. ``text`` completes "Undo …"."""
+        state = Desk(episode, index, name, set_aside=self._set_aside())
+        if self.desk == Desk() and not self.history.count():
             self._show(state)
-        elif state != self._state:
-            self.history.push(Change(text, self._show, self._state, state))
+        elif state != self.desk:
+            old = self.desk
+            self.history.push(Change(text, self._show, old, state))
+            if state.set_aside != old.set_aside:
+                self._prompts.tell(
+                    f"Your episode of {episode_title(old.episode) or 'queries'} is kept, under "
+                    "Your episodes.",
+                    {"Go back to it": partial(self.take_back, old.episode)},
+                )
+
+    def take_back(self, episode: Episode) -> None:
+        """Show an episode of the user's own, such as one that was set aside."""
+        others = tuple(other for other in self._set_aside() if other != episode)
+        state = Desk(episode, is_edited=True, set_aside=others)
+        self.history.push(Change("change of episode", self._show, self.desk, state))
+
+    def discard_set_aside(self) -> None:
+        state = replace(self.desk, set_aside=())
+        self.history.push(Change("discarding episodes", self._show, self.desk, state))
+
+    def restore(self, desk: Desk) -> None:
+        self.history.clear()
+        self._show(desk)
 
     def edit(self, text: str, change: Callable[[Episode], Episode]) -> None:
         """Apply any function of `fewshift.episodes.edits` as one step that can be undone."""
@@ -84,8 +107,8 @@ class EditedEpisode(QObject):
             self._prompts.refuse(str(error))
             return
         if episode != self.current:
-            state = replace(self._state, episode=episode, is_edited=True)
-            self.history.push(Change(text, self._show, self._state, state))
+            state = replace(self.desk, episode=episode, is_edited=True)
+            self.history.push(Change(text, self._show, self.desk, state))
 
     def move(self, photos: Sequence[Photo], place: Place) -> None:
         self.edit("move photos", lambda episode: edits.move_photos(episode, photos, place))
@@ -104,7 +127,15 @@ class EditedEpisode(QObject):
         self.edit("new class", lambda episode: edits.new_class(episode, name, photos))
 
     def rename_class(self, old: str, new: str) -> None:
-        self.edit("rename class", lambda episode: edits.rename_class(episode, old, new))
+        try:
+            renamed = edits.rename_class(self.current, old, new)
+        except FewshiftError as error:
+            self._prompts.refuse(str(error))
+            return
+        self.history.beginMacro("rename class")
+        self.edit("rename class", lambda _: renamed)
+        self.renamed.emit(old, clean_name(new))
+        self.history.endMacro()
 
     def remove_class(self, name: str) -> None:
         self.edit("remove class", lambda episode: edits.remove_class(episode, name))
@@ -112,6 +143,11 @@ class EditedEpisode(QObject):
     def clear(self) -> None:
         self.show("new episode", Episode())
 
-    def _show(self, state: _State) -> None:
-        self._state = state
+    def _set_aside(self) -> tuple[Episode, ...]:
+        kept, episode = self.desk.set_aside, self.current
+        is_work = self.is_edited and episode != Episode() and episode not in kept
+        return (*kept, episode) if is_work else kept
+
+    def _show(self, state: Desk) -> None:
+        self.desk = state
         self.changed.emit()

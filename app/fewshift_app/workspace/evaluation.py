@@ -86,8 +86,9 @@ class Evaluator(QObject):
 
 
 def _evaluate(model: "Model", plan: EpisodePlan, context: JobContext) -> Evaluation:
+    from fewshift.models.adaptation import adapted
     from fewshift.models.evaluation import evaluate_model
 
-    result = evaluate_model(model, plan, context)
+    result = evaluate_model(adapted(model, plan.dataset, context), plan, context)
     _ = result.estimates  # Computed once, and here, away from the GUI thread.
     return result

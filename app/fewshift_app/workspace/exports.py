@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject
 
 from fewshift.analysis.results import Evaluation
+from fewshift.episodes.episode import Episode
 from fewshift.jobs import JobContext
+from fewshift.labelling.table import Labelled, write_labels
 from fewshift.reports.matrices import Matrix
 from fewshift.reports.tables import Table
 from fewshift_app.workers.queue import Job
@@ -19,13 +21,16 @@ from fewshift_app.workspace.prompts import Prompts
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from fewshift.models.model import Model
+
 
 @dataclass(frozen=True)
 class Export:
     title: str
     formats: dict[str, str]
     """Their names, by suffix."""
-    write: Callable[[Path, JobContext], None]
+    write: Callable[[Path, JobContext], str | None]
+    """May return something to add to the news that it is saved."""
 
 
 def table_export(title: str, make: Callable[[], Table]) -> Export:
@@ -60,13 +65,31 @@ def report_export(evaluations: Sequence[Evaluation]) -> Export:
     return Export("Whole report", {".html": "HTML"}, write)
 
 
+def labels_export(rows: Sequence[Labelled]) -> Export:
+    return Export("Labels", {".csv": "CSV"}, lambda path, _: write_labels(rows, path))
+
+
+def classifier_export(model: "Model", episode: Episode, strictness: float) -> Export:
+    def write(path: Path, context: JobContext) -> str:
+        from fewshift.shipping.export import export_classifier
+
+        result = export_classifier(model, episode, path, context, strictness)
+        ties = " The rest were near ties." * (result.agreed < result.checked)
+        return (
+            f" In ONNX Runtime it agrees with Fewshift on {result.agreed} of {result.checked} "
+            f"of your photos.{ties}"
+        )
+
+    return Export("Classifier", {".onnx": "ONNX"}, write)
+
+
 class Exports(QObject):
     def __init__(self, parent: QObject, jobs: Jobs, prompts: Prompts) -> None:
         super().__init__(parent)
         self._jobs, self._prompts = jobs, prompts
 
     def save(self, export: Export, path: Path) -> None:
-        work = partial(export.write, path)
-        self._jobs.analysis.submit(
-            Job(f"Saving {path.name}", work, lambda _: self._prompts.tell(f"Saved {path}."))
-        )
+        def done(more: str | None) -> None:
+            self._prompts.tell(f"Saved {path}.{more or ''}")
+
+        self._jobs.analysis.submit(Job(f"Saving {path.name}", partial(export.write, path), done))

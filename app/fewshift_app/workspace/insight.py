@@ -20,6 +20,7 @@ from fewshift_app.workspace.scoring import LiveScoring
 if TYPE_CHECKING:
     from fewshift.models.advice import Advice
     from fewshift.models.explanation import Attention, Cloud, Explanation
+    from fewshift.models.health import Health
     from fewshift.models.model import Model
 
 
@@ -50,6 +51,7 @@ class Insight(QObject):
         self._why: Derived[Explanation] = Derived(jobs.lookups, "Explaining", self.changed)
         self._views = Derived[SupportViews](jobs.lookups, "Reading the supports", self.changed)
         self._advice: Derived[Advice] = Derived(jobs.advice, "Ranking photos to add", self.changed)
+        self._health: Derived[Health] = Derived(jobs.advice, "Checking supports", self.changed)
         scoring.changed.connect(self._follow_scoring)
 
     @property
@@ -77,6 +79,14 @@ class Insight(QObject):
         return self._advice.get(
             (model, dataset), partial(advise, model, self._episode.current, dataset)
         )
+
+    def health(self) -> "Health | None":
+        if (model := self._ready_model()) is None:
+            return None
+        from fewshift.models.health import check_supports
+
+        episode = self._episode.current
+        return self._health.get((model, episode.supports), partial(check_supports, model, episode))
 
     def _ready_model(self) -> "Model | None":
         return self._model.loaded if self._scoring.is_current else None

@@ -1,29 +1,37 @@
 """The method or run that the user chose, loaded in the background."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 
+from fewshift.data.dataset import Dataset
 from fewshift.episodes.edits import all_photos
+from fewshift.episodes.episode import Episode
 from fewshift.errors import Cancelled, FewshiftError
 from fewshift.features.backbones import BACKBONES, DEFAULT_BACKBONE, NoPretrainedWeights
 from fewshift.jobs import JobContext
 from fewshift.models.spec import DEFAULT_METHOD, ModelSpec
 from fewshift.params import Field
-from fewshift.storage.runs import Run
+from fewshift.storage.hub import DownloadNotAgreed
+from fewshift.storage.runs import Run, open_run
 from fewshift.words.lookup import UnknownWords, Words
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.data import Data
 from fewshift_app.workspace.engine import Engine
 from fewshift_app.workspace.episode import EditedEpisode
-from fewshift_app.workspace.jobs import Jobs
+from fewshift_app.workspace.jobs import Jobs, download_name
+from fewshift_app.workspace.preferences import Preferences
 from fewshift_app.workspace.prompts import Notice, Prompts, Question
+from fewshift_app.workspace.review import EditedReview
 
 if TYPE_CHECKING:
     from fewshift.models.model import Model
+
+_OWN_METHOD, _SMALLER_BACKBONE = "auto", "dinov2"
 
 
 def ask_for_words(
@@ -48,22 +56,33 @@ class ChosenModel(QObject):
         parent: QObject,
         jobs: Jobs,
         prompts: Prompts,
+        preferences: Preferences,
         engine: Engine,
         data: Data,
         episode: EditedEpisode,
+        review: EditedReview,
     ) -> None:
         super().__init__(parent)
         self._jobs, self._prompts, self._engine = jobs, prompts, engine
-        self._data, self._episode = data, episode
+        self._data, self._episode, self._review = data, episode, review
+        self._preferences = preferences
+        self.is_chosen = False
+        """Until the user picks a method, it is Auto for their own photos and else ProtoNet."""
+        self._backbone = ""
+        """The one that the user picked, if any."""
         self.spec = ModelSpec(method=DEFAULT_METHOD)
         self.run: Run | None = None
         self.loaded: Model | None = None
         self.problem: Notice | None = None
         """Why nothing is loaded, when nothing is loading either."""
+        self.is_own = False
+        """Whether the photos are the user's own, rather than a data set's."""
         self._for_demo = True
-        self._demo_paths: frozenset[str] = frozenset()
+        self._adapted_to: Dataset | None = None
+        self._data_paths: frozenset[str] = frozenset()
         engine.ready.connect(self.reload)
-        data.changed.connect(self._follow_photos)
+        data.changed.connect(self._follow_data)
+        review.changed.connect(self._follow_photos)
         episode.changed.connect(self._follow_photos)
 
     @property
@@ -78,6 +97,15 @@ class ChosenModel(QObject):
             return False
         return bool(self.loaded.extractor.backbone.weights)
 
+    @property
+    def training_backbone(self) -> str:
+        """Heads are trained on the backbone in use. Empty is the default."""
+        if self.run:
+            return "" if self.run.backbone.weights else self.run.backbone.name
+        method = self._engine.methods.get(self.spec.method)
+        own = method.default_backbone if method and not self.uses_demo_backbone else ""
+        return self.spec.backbone or ("" if own == DEFAULT_BACKBONE else own)
+
     def scoring_fields(self) -> tuple[Field, ...]:
         if self.loaded is None:
             return ()
@@ -87,26 +115,39 @@ class ChosenModel(QObject):
 
     def use_method(self, name: str) -> None:
         self.run = None
-        self.use(ModelSpec(method=name, backbone=self.spec.backbone))
+        self.use(self._spec_of(name))
 
     def use_run(self, run: Run) -> None:
         self.run = run
         self.use(ModelSpec(run=str(run.path)))
 
     def use_backbone(self, name: str) -> None:
-        self.run = None
-        self.use(ModelSpec(method=self.spec.method or DEFAULT_METHOD, backbone=name))
+        self.run, self._backbone = None, name
+        if name == "siglip2":
+            self._preferences.prefer_backbone("")
+        self.spec = self._spec_of(self.spec.method or self._default_method())
+        self.reload()
 
     def change_settings(self, settings: Mapping[str, object]) -> None:
         self.use(replace(self.spec, settings={**self.spec.settings, **settings}))
 
     def use(self, spec: ModelSpec) -> None:
-        self.spec = spec
+        self.spec, self.is_chosen = spec, True
+        self.reload()
+
+    def restore(self, spec: ModelSpec, is_chosen: bool) -> None:
+        self.spec, self.is_chosen, self.run = spec, is_chosen, None
+        self._backbone = "" if spec.backbone == self._preferences.own_backbone else spec.backbone
+        if spec.run:
+            with suppress(FewshiftError):  # Loading it says why.
+                self.run = open_run(spec.run)
+        self._follow_photos()
         self.reload()
 
     def download_default_backbone(self) -> None:
         backbone = BACKBONES[DEFAULT_BACKBONE]
         title = f"Downloading {backbone.title}"
+        self._preferences.agree_to_download(backbone.repository)
         if not self._jobs.find(title):
             self._jobs.downloads.submit(
                 Job(title, backbone.weights_file, lambda _: self.reload(), title, can_retry=True)
@@ -114,8 +155,9 @@ class ChosenModel(QObject):
 
     def reload(self) -> None:
         self.loaded = self.problem = None
+        self._adapted_to = self._data_to_adapt_to()
         if self._engine.is_ready:
-            work = partial(_load, self.spec, self._for_demo)
+            work = partial(_load, self.spec, self._for_demo, self._adapted_to)
             self._jobs.live.drop("scoring")
             self._jobs.live.submit(
                 Job(
@@ -124,7 +166,7 @@ class ChosenModel(QObject):
                     self._arrived,
                     key="model",
                     stopped=self._stopped,
-                    explains=(FewshiftError,),
+                    explains=(FewshiftError, DownloadNotAgreed),
                 )
             )
         self.changed.emit()
@@ -135,6 +177,8 @@ class ChosenModel(QObject):
         text = (
             "Stopped before there were predictions." if isinstance(error, Cancelled) else str(error)
         )
+        if isinstance(error, DownloadNotAgreed):
+            return self._offer_download(error.repository, retry)
         if isinstance(error, UnknownWords):
             ask = partial(ask_for_words, self._prompts, error, self.spec, self.use)
             text = f"The word vectors lack {', '.join(error.names[:8])}."
@@ -155,21 +199,64 @@ class ChosenModel(QObject):
         self.problem = self.explain(error, self.reload)
         self.changed.emit()
 
+    def _offer_download(self, repository: str, retry: Callable[[], object]) -> Notice:
+        smaller = BACKBONES[_SMALLER_BACKBONE]
+
+        def download() -> None:
+            self._preferences.agree_to_download(repository)
+            retry()
+
+        def use_smaller() -> None:
+            self._preferences.agree_to_download(smaller.repository)
+            self._preferences.prefer_backbone(smaller.name)
+            self.use_backbone("" if self.spec.method == _OWN_METHOD else smaller.name)
+
+        text = f"{self.title} needs one download. Your photos stay on this computer."
+        actions: dict[str, Callable[[], object]] = {
+            f"Download {download_name(repository)}": download
+        }
+        if repository == BACKBONES["siglip2"].repository and not self.run:
+            text += " SigLIP 2 is the most accurate; DINOv2 is smaller and faster."
+            name = download_name(smaller.repository) if smaller.needs_download else smaller.title
+            actions[f"Use {name}"] = use_smaller
+        return Notice(text, actions)
+
+    def _default_method(self) -> str:
+        return _OWN_METHOD if self.is_own else DEFAULT_METHOD
+
+    def _spec_of(self, method: str) -> ModelSpec:
+        preferred = self._preferences.own_backbone if method == _OWN_METHOD else ""
+        return ModelSpec(method, backbone=self._backbone or ("" if self._for_demo else preferred))
+
+    def _data_to_adapt_to(self) -> Dataset | None:
+        """Auto learns from a data set's training classes, but only for that set's episodes."""
+        return self._data.untagged if self.spec.method == _OWN_METHOD and not self.is_own else None
+
+    def _follow_data(self) -> None:
+        self._data_paths = frozenset(self._data.dataset.paths if self._data.dataset else ())
+        self._follow_photos()
+
     def _follow_photos(self) -> None:
         """The demo's own backbone knows only the demo's drawings, so it never scores others."""
-        dataset = self._data.dataset
-        if dataset and dataset.is_demo:
-            self._demo_paths = frozenset(dataset.paths)
-        for_demo = (dataset is None or dataset.is_demo) and all(
-            photo.path in self._demo_paths for photo in all_photos(self._episode.current)
-        )
-        if for_demo != self._for_demo:
-            self._for_demo = for_demo
-            if not self.run:
-                self.reload()
+        dataset, episode = self._data.dataset, self._episode
+        is_demo = dataset is not None and dataset.is_demo
+        # A stray query does not make a data set's episode the user's own, but it does the demo's.
+        photos = all_photos(episode.current if is_demo else Episode(episode.current.supports))
+        is_foreign = any(photo.path not in self._data_paths for photo in photos)
+        is_labelling = bool(self._review.current.photos) and not episode.is_sample
+        self.is_own = is_labelling or (is_foreign and episode.is_edited)
+        before = (self.spec, self._for_demo, self._adapted_to)
+        # With no photos at all, the demo's backbone spares a download that nothing needs yet.
+        self._for_demo = (is_demo or dataset is None) and not is_foreign and not is_labelling
+        if not self.is_chosen:
+            self.spec = self._spec_of(self._default_method())
+        if not self.run and (self.spec, self._for_demo, self._data_to_adapt_to()) != before:
+            self.reload()
 
 
-def _load(spec: ModelSpec, for_demo: bool, context: JobContext) -> "Model":
+def _load(spec: ModelSpec, for_demo: bool, dataset: Dataset | None, context: JobContext) -> "Model":
+    from fewshift.models.adaptation import adapted
     from fewshift.models.model import load_model
 
-    return load_model(spec, context, for_demo=for_demo)
+    model = load_model(spec, context, for_demo=for_demo)
+    return adapted(model, dataset, context) if dataset else model

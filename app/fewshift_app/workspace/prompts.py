@@ -23,10 +23,22 @@ class Question:
     answered: Callable[[dict[str, str]], object]
 
 
+@dataclass(frozen=True)
+class Offer:
+    """Asks for a yes or a no."""
+
+    title: str
+    text: str
+    verb: str
+    accepted: Callable[[], object]
+    declined: Callable[[], object]
+
+
 class Prompts(QObject):
     noticed = Signal(object)
     """A `Notice`, or None to withdraw the last."""
     asked = Signal(object)
+    offered = Signal(object)
     crashed = Signal(object)
     page_wanted = Signal(str)
 

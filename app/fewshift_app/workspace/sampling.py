@@ -32,8 +32,9 @@ class Sampling(QObject):
         self._jobs, self._data, self._episode, self._model = jobs, data, episode, model
         self.settings = self._wanted = EpisodeSettings()
         self.plan: EpisodePlan | None = None
-        self._wanted_index = 0
+        self._wanted_index: int | None = 0
         self._seen: set[str] = set()
+        self._resuming = ""
         data.changed.connect(self._start_over)
         data.retagged.connect(self._replan)
         model.changed.connect(self._avoid_seen_classes)
@@ -42,12 +43,18 @@ class Sampling(QObject):
     def is_drawing(self) -> bool:
         return self._jobs.find("episode") is not None
 
+    def resume(self, settings: EpisodeSettings, source: str) -> None:
+        """When ``source`` has opened, keep these settings and the episode on screen."""
+        self.settings = self._wanted = settings
+        self._resuming = source
+        self.changed.emit()
+
     def change(self, changes: Mapping[str, Any]) -> None:
         self._wanted = replace(self._wanted, **changes)
         self.draw(None if changes.keys() == {"episodes"} else self._episode.index or 0)
 
     def step(self, by: int) -> None:
-        index = self._wanted_index if self.is_drawing else self._episode.index
+        index = self._index_to_come()
         self.draw(0 if index is None else max(0, index + by))
 
     def draw(self, index: int | None) -> None:
@@ -68,7 +75,7 @@ class Sampling(QObject):
                 self._episode.show("change of episode", episode, index)
             self.changed.emit()
 
-        self._wanted_index = index or 0
+        self._wanted_index = index
         self._jobs.files.submit(
             Job("Drawing an episode", work, done, key="episode", stopped=self._keep_settings)
         )
@@ -85,6 +92,12 @@ class Sampling(QObject):
                 )
             )
 
+    def _is_replacing(self) -> bool:
+        return self.is_drawing and self._wanted_index is not None
+
+    def _index_to_come(self) -> int | None:
+        return self._wanted_index if self._is_replacing() else self._episode.index
+
     def _keep_settings(self, _: Exception) -> None:
         self._wanted = self.settings
         if self.plan is None and not self._episode.is_edited:
@@ -94,12 +107,14 @@ class Sampling(QObject):
     def _start_over(self) -> None:
         dataset = self._data.dataset
         is_demo = dataset is not None and dataset.is_demo
-        self.settings = self._wanted = _DEMO_SETTINGS if is_demo else EpisodeSettings()
+        is_resumed, self._resuming = dataset and self._resuming == self._data.source, ""
+        if not is_resumed:
+            self.settings = self._wanted = _DEMO_SETTINGS if is_demo else EpisodeSettings()
         self.plan, self._seen = None, self._seen_classes()
         self._jobs.files.drop("episode")
         if dataset is None and not self._episode.is_edited:
             self._episode.clear()
-        self.draw(0)
+        self.draw(None if is_resumed and self._episode.current != Episode() else 0)
         self.changed.emit()
 
     def _replan(self) -> None:
@@ -114,6 +129,6 @@ class Sampling(QObject):
     def _avoid_seen_classes(self) -> None:
         if self._model.loaded and (seen := self._seen_classes()) != self._seen:
             self._seen, self.plan = seen, None
-            index = self._wanted_index if self.is_drawing else self._episode.index
-            self.draw(None if self._episode.is_edited and not self.is_drawing else index)
+            is_kept = self._episode.is_edited and not self._is_replacing()
+            self.draw(None if is_kept else self._index_to_come())
             self.changed.emit()

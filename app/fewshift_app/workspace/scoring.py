@@ -7,6 +7,7 @@ from PySide6.QtCore import QObject, Signal
 from fewshift.analysis.predictions import Prediction, Predictions
 from fewshift.data.dataset import Photo
 from fewshift.errors import FewshiftError
+from fewshift.storage.projects import Project
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.episode import EditedEpisode
 from fewshift_app.workspace.jobs import Jobs
@@ -25,6 +26,7 @@ class LiveScoring(QObject):
         self.predictions: Predictions | None = None
         """The latest answer, kept while the next is computed so that the page does not flicker."""
         self.is_current = False
+        self.strictness = Project().strictness
         self.flips: dict[str, bool] = {}
         """The queries that the last edit turned right (True) or wrong (False), by path."""
         self._origin: object = None
@@ -40,6 +42,10 @@ class LiveScoring(QObject):
     def of(self, photo: Photo) -> Prediction | None:
         return self.predictions.by_path.get(photo.path) if self.predictions else None
 
+    def set_strictness(self, strictness: float) -> None:
+        self.strictness = strictness
+        self.rescore()
+
     def rescore(self) -> None:
         model, self.problem, self.is_current = self._model.loaded, self._model.problem, False
         self._jobs.live.drop("scoring")
@@ -51,7 +57,9 @@ class LiveScoring(QObject):
             self._jobs.live.submit(
                 Job(
                     "Predicting",
-                    partial(classify_episode, model, self._episode.current),
+                    partial(
+                        classify_episode, model, self._episode.current, strictness=self.strictness
+                    ),
                     self._scored,
                     key="scoring",
                     stopped=self._stopped,

@@ -110,7 +110,7 @@ class Training(QObject):
 
     def train_method(self, method: str) -> None:
         """Train a method with its defaults, on the backbone that is in use."""
-        self.choose(ModelSpec(method=method, backbone=self._model.spec.backbone))
+        self.choose(ModelSpec(method=method, backbone=self._model.training_backbone))
         self.start()
 
     def proceed(self) -> None:

@@ -11,6 +11,12 @@ from fewshift.jobs import JobContext
 _MEGABYTE = 10**6
 
 
+class DownloadNotAgreed(FewshiftError):
+    def __init__(self, repository: str) -> None:
+        super().__init__(f"This needs the model {repository}, which has not been downloaded.")
+        self.repository = repository
+
+
 def downloaded_file(repository: str, filename: str) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
@@ -31,6 +37,8 @@ def _download(repository: str, filename: str, context: JobContext) -> Path:
     from huggingface_hub import hf_hub_download
     from tqdm import tqdm
 
+    if context.agreed_downloads is not None and repository not in context.agreed_downloads:
+        raise DownloadNotAgreed(repository)
     stage = f"Downloading {repository} (MB)"
     outcome: Future[str] = Future()
     received = [0, 0]

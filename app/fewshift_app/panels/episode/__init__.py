@@ -11,12 +11,14 @@ from fewshift_app.panels.episode.settings import Scores, Settings
 from fewshift_app.panels.episode.supports import Supports
 from fewshift_app.widgets.form import commit_typing
 from fewshift_app.widgets.page import Page
-from fewshift_app.widgets.parts import box, button, column, label, row
+from fewshift_app.widgets.parts import box, button, column, label, menu_button, row
+from fewshift_app.widgets.projects import fill_set_aside_menu
+from fewshift_app.widgets.shipping import export_classifier
 from fewshift_app.widgets.states import Banner
 from fewshift_app.widgets.theme import TIGHT, WIDE
 from fewshift_app.widgets.wording import counted
 from fewshift_app.workspace import Workspace
-from fewshift_app.workspace.commands import command_line
+from fewshift_app.workspace.commands import classifier_command, command_line
 
 _ROOMY_HEIGHT = 760
 _WAIT_FOR_PREDICTIONS_MS = 200
@@ -36,8 +38,15 @@ class EpisodePage(Page):
         for keys, target in (("Ctrl+Left", self._previous), ("Ctrl+Right", self._next)):
             QShortcut(QKeySequence(keys), self).activated.connect(target.click)
         self._score = button("Score", self._evaluate, "primary")
+        self.kept = menu_button("Your episodes", partial(fill_set_aside_menu, self, workspace))
+        self.kept.setText("Your episodes")
+        why = "Save the classifier as one ONNX file, to use without Fewshift."
+        self._export = button("Export…", partial(export_classifier, self, workspace), help=why)
+        go = partial(workspace.prompts.page_wanted.emit, "Label")
+        self._label = button("Label a folder", go, "primary")
+        steps = row(self._previous, self._next, gap=TIGHT)
         self.lay_out(
-            [row(self._previous, self._next, gap=TIGHT), self._score],
+            [self.kept, steps, self._score, self._export, self._label],
             self.problem,
             self.scores,
             (
@@ -74,8 +83,13 @@ class EpisodePage(Page):
         self.title.setText(episode.title)
         self.subtitle.setText(self._summary())
         has_data = workspace.data.dataset is not None
-        for widget in (self._previous, self._next, self._score):
+        is_own = workspace.model.is_own
+        for widget in (self._previous, self._next):
             widget.setVisible(has_data)
+        self._score.setVisible(has_data and not is_own)
+        for widget in (self._export, self._label):
+            widget.setVisible(is_own and workspace.scoring.has_enough_classes)
+        self.kept.setVisible(bool(episode.desk.set_aside))
         self._previous.setEnabled(bool(episode.index))
         self._score.setEnabled(evaluator.can_start)
         episodes = counted(sampling.settings.episodes, "episode")
@@ -86,7 +100,7 @@ class EpisodePage(Page):
         # In a small window the scores make way for a failure that was opened to be studied.
         self.scores.present(evaluator.result, evaluator.notes)
         self.scores.setVisible(bool(evaluator.result) and self._has_room_for_scores())
-        self._offer.setVisible(workspace.model.uses_demo_backbone)
+        self._offer.setVisible(workspace.model.uses_demo_backbone and has_data)
         for part in (self.supports, self.queries, self.advice, self.settings):
             part.refresh()
 
@@ -98,6 +112,10 @@ class EpisodePage(Page):
 
     def command(self) -> str:
         workspace = self.workspace
+        if workspace.model.is_own:
+            queries = [photo.path for photo in workspace.episode.current.queries]
+            words = ["predict", *queries] if queries else ["export", "--out", "classifier.onnx"]
+            return classifier_command(words, workspace.projects.current)
         spec, settings = workspace.model.spec, workspace.sampling.settings
         return command_line(["evaluate"], workspace.data, spec, settings)
 

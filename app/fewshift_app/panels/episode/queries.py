@@ -40,11 +40,12 @@ class QueryGroup(QFrame):
     def present(self, photos: Sequence[Photo]) -> None:
         self.setVisible(bool(photos))
         self.grid.set_photos(photos)
-        answers = map(self._scoring.of, photos)
-        judged = [row.correct for row in answers if row and row.correct is not None]
-        self.tally.setText(
-            f"{sum(judged):,} of {len(judged):,} right" if judged else counted(len(photos), "photo")
-        )
+        rows = [row for row in map(self._scoring.of, photos) if row]
+        judged = [bool(row.correct and row.label) for row in rows if row.correct is not None]
+        unknown = sum(row.label is None for row in rows)
+        right = f"{sum(judged):,} of {len(judged):,} right"
+        tally = right if judged else counted(len(photos), "photo")
+        self.tally.setText(tally + f", {unknown:,} unknown" * bool(unknown))
 
 
 class Queries(QWidget):

@@ -9,10 +9,12 @@ from PySide6.QtWidgets import QFrame, QWidget
 from fewshift.analysis.results import Evaluation
 from fewshift.episodes.plan import LIMITS, PROTOCOLS, USUAL_WAYS
 from fewshift.params import Field
+from fewshift_app.panels.episode.health import SupportCheck
 from fewshift_app.panels.episode.picker import ClassPicker
 from fewshift_app.widgets.form import Form
 from fewshift_app.widgets.parts import Line, box, button, column, empty, label, row, set_text
 from fewshift_app.widgets.scores import score_tiles
+from fewshift_app.widgets.strictness import Strictness
 from fewshift_app.widgets.theme import GAP, WIDE
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.failures import Focus
@@ -48,14 +50,16 @@ class Settings(QWidget):
         self.episode_form.edited.connect(self._change)
         self.model_form.edited.connect(workspace.model.change_settings)
         self._pick = button("Pick classes by hand…", self._open_picker)
-        self._no_data = label("Open a data set to draw episodes from it.", "muted", wrap=True)
+        self.check, self.strictness = SupportCheck(workspace), Strictness(workspace)
         self._method, self._summary = Line(role="heading"), label(role="caption", wrap=True)
-        self._drawing = box(column(self.episode_form, self._pick))
+        self._drawing = box(
+            column(label("Episodes", "heading"), self.episode_form, self._pick, GAP)
+        )
         self.setLayout(
             column(
-                label("Episodes", "heading"),
-                self._no_data,
+                self.check,
                 self._drawing,
+                self.strictness,
                 GAP,
                 self._method,
                 self._summary,
@@ -66,8 +70,8 @@ class Settings(QWidget):
     def refresh(self) -> None:
         workspace = self._workspace
         sampling, model = workspace.sampling, workspace.model
-        self._no_data.setVisible(workspace.data.dataset is None)
-        self._drawing.setVisible(workspace.data.dataset is not None)
+        self.check.refresh()
+        self._drawing.setVisible(workspace.data.dataset is not None and not model.is_own)
         self._pick.setEnabled(sampling.plan is not None)
         if not sampling.is_drawing or not self.episode_form.editors:
             source = sampling.plan or sampling.settings

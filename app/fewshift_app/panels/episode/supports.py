@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QBoxLayout, QFrame, QLabel, QMenu, QSizePolicy, QW
 
 from fewshift.data.dataset import Photo
 from fewshift.episodes.coverage import coverage_note, known_attributes, swap_supports
+from fewshift_app.panels.episode.health import support_warnings
 from fewshift_app.widgets.dialogs import ask_name
 from fewshift_app.widgets.drops import DropTarget
 from fewshift_app.widgets.parts import (
@@ -51,6 +52,7 @@ class ClassRow(QFrame):
         self.grid.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
         self._is_compact = self._is_mixed = False
         self._harm: dict[str, Change] = {}
+        self._warnings: dict[str, tuple[str, str]] = {}
         self._shown: object = None
         self._dot = QLabel()
         self._hint = label("Drop photos here", "caption")
@@ -74,7 +76,9 @@ class ClassRow(QFrame):
         photos, colour = episode.supports[self.name], workspace.colours.of(self.name)
         harmful = advice.harmful if advice else ()
         self._harm = {c.photo.path: c for c in harmful if c.photo.label == self.name}
-        shown = (photos, episode.queries, workspace.data.dataset, is_compact, colour, self._harm)
+        self._warnings = support_warnings(workspace.insight.health())
+        marks = (self._harm, self._warnings)
+        shown = (photos, episode.queries, workspace.data.dataset, is_compact, colour, marks)
         if shown == self._shown:
             return
         self._shown = shown
@@ -114,9 +118,9 @@ class ClassRow(QFrame):
         if harm := self._harm.get(photo.path):
             help += f"\nIt looks like {harm.looks_like}." * bool(harm.looks_like)
             help += f"\nRemoving it gives {harm.gain:+.1f} points on other photos."
-        return Caption(
-            tag=photo.attribute * self._is_mixed, help=help, warning="Harms" * bool(harm)
-        )
+        word, why = self._warnings.get(photo.path, ("Harms" * bool(harm), ""))
+        help = f"{help}\n{why}".strip()
+        return Caption(tag=photo.attribute * self._is_mixed, help=help, warning=word)
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         self._rename()
@@ -134,7 +138,13 @@ class ClassRow(QFrame):
 
     def _rename(self) -> None:
         rename = partial(self._workspace.episode.rename_class, self.name)
-        ask_name(self, "Rename class", "Methods such as MCD read this name.", self.name, rename)
+        ask_name(
+            self,
+            "Rename class",
+            "Auto and MCD read this name, so plain English helps.",
+            self.name,
+            rename,
+        )
 
     def _take(self, dropped: Dropped) -> None:
         self._workspace.intake.add(dropped, self.name)

@@ -1,0 +1,1 @@
+"""Labelling a folder: guesses, their review, an audit, and the ways out."""

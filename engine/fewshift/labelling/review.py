@@ -1,0 +1,76 @@
+"""A person's answers about a folder of photos. Each change returns a new review."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+from fewshift.data.dataset import Photo
+from fewshift.episodes import edits
+from fewshift.episodes.episode import Episode
+from fewshift.labelling.guesses import Guesses
+
+Label = str | None
+"""A class, or None for "none of these"."""
+
+
+@dataclass(frozen=True)
+class Review:
+    sources: tuple[str, ...] = ()
+    """The folders and files that were given."""
+    photos: tuple[str, ...] = ()
+    answers: Mapping[str, Label] = field(default_factory=dict)
+    """By path, oldest first."""
+    postponed: tuple[str, ...] = ()
+    audit: Mapping[str, Label] = field(default_factory=dict)
+    """A random sample in the order drawn, with each photo's prediction at that moment."""
+    audit_population: int = 0
+
+
+def with_photos(review: Review, sources: Iterable[str], photos: Iterable[str]) -> Review:
+    return replace(
+        review,
+        sources=tuple(dict.fromkeys((*review.sources, *sources))),
+        photos=tuple(dict.fromkeys((*review.photos, *photos))),
+    )
+
+
+def confirmed(review: Review, episode: Episode) -> dict[str, Label]:
+    """The answers. A photo that is a support has its class, wherever it has been moved since."""
+    photos = set(review.photos)
+    supports = {
+        photo.path: name
+        for name, held in episode.supports.items()
+        for photo in held
+        if photo.path in photos
+    }
+    return {**review.answers, **supports}
+
+
+def review_queue(review: Review, episode: Episode, guesses: Guesses) -> list[str]:
+    """The unconfirmed photos: the least certain first, and the postponed last."""
+    waiting = set(review.photos) - confirmed(review, episode).keys()
+    later = [path for path in review.postponed if path in waiting and path in guesses.by_path]
+    waiting -= set(later)
+    return [path for path in guesses.by_path if path in waiting] + later
+
+
+def answer_photo(
+    review: Review, episode: Episode, path: str, label: Label, predicted: Label
+) -> tuple[Review, Episode]:
+    """An answer that differs from the prediction makes the photo a support of its class."""
+    earlier = {other: given for other, given in review.answers.items() if other != path}
+    for name in episode.supports.keys() - {label}:
+        episode = edits.remove_photos(episode, [Photo(path)], name)
+    if label is not None and label != predicted:
+        episode = edits.add_photos(episode, [Photo(path)], label)
+    return replace(review, answers={**earlier, path: label}), episode
+
+
+def postpone(review: Review, path: str) -> Review:
+    return replace(review, postponed=(*(p for p in review.postponed if p != path), path))
+
+
+def rename_label(review: Review, old: str, new: str) -> Review:
+    def renamed(labels: Mapping[str, Label]) -> dict[str, Label]:
+        return {path: new if label == old else label for path, label in labels.items()}
+
+    return replace(review, answers=renamed(review.answers), audit=renamed(review.audit))

@@ -1,0 +1,63 @@
+"""Every photo's label, with whether a person or the model gave it."""
+
+import csv
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from fewshift.data.names import spreadsheet_text
+from fewshift.episodes.episode import Episode
+from fewshift.errors import FewshiftError
+from fewshift.jobs import QUIET, JobContext
+from fewshift.labelling.guesses import Guesses, guess_labels
+from fewshift.labelling.review import Label, Review, confirmed
+from fewshift.storage.atomic import staged
+from fewshift.storage.projects import Project
+
+
+@dataclass(frozen=True)
+class Labelled:
+    path: str
+    label: Label
+    status: str
+    """``confirmed``, ``predicted``, ``unreadable`` or ``waiting``."""
+    confidence: float | None = None
+    nearest: str = ""
+
+
+def labelled_photos(review: Review, episode: Episode, guesses: Guesses) -> list[Labelled]:
+    answers = confirmed(review, episode)
+
+    def row(path: str) -> Labelled:
+        if path in answers:
+            return Labelled(path, answers[path], "confirmed")
+        if guess := guesses.by_path.get(path):
+            return Labelled(path, guess.label, "predicted", guess.confidence, guess.nearest)
+        return Labelled(path, None, "unreadable" if path in guesses.unreadable else "waiting")
+
+    return [*map(row, review.photos)]
+
+
+def label_project(project: Project, context: JobContext = QUIET) -> list[Labelled]:
+    """What the project's Label page holds."""
+    from fewshift.models.model import load_model
+
+    episode, review = project.desk.episode, project.review
+    model = load_model(project.model, context)
+    guesses = guess_labels(model, episode, review.photos, project.strictness, context)
+    return labelled_photos(review, episode, guesses)
+
+
+def write_labels(rows: Sequence[Labelled], target: Path) -> None:
+    if target.suffix.lower() != ".csv":
+        raise FewshiftError(f"Labels are saved as a .csv file, not as {target.name}.")
+    with (
+        staged(target) as draft,
+        draft.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
+    ):
+        writer = csv.writer(file)
+        writer.writerow(("path", "class", "status", "confidence", "nearest"))
+        for row in rows:
+            confidence = "" if row.confidence is None else f"{row.confidence:.3f}"
+            cells = (row.path, row.label or "", row.status, confidence, row.nearest)
+            writer.writerow(map(spreadsheet_text, cells))
