@@ -25,20 +25,30 @@ if TYPE_CHECKING:
     from fewshift.errors import Cancelled, FewshiftError
     from fewshift.features.backbones import backbone_names
     from fewshift.jobs import JobContext
+    from fewshift.labelling.sorting import copy_photos, plan_copies
+    from fewshift.labelling.table import label_project, write_labels
     from fewshift.methods import method_names
     from fewshift.reports.html import write_report
     from fewshift.shipping.estimator import FewShotClassifier
+    from fewshift.storage.cache import cache_usage, clear_cache, set_cache_limit
+    from fewshift.storage.projects import open_project
+    from fewshift.storage.projects_copy import pack_project
     from fewshift.storage.runs import list_runs, open_run
 
 _MODULES = (
     "errors",
     "jobs",
+    "storage.cache",
     "methods",
     "features.backbones",
     "data.loading",
     "data.demo",
     "data.downloads",
     "storage.runs",
+    "storage.projects",
+    "storage.projects_copy",
+    "labelling.table",
+    "labelling.sorting",
     "api",
     "analysis.findings",
     "shipping.estimator",
@@ -52,7 +62,10 @@ __all__ = [
     "FewshiftError",
     "JobContext",
     "backbone_names",
+    "cache_usage",
+    "clear_cache",
     "compare",
+    "copy_photos",
     "demo_dataset",
     "download_dataset",
     "embed",
@@ -61,13 +74,19 @@ __all__ = [
     "export",
     "failures",
     "find_weak_pairs",
+    "label_project",
     "list_runs",
     "load_dataset",
     "method_names",
+    "open_project",
     "open_run",
+    "pack_project",
+    "plan_copies",
     "predict",
     "reproduce",
+    "set_cache_limit",
     "train",
+    "write_labels",
     "write_report",
 ]
 

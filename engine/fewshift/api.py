@@ -14,6 +14,7 @@ from fewshift.analysis.groups import GROUPINGS, find_groups
 from fewshift.analysis.predictions import Predictions
 from fewshift.analysis.results import Evaluation
 from fewshift.catalogue import scoring_fields, training_fields
+from fewshift.data.assembly import refreshed
 from fewshift.data.dataset import Dataset, Photo, Skipped
 from fewshift.data.images import find_images
 from fewshift.data.index import check_images
@@ -22,7 +23,7 @@ from fewshift.data.tags import with_tags
 from fewshift.devices import choose_device
 from fewshift.episodes.episode import Episode
 from fewshift.episodes.plan import EpisodeSettings
-from fewshift.errors import FewshiftError
+from fewshift.errors import FewshiftError, explaining
 from fewshift.features.backbones import choose_backbone
 from fewshift.features.extraction import Extractor
 from fewshift.jobs import QUIET, JobContext
@@ -72,6 +73,7 @@ class Embedding:
     skipped: tuple[Skipped, ...]
 
 
+@explaining()
 def embed(paths: Paths, *, context: JobContext = QUIET, **options: Unpack[Options]) -> Embedding:
     """One pooled feature row for each readable image in ``paths``, files or folders."""
     spec, _ = split_options(options)
@@ -88,11 +90,11 @@ def embed(paths: Paths, *, context: JobContext = QUIET, **options: Unpack[Option
         extractor = Extractor.open(
             choose_backbone(spec.backbone), choose_device(spec.device), context
         )
-    extractor.extract(files, digests, maps=False, context=context)
-    features = extractor.store.read(digests, maps=False)[:, 0, 0]
+    features = extractor.features(files, digests, maps=False, context=context)[:, 0, 0]
     return Embedding(features.astype(np.float32, copy=False), files, skipped)
 
 
+@explaining()
 def train(
     data: Data,
     *,
@@ -105,6 +107,7 @@ def train(
     return train_run(as_dataset(data, context), spec, settings, Path(out) if out else None, context)
 
 
+@explaining()
 def estimate_training(
     data: Data, *, context: JobContext = QUIET, **options: Unpack[Options]
 ) -> dict[str, float]:
@@ -113,6 +116,7 @@ def estimate_training(
     return estimate_seconds(as_dataset(data, context), spec, settings, context)
 
 
+@explaining()
 def evaluate(data: Data, *, context: JobContext = QUIET, **options: Unpack[Options]) -> Evaluation:
     """Score episodes on the test classes, after training if the method needs it."""
     spec, settings = split_options(options)
@@ -122,6 +126,7 @@ def evaluate(data: Data, *, context: JobContext = QUIET, **options: Unpack[Optio
     return evaluate_model(model, plan_for([model], dataset, settings), context)
 
 
+@explaining()
 def failures(
     data: Data,
     *,
@@ -145,6 +150,7 @@ def failures(
     return Breakdown(evaluate_model(model, plan_for([model], tagged, settings), context))
 
 
+@explaining()
 def compare(
     data: Data,
     models: Sequence[str | Run | Options],
@@ -189,6 +195,7 @@ def _entry_spec(entry: str | Run | Options, shared: Options) -> ModelSpec:
     return replace(spec, settings=applicable | dict(own.get("settings", {})))
 
 
+@explaining()
 def reproduce(
     name: str,
     data: Data,
@@ -207,6 +214,7 @@ def reproduce(
     )
 
 
+@explaining()
 def predict(
     support: Data | Mapping[str, Paths],
     paths: Paths,
@@ -224,6 +232,7 @@ def predict(
     return replace(predictions, skipped=skipped + predictions.skipped)
 
 
+@explaining()
 def export(
     support: Data | Mapping[str, Paths],
     out: PathLike,
@@ -270,7 +279,7 @@ def read_supports(
 
 def as_dataset(data: Data, context: JobContext) -> Dataset:
     if isinstance(data, Dataset):
-        return data
+        return refreshed(data, context)
     dataset = load_dataset(data, context)
     for remark in dataset.remarks():
         context.note(remark)

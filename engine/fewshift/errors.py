@@ -1,4 +1,12 @@
-"""The two ways a job ends early."""
+"""The two ways a job ends early, and the faults of a machine as one of them."""
+
+import errno
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_SQLITE_FULL = 13
+_NO_MEMORY = re.compile(r"out of memory|can't allocate memory|not enough memory|bad_alloc")
 
 
 class FewshiftError(Exception):
@@ -7,3 +15,50 @@ class FewshiftError(Exception):
 
 class Cancelled(Exception):
     """The user stopped the job."""
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """On the CPU and on MPS, torch says so only in the text of a RuntimeError."""
+    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
+        return True
+    return isinstance(error, RuntimeError) and bool(_NO_MEMORY.search(str(error)))
+
+
+def is_disk_full(error: BaseException | None) -> bool:
+    """SQLite has its own code, and torch.save hides the cause behind a second error."""
+    if error is None:
+        return False
+    if isinstance(error, OSError):
+        return error.errno in {errno.ENOSPC, errno.EDQUOT}
+    return getattr(error, "sqlite_errorcode", 0) == _SQLITE_FULL or is_disk_full(error.__context__)
+
+
+def explained(error: Exception, action: str = "go on") -> Exception:
+    """A `FewshiftError` for a fault of the disk or the memory, and any other error as it is."""
+    if isinstance(error, FewshiftError | Cancelled):
+        return error
+    if is_disk_full(error):
+        return FewshiftError(
+            f"Cannot {action}: the disk is full. Free some space, for example by clearing "
+            "Fewshift's cache, and try again. Finished work is kept."
+        )
+    if is_out_of_memory(error):
+        return FewshiftError(
+            "There is not enough memory. Close other programs, or choose a smaller backbone, "
+            "batch size or episode, or the device cpu. Finished work is kept."
+        )
+    if isinstance(error, OSError):
+        return FewshiftError(f"Cannot {action}: {error}.")
+    return error
+
+
+@contextmanager
+def explaining(action: str = "go on") -> Iterator[None]:
+    """Raise errors as `explained` gives them. It also serves as a decorator."""
+    try:
+        yield
+    except Exception as error:
+        clear = explained(error, action)
+        if clear is error:
+            raise
+        raise clear from error

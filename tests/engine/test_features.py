@@ -27,7 +27,7 @@ def decoded(monkeypatch, stand_in_hub):
     paths, read = [], extraction.read_pixels
 
     def spy(batch, backbone):
-        paths.extend(batch)
+        paths.extend(path for path, _ in batch)
         return read(batch, backbone)
 
     monkeypatch.setattr(extraction, "read_pixels", spy)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fewshift.analysis.layout import Points, place_among, tsne
 from fewshift.analysis.results import Evaluation
 from fewshift.data.dataset import NONE, Dataset, Ids, Photo
+from fewshift.data.index import require_unchanged
 from fewshift.episodes.episode import Episode
 from fewshift.heads.inputs import membership
 from fewshift.jobs import QUIET, JobContext, Partial
@@ -140,6 +141,8 @@ def _dataset_points(
     evaluation: Evaluation | None,
     context: JobContext,
 ) -> Map:
+    paths = [dataset.paths[row] for row in rows]
+    require_unchanged(paths, dataset.digests[rows].tolist(), context)
     source = model.source(dataset, rows[:0], rows, context, preload=False)
     vectors = []
     for start in range(0, len(rows), 256):

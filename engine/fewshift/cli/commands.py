@@ -15,6 +15,7 @@ from fewshift.cli.plumbing import (
 )
 from fewshift.jobs import JobContext
 from fewshift.storage.atomic import staged
+from fewshift.storage.cache import size_text
 from fewshift.studies import STUDIES
 
 
@@ -182,3 +183,16 @@ def _reproduce(arguments: Arguments, context: JobContext) -> Output:
 def _download(arguments: Arguments, context: JobContext) -> Output:
     path = str(fewshift.download_dataset(arguments["name"], context))
     return Output({"path": path}, path)
+
+
+@command
+def _cache(arguments: Arguments, context: JobContext) -> Output:
+    if "limit" in arguments:
+        fewshift.set_cache_limit(arguments["limit"])
+    usage = fewshift.clear_cache() if "clear" in arguments else fewshift.cache_usage()
+    lines = [f"{usage.folder}: {size_text(usage.total_bytes)} of {usage.limit_gb:g} GB"]
+    lines += [f"{size_text(size):>10}  {kind}" for kind, size in usage.bytes_by_kind.items()]
+    if usage.kept_bytes:
+        lines += [f"{size_text(usage.kept_bytes)} is in use, or from an archive that is gone."]
+    record = asdict(usage) | {"folder": str(usage.folder), "total_bytes": usage.total_bytes}
+    return Output(record, "\n".join(lines))

@@ -27,7 +27,9 @@ def build_parser() -> ArgumentParser:
             added.add_argument("--json", action="store_true", help="print one JSON object")
         return added
 
-    command("open", "open the window on a data set or a run").add_argument("path", metavar="PATH")
+    command("open", "open the window on a project, data set or run").add_argument(
+        "path", metavar="PATH"
+    )
     command("list", "name the methods, backbones and saved runs")
     command("inspect", "read a data set and report on it", _data)
     embed = command("embed", "write one pooled feature row per image", _paths, _compute, _run)
@@ -75,6 +77,9 @@ def build_parser() -> ArgumentParser:
         _recipe,
         _episodes,
     ).add_argument("--out", metavar="DIR", help="where to write the table, plot and record")
+    cache = command("cache", "show what the cache holds, set its limit, or clear it")
+    cache.add_argument("--limit", type=float, metavar="GB", help="the size to keep it under")
+    cache.add_argument("--clear", action="store_true", help="remove all that is not in use")
     command("download", "fetch a public data set").add_argument(
         "name", metavar="NAME", help="such as grocery"
     )

@@ -15,7 +15,7 @@ from typing import IO
 
 from fewshift.data.images import is_clutter
 from fewshift.data.index import file_digest
-from fewshift.data.once import make_once
+from fewshift.data.once import Fill, cached_folder
 from fewshift.errors import FewshiftError
 from fewshift.jobs import JobContext
 from fewshift.storage.home import cache_folder
@@ -48,14 +48,13 @@ class DamagedArchive(FewshiftError):
 def unpacked(archive: Path, context: JobContext) -> Path:
     """A folder in the cache with the archive's files, made on first use."""
     context.progress("Unpacking")
-    return make_once(
-        unpacking_place(archive), lambda draft: unpack(archive, draft, context), context
-    )
+    return unpacked_with(lambda draft: unpack(archive, draft, context), archive, context)
 
 
-def unpacking_place(packed: Path) -> Path:
-    """Named after the content, so that a changed file is unpacked afresh."""
-    return cache_folder("archives-v1") / f"{file_digest(packed) % 2**64:016x}"
+def unpacked_with(fill: Fill, packed: Path, context: JobContext) -> Path:
+    """The folder is named after the content, so that a changed file is unpacked afresh."""
+    folder = cache_folder("archives-v1") / f"{file_digest(packed) % 2**64:016x}"
+    return cached_folder(folder, fill, context, origin=packed.absolute())
 
 
 def unpack(archive: Path, folder: Path, context: JobContext) -> None:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
@@ -69,6 +69,26 @@ def assemble(found: Listing, name: str, source: Path, context: JobContext) -> Da
         notes=tuple(notes),
         benchmark=found.benchmark,
     )
+
+
+def refreshed(dataset: Dataset, context: JobContext) -> Dataset:
+    """``dataset`` itself if its photos are as they were, or else its rows as they are now."""
+    now = check_images(dataset.paths, context)
+    rows = zip(dataset.paths, dataset.digests.tolist(), now, strict=True)
+    changed = [path for path, old, new in rows if old != new]
+    if not changed:
+        return dataset
+    context.note(
+        f"Changed, moved or deleted since {dataset.name} was opened, and so read again: "
+        f"{listing(changed, 3)}."
+    )
+    splits = [SPLITS[split] if split != NONE else "" for split in dataset.split_ids.tolist()]
+    photos = map(dataset.photo, range(len(dataset)))
+    entries = [Entry(p.path, p.label, p.attribute, s) for p, s in zip(photos, splits, strict=True)]
+    found = Listing(dataset.layout, entries, dataset.skipped, benchmark=dataset.benchmark)
+    fresh = assemble(found, dataset.name, dataset.source, context)
+    notes = tuple(dict.fromkeys(dataset.notes + fresh.notes))
+    return replace(fresh, notes=notes, is_demo=dataset.is_demo)
 
 
 def _readable(found: Listing, context: JobContext) -> tuple[list[Entry], Ids, list[Skipped]]:

@@ -1,9 +1,8 @@
 """The demo data set: everyday objects in several colours, drawn from a seed on first use."""
 
 import csv
-import shutil
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +10,7 @@ import numpy as np
 from fewshift.data.dataset import Dataset
 from fewshift.data.drawing import COLOURS, draw_photo
 from fewshift.data.loading import DEMO_MARKER, load_dataset
-from fewshift.data.once import make_once
-from fewshift.errors import FewshiftError
+from fewshift.data.once import cached_folder
 from fewshift.jobs import QUIET, JobContext
 from fewshift.storage.home import cache_folder
 
@@ -82,14 +80,8 @@ _Row = tuple[str, str, str, str]
 
 
 def demo_dataset(context: JobContext = QUIET) -> Dataset:
-    folder = cache_folder() / _FOLDER
-    if folder.is_dir():
-        with suppress(FewshiftError):
-            drawn = load_dataset(folder, context)
-            if drawn.is_demo and not drawn.skipped:
-                return drawn
-        shutil.rmtree(folder, ignore_errors=True)  # Disk cleaners take single files from caches.
-    return load_dataset(make_once(folder, lambda draft: _draw(draft, context), context), context)
+    folder = cached_folder(cache_folder() / _FOLDER, lambda draft: _draw(draft, context), context)
+    return replace(load_dataset(folder, context), name="Demo", is_demo=True)
 
 
 def _draw(folder: Path, context: JobContext) -> None:

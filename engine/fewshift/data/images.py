@@ -1,6 +1,8 @@
 """The one image reader, and the search for images in folders."""
 
 import errno
+import functools
+import io
 import os
 import stat
 import struct
@@ -10,7 +12,7 @@ from typing import BinaryIO
 
 import numpy as np
 import pi_heif
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 
 from fewshift.data.names import natural_key
 from fewshift.errors import FewshiftError
@@ -65,9 +67,9 @@ class UnreadableImage(FewshiftError):
 
 
 def read_image(path: str | Path, size: int | None = None) -> Image.Image:
-    """The first frame as upright RGB, with transparency on white.
+    """The first frame as upright sRGB, with transparency on white.
 
-    With ``size``, a large JPEG is decoded at a fraction of its resolution that keeps both sides
+    With ``size``, a large image may come at a fraction of its resolution that keeps both sides
     at least that long. The caller resizes.
     """
     try:
@@ -102,7 +104,7 @@ def decode_image(file: BinaryIO, path: str | Path, size: int | None = None) -> I
         if size is not None and image.format in {"JPEG", "MPO"}:
             image.draft(None, (size, size))
         image.load()
-        return upright_rgb(image)
+        return upright_rgb(image, size)
     except Image.DecompressionBombError:
         raise UnreadableImage(path, _TOO_LARGE) from None
     except UnidentifiedImageError:
@@ -116,8 +118,8 @@ def decode_image(file: BinaryIO, path: str | Path, size: int | None = None) -> I
         raise UnreadableImage(path, "it is truncated or damaged; copy it again") from error
 
 
-def upright_rgb(image: Image.Image) -> Image.Image:
-    turn, rgb = _turn_upright(image), _as_rgb(image)
+def upright_rgb(image: Image.Image, size: int | None = None) -> Image.Image:
+    turn, rgb = _turn_upright(image), _in_srgb(image, size)
     rgb.info = {}  # A stale orientation would turn a saved copy twice.
     return rgb if turn is None else rgb.transpose(turn)
 
@@ -127,6 +129,31 @@ def _turn_upright(image: Image.Image) -> Image.Transpose | None:
     try:
         return _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
     except (SyntaxError, ValueError, struct.error):
+        return None
+
+
+def _in_srgb(image: Image.Image, size: int | None) -> Image.Image:
+    """Phones save Display P3 and cameras Adobe RGB, which look dull if taken for sRGB."""
+    mode, profile = "CMYK" if image.mode == "CMYK" else "RGB", image.info.get("icc_profile")
+    transform = _to_srgb(profile, mode) if isinstance(profile, bytes) else None
+    if transform is None:
+        return _as_rgb(image)
+    pixels = image if mode == "CMYK" else _as_rgb(image)
+    if size is not None:  # The transform costs more for each pixel than decoding does.
+        pixels = pixels.reduce(max(1, min(pixels.size) // (2 * size)))
+    return transform.apply(pixels)
+
+
+@functools.lru_cache(maxsize=16)
+def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+    """Nothing for a profile that is sRGB already, damaged, or for other channels."""
+    try:
+        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        if "srgb" in (source.profile.profile_description or "").lower():
+            return None
+        target, shared = ImageCms.createProfile("sRGB"), ImageCms.Flags.NOCACHE  # Among threads.
+        return ImageCms.buildTransform(source, target, mode, "RGB", flags=shared)
+    except (OSError, ValueError, ImageCms.PyCMSError):
         return None
 
 

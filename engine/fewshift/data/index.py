@@ -3,13 +3,14 @@
 import os
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 import xxhash
+from PIL import Image
 
 from fewshift.data.dataset import Skipped
 from fewshift.data.images import UnreadableImage, access_problem, decode_image, open_file
@@ -18,7 +19,7 @@ from fewshift.jobs import QUIET, JobContext
 from fewshift.storage.database import database
 from fewshift.storage.home import cache_folder
 
-_INDEX_FILE = "files-v1.sqlite"
+_INDEX_FILE = "files-v2.sqlite"
 _SCHEMA = "".join(
     f"CREATE TABLE IF NOT EXISTS {table} (path BLOB PRIMARY KEY, stamp TEXT, result) WITHOUT ROWID;"
     for table in ("images", "files")
@@ -31,6 +32,13 @@ _THREADS = min(8, os.cpu_count() or 1)
 _Result = int | str
 """A digest, or why the image cannot be read."""
 _Row = tuple[bytes, str, _Result]
+
+
+class PhotoChanged(FewshiftError):
+    def __init__(self, path: str) -> None:
+        super().__init__(
+            f"{path} has been changed, moved or deleted since it was opened. Open the data again."
+        )
 
 
 def check_images(paths: Sequence[str], context: JobContext = QUIET) -> list[int | Skipped]:
@@ -46,6 +54,26 @@ def check_images(paths: Sequence[str], context: JobContext = QUIET) -> list[int 
         result if isinstance(result, int) else Skipped(path, str(result))
         for path, result in zip(paths, results, strict=True)
     ]
+
+
+def require_unchanged(
+    paths: Sequence[str], digests: Sequence[int], context: JobContext = QUIET
+) -> None:
+    for path, digest, now in zip(paths, digests, check_images(paths, context), strict=True):
+        if now != digest:
+            raise PhotoChanged(path)
+
+
+def read_unchanged(path: str, digest: int, size: int) -> Image.Image:
+    """`read_image`, for pixels whose results will be filed under ``digest``."""
+    with suppress(OSError, UnreadableImage), open_file(path) as file:
+        image = decode_image(file, path, size)
+        file.seek(0)
+        if _digest(file) == digest:
+            return image
+    with suppress(FewshiftError, OSError), _index() as connection:
+        connection.execute("DELETE FROM images WHERE path = ?", (_key(path),))
+    raise PhotoChanged(path)
 
 
 def file_digest(path: Path) -> int:
@@ -132,7 +160,7 @@ def _settled_stamp(path: str | Path) -> str:
 def _recall(table: str, paths: Sequence[str]) -> list[_Result | None]:
     keys = [_key(path) for path in paths]
     stored: dict[bytes, tuple[str, _Result]] = {}
-    with suppress(sqlite3.DatabaseError), _index() as connection:
+    with suppress(FewshiftError, OSError), _index() as connection:
         for start in range(0, len(keys), _ROWS_PER_QUERY):
             batch = keys[start : start + _ROWS_PER_QUERY]
             query = f"SELECT * FROM {table} WHERE path IN ({','.join('?' * len(batch))})"
@@ -143,25 +171,18 @@ def _recall(table: str, paths: Sequence[str]) -> list[_Result | None]:
 
 def _if_unchanged(path: str, stamp: str, result: _Result) -> _Result | None:
     try:
-        return result if _stamp(os.stat(path)) == stamp else None  # noqa: PTH116
+        return result if f"{_stamp(os.stat(path))} {result}" == stamp else None  # noqa: PTH116
     except (OSError, ValueError):
         return None
 
 
 def _remember(table: str, rows: Sequence[_Row]) -> None:
     # The index only saves time, so a full disk must not stop the job.
-    if stamped := [row for row in rows if row[1]]:
-        with suppress(sqlite3.DatabaseError), _index() as connection:
+    # The stamp repeats the result, so that damage to either voids the row.
+    if stamped := [(key, f"{stamp} {result}", result) for key, stamp, result in rows if stamp]:
+        with suppress(FewshiftError, OSError), _index() as connection:
             connection.executemany(f"INSERT OR REPLACE INTO {table} VALUES (?, ?, ?)", stamped)
 
 
-@contextmanager
-def _index() -> Iterator[sqlite3.Connection]:
-    path = cache_folder() / _INDEX_FILE
-    try:
-        with database(path, _SCHEMA) as connection:
-            yield connection
-    except sqlite3.DatabaseError as error:
-        if error.sqlite_errorcode & 0xFF in {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}:
-            path.unlink(missing_ok=True)
-        raise
+def _index() -> AbstractContextManager[sqlite3.Connection]:
+    return database(cache_folder() / _INDEX_FILE, _SCHEMA)

@@ -1,32 +1,54 @@
 """Folders that are made once, whole, however many jobs ask for them at the same time."""
 
-import shutil
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from fewshift.jobs import JobContext
+from fewshift.storage.atomic import discard, staged
+from fewshift.storage.cache import trim_cache
+from fewshift.storage.claims import hold, taking_turns
+from fewshift.storage.seals import is_intact, seal_folder
+
+Fill = Callable[[Path], None]
 
 
-def make_once(target: Path, fill: Callable[[Path], None], context: JobContext) -> Path:
+def make_once(target: Path, fill: Fill, context: JobContext) -> Path:
     """Return ``target``, first calling ``fill`` on an empty draft of it if it does not exist."""
-    if target.is_dir():
-        return target
-    draft = target.with_name(f".{target.name}.work")
-    lock = FileLock(target.with_name(f".{target.name}.lock"))
-    while not lock.is_locked:
-        try:
-            lock.acquire(timeout=0.2)
-        except Timeout:
-            context.check()
-    try:
-        if not target.is_dir():
-            shutil.rmtree(draft, ignore_errors=True)  # Left by a process that was killed.
-            draft.mkdir()
-            fill(draft)
-            draft.rename(target)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
-        lock.release()
+    if not target.is_dir():
+        with _turn(target, context):
+            if not target.is_dir():
+                with staged(target) as draft:
+                    draft.mkdir()
+                    fill(draft)
     return target
+
+
+def cached_folder(
+    target: Path,
+    fill: Fill,
+    context: JobContext,
+    *,
+    origin: Path | None = None,
+    owner: object | None = None,
+) -> Path:
+    """`make_once` for the cache: damage makes it afresh, and it stays while ``owner`` exists.
+
+    Without an owner it stays while this process lives. It also stays once ``origin`` is gone.
+    """
+    hold(target, owner)
+    if not is_intact(target):
+        with _turn(target, context):
+            if not is_intact(target):
+                with staged(target, flush=False) as draft:  # The seal would show a power cut.
+                    draft.mkdir()
+                    fill(draft)
+                    seal_folder(draft, str(origin or ""))
+                    discard(target)
+        trim_cache()
+    return target
+
+
+def _turn(target: Path, context: JobContext) -> AbstractContextManager[None]:
+    lock_file = target.with_name(f".{target.name}.lock")
+    return taking_turns(lock_file, "Waiting for another job", context)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from numbers import Integral
 
 import numpy as np
 
@@ -37,8 +38,10 @@ class EpisodeSettings:
             raise FewshiftError(f"The protocol must be shift or standard, not {self.protocol!r}.")
         for name, (low, high) in LIMITS.items():
             value = getattr(self, name)
-            if value is not None and not low <= value <= high:
-                raise FewshiftError(f"{name} must be from {low} to {high:,}, not {value}.")
+            if value is None and name in ("ways", "queries"):
+                continue
+            if not isinstance(value, Integral) or not low <= int(value) <= high:
+                raise FewshiftError(f"{name} must be from {low} to {high:,}, not {value!r}.")
 
 
 @dataclass(frozen=True, eq=False)

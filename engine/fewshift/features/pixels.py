@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from fewshift.data.images import read_image
+from fewshift.data.index import read_unchanged
 from fewshift.features.backbones import Backbone
 
 Pixels = NDArray[np.uint8]
@@ -18,13 +18,14 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def read_pixels(paths: Sequence[str], backbone: Backbone) -> Pixels:
-    """Return ``[n, size, size, 3]``: each whole image squeezed to the backbone's square."""
+def read_pixels(photos: Sequence[tuple[str, int]], backbone: Backbone) -> Pixels:
+    """From paths and digests to ``[n, size, size, 3]``: each whole image squeezed to a square."""
     side = backbone.crop_from or backbone.size
     margin = (side - backbone.size) // 2
     centre = slice(margin, margin + backbone.size)
     squares = [
-        read_image(path, side).resize((side, side), Image.Resampling.BILINEAR) for path in paths
+        read_unchanged(path, digest, side).resize((side, side), Image.Resampling.BILINEAR)
+        for path, digest in photos
     ]
     return np.stack([np.asarray(square)[centre, centre] for square in squares])
 

@@ -78,7 +78,7 @@ class EncodedEpisode:
             queries=queries,
             query_table=table,
             query_codes=_remembered_codes(self.model, source, digests, context),
-            query_pooled=_pooled(self.model, digests),
+            query_pooled=_pooled(self.model, table, context),
             skipped=self.skipped + skipped,
         )
 
@@ -119,7 +119,7 @@ def encode_episode(model: Model, episode: Episode, context: JobContext) -> Encod
     table, rows = photo_table(supports, digests), np.arange(len(supports))
     source, pooled = (
         model.source(table, rows, rows[:0], context, preload=False),
-        _pooled(model, digests),
+        _pooled(model, table, context),
     )
     return EncodedEpisode(
         model=model,
@@ -151,8 +151,9 @@ def _readable(
     )
 
 
-def _pooled(model: Model, digests: Ids) -> Tensor:
-    vectors = model.extractor.store.read(digests.tolist(), maps=False)
+def _pooled(model: Model, table: Dataset, context: JobContext) -> Tensor:
+    digests = table.digests.tolist()
+    vectors = model.extractor.features(table.paths, digests, maps=False, context=context)
     return torch.from_numpy(vectors).flatten(1).to(model.device)
 
 

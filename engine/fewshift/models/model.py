@@ -10,7 +10,7 @@ from torch import Tensor
 from fewshift.data.dataset import Dataset, Ids
 from fewshift.devices import choose_device, seeded
 from fewshift.errors import FewshiftError
-from fewshift.features.backbones import choose_backbone
+from fewshift.features.backbones import choose_backbone, require_known
 from fewshift.features.backbones.weights import read_weights
 from fewshift.features.extraction import Extractor
 from fewshift.heads.inputs import Needs, Shape
@@ -134,6 +134,7 @@ def _load_run(run: Run, spec: ModelSpec, context: JobContext) -> Model:
                 "Leave that setting out, or train a new run."
             )
     device = choose_device(spec.device)
+    require_known(run.backbone)
     extractor = Extractor.open(run.backbone, device, context)
     if extractor.identity != run.backbone_identity:
         raise FewshiftError(

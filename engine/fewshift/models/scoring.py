@@ -9,6 +9,7 @@ from torch import Tensor
 
 from fewshift.data.dataset import Ids
 from fewshift.episodes.sampler import Episodes
+from fewshift.errors import FewshiftError
 from fewshift.heads.inputs import membership
 from fewshift.heads.method import Method
 from fewshift.jobs import JobContext
@@ -20,6 +21,14 @@ _MAPS_PER_BATCH = 64
 _VECTORS_PER_BATCH = 1024
 _VALUES_PER_BATCH = 2**22
 _MOST_CODE_BYTES = 2**29
+
+
+class NotNumbers(FewshiftError):
+    def __init__(self, title: str) -> None:
+        super().__init__(
+            f"{title} gives scores that are not numbers. Its weights are damaged or have "
+            "diverged; train it again, with a lower learning rate."
+        )
 
 
 def support_codes(method: Method, source: Source, rows: Ids, context: JobContext) -> Tensor:
@@ -82,6 +91,8 @@ def score_codes(
             part = (batch, slice(first, first + query_step))
             scores[part] = score(gather(queries, query_positions[part])).cpu().numpy()
         advance(len(scores[batch]))
+    if np.isnan(scores).any():
+        raise NotNumbers(method.title)
     return scores
 
 

@@ -1,6 +1,6 @@
 """From data set rows to the tensors that a method reads."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from fewshift.data.dataset import NONE, Dataset, Ids
+from fewshift.data.index import require_unchanged
 from fewshift.features.extraction import Extractor
 from fewshift.heads.inputs import Examples
 from fewshift.jobs import JobContext
@@ -97,12 +98,16 @@ def cached_maps(
 ) -> Maps:
     """Extract what is missing for ``rows``, and serve them from memory if they fit."""
     rows = np.unique(rows)
-    paths: Sequence[str] = [dataset.paths[row] for row in rows]
-    extractor.extract(paths, dataset.digests[rows].tolist(), maps=whole, context=context)
-    store = extractor.store
+
+    def photos(wanted: Ids) -> tuple[list[str], list[int]]:
+        return [dataset.paths[row] for row in wanted.tolist()], dataset.digests[wanted].tolist()
+
+    if preload:  # Otherwise the caller has just checked these photos.
+        require_unchanged(*photos(rows), context)
+    extractor.extract(*photos(rows), maps=whole, context=context)
 
     def read(wanted: Ids) -> Tensor:
-        return torch.from_numpy(store.read(dataset.digests[wanted].tolist(), maps=whole))
+        return torch.from_numpy(extractor.features(*photos(wanted), maps=whole, context=context))
 
     first = read(rows[:1])[0] if preload else None
     if first is None or first.nbytes * len(rows) > _MOST_BYTES_IN_MEMORY:

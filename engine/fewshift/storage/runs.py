@@ -15,7 +15,7 @@ from fewshift.jobs import CurvePoint
 from fewshift.params import Value
 from fewshift.storage.atomic import staged
 from fewshift.storage.home import data_folder
-from fewshift.storage.versioned import read_versioned, write_versioned
+from fewshift.storage.versioned import check_types, read_versioned, write_versioned
 from fewshift.words.lookup import Words
 
 FORMAT_VERSION = 1
@@ -57,8 +57,14 @@ class Run:
     notes: Sequence[str]
 
     def curves(self) -> list[CurvePoint]:
-        points = read_versioned(self.path / CURVES_FILE, FORMAT_VERSION)["points"]
-        return [CurvePoint(*point) for point in points]
+        record = read_versioned(self.path / CURVES_FILE, FORMAT_VERSION)
+        try:
+            return [
+                CurvePoint(str(stage), int(step), {name: float(values[name]) for name in values})
+                for stage, step, values in record["points"]
+            ]
+        except (KeyError, TypeError, ValueError, IndexError) as error:
+            raise FewshiftError(f"{self.path / CURVES_FILE} is damaged: {error}.") from error
 
     @property
     def losses(self) -> list[float]:
@@ -87,9 +93,33 @@ def open_run(path: str | Path) -> Run:
         )
         words = record.pop("words")
         words = Words(tuple(words["files"]), words["substitutes"])
-        return Run(path=folder, backbone=backbone, words=words, **record)
-    except (KeyError, TypeError) as error:
+        run = Run(path=folder, backbone=backbone, words=words, **record)
+        _check(run)
+    except (KeyError, TypeError, ValueError) as error:
         raise FewshiftError(f"{folder / RECORD_FILE} is damaged: {error}.") from error
+    return run
+
+
+def _check(run: Run) -> None:
+    """A run may come from anyone, and its numbers decide how much memory loading it takes."""
+    check_types(run)
+    backbone, shape = run.backbone, run.shape
+    sizes = {
+        "size": (backbone.size, 1, 1024),
+        "crop_from": (backbone.crop_from or backbone.size, backbone.size, 2048),
+        "mean": (len(backbone.mean), 3, 3),
+        "std": (len(backbone.std), 3, 3),
+        "side": (shape["side"], 1, 7),
+        "channels": (shape["channels"], 1, 8192),
+        "word_width": (shape["word_width"], 0, 8192),
+    }
+    for name, (value, low, high) in sizes.items():
+        if not isinstance(value, int) or not low <= value <= high:
+            raise ValueError(f"{name} should be from {low} to {high}, and is {value!r}")
+    if shape.keys() - {*sizes, "architecture", "text_tower"} or {"train", "val", "test"} - {
+        *run.classes
+    }:
+        raise ValueError("its shape or its splits are not those of a run")
 
 
 def write_record(run: Run, folder: Path) -> None:

@@ -1,14 +1,18 @@
 """JSON files that carry the version of their format."""
 
+import dataclasses
 import functools
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from types import UnionType
+from typing import Any, get_args, get_origin, get_type_hints
 
 from fewshift.errors import FewshiftError
 from fewshift.storage.atomic import staged
+
+MAX_BYTES = 500 * 10**6
 
 
 def write_versioned(
@@ -22,9 +26,11 @@ def write_versioned(
 
 def read_versioned(path: Path, version: int) -> dict[str, Any]:
     try:
+        if not path.is_file() or path.stat().st_size > MAX_BYTES:
+            raise ValueError(f"it should be a file of at most {MAX_BYTES // 10**6} MB")
         record: dict[str, Any] = json.loads(path.read_text(encoding="utf-8-sig"))
         newer = record.pop("format") > version
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise FewshiftError(f"{path} is missing or damaged ({error}).") from error
     if newer:
         raise FewshiftError(
@@ -32,6 +38,25 @@ def read_versioned(path: Path, version: int) -> dict[str, Any]:
             "the file has not been changed."
         )
     return record
+
+
+def check_types(value: object, expected: Any = None, name: str = "") -> None:
+    """Raise TypeError unless a dataclass that was filled from JSON holds what it declares."""
+    kind, parts = get_origin(expected) or expected or type(value), get_args(expected)
+    if kind is Any:
+        return
+    allowed = parts if kind is UnionType else (int, float) if kind is float else kind
+    if not isinstance(value, allowed) or (kind is Sequence and isinstance(value, str)):
+        raise TypeError(f"{name} cannot be {value!r:.40}")
+    if dataclasses.is_dataclass(value):
+        for field, declared in get_type_hints(type(value)).items():
+            check_types(getattr(value, field), declared, field)
+    elif isinstance(value, Mapping):
+        for item in value.values():
+            check_types(item, parts[1], name)
+    elif isinstance(value, list | tuple):
+        for item in value:
+            check_types(item, parts[0], name)
 
 
 @functools.cache

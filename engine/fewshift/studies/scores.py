@@ -1,5 +1,7 @@
 """Studies that score each row on identical episodes."""
 
+import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +9,7 @@ from matplotlib.figure import Figure
 
 from fewshift.analysis.results import METRIC_NAMES, Estimate
 from fewshift.episodes.plan import EpisodePlan
+from fewshift.errors import FewshiftError
 from fewshift.models.evaluation import evaluate_model
 from fewshift.reports.figures import sweep_figure
 from fewshift.reports.tables import Cell, Table
@@ -18,7 +21,7 @@ from fewshift.studies.request import Outcome, Request
 from fewshift.training.checkpoints import key_of
 from fewshift.training.task import prepare_task
 
-_FORMAT_VERSION = 1
+_FORMAT_VERSION = 2
 
 Summary = dict[str, Any]
 
@@ -44,11 +47,15 @@ def _summary(request: Request, row: Row, plan: EpisodePlan) -> Summary:
     spec = request.row_spec(row)
     task = prepare_task(request.dataset, spec, request.training_settings(plan.shots))
     episodes = plan.protocol, plan.ways, plan.shots, plan.queries, plan.episodes
-    saved: Path = cache_folder("scores") / f"{key_of(task.key(), task.scoring, episodes)}.json"
-    if saved.exists():
-        return read_versioned(saved, _FORMAT_VERSION)
+    key = key_of(task.key(), task.scoring, episodes)
+    saved: Path = cache_folder("scores") / f"{key}.v{_FORMAT_VERSION}.json"
+    with suppress(FewshiftError, KeyError):
+        record = read_versioned(saved, _FORMAT_VERSION)
+        if record["checksum"] == key_of(json.dumps(record["summary"])):
+            return dict(record["summary"])
     summary = evaluate_model(request.model(row, plan.shots), plan, request.context).summary()
-    write_versioned(saved, _FORMAT_VERSION, summary)
+    record = {"summary": summary, "checksum": key_of(json.dumps(summary))}
+    write_versioned(saved, _FORMAT_VERSION, record)
     return summary
 
 

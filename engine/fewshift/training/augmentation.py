@@ -10,10 +10,10 @@ from PIL import Image
 from torch import Tensor
 
 from fewshift.data.dataset import Dataset, Ids
-from fewshift.data.images import read_image
+from fewshift.data.index import read_unchanged
 from fewshift.devices import mixed_precision
 from fewshift.features.backbones import Backbone
-from fewshift.features.backbones.networks import Network
+from fewshift.features.backbones.networks import InFittingBatches, Network
 from fewshift.features.pixels import map_ahead, read_pixels
 from fewshift.jobs import JobContext
 from fewshift.models.source import Maps
@@ -31,7 +31,8 @@ class PixelLoader:
     """Decoded photos stay in memory while they fit, and jitter runs on whole batches."""
 
     def __init__(self, dataset: Dataset, backbone: Backbone, device: torch.device) -> None:
-        self._paths, self._backbone, self._device = dataset.paths, backbone, device
+        self._photos = list(zip(dataset.paths, dataset.digests.tolist(), strict=True))
+        self._backbone, self._device = backbone, device
         self._decoded: dict[int, Image.Image] = {}
         self._decoded_bytes = 0
 
@@ -53,13 +54,15 @@ class PixelLoader:
 
     def test_maps(self, network: Network, rows: Ids, context: JobContext) -> Maps:
         """The network's present maps of sorted ``rows``, without augmentation."""
-        paths = [self._paths[row] for row in rows]
-        batches = (paths[start : start + _TEST_BATCH] for start in range(0, len(rows), _TEST_BATCH))
-        parts = []
+        photos = [self._photos[row] for row in rows]
+        batches = (
+            photos[start : start + _TEST_BATCH] for start in range(0, len(rows), _TEST_BATCH)
+        )
+        forward, parts = InFittingBatches(network, self._device), []
         for pixels in map_ahead(functools.partial(read_pixels, backbone=self._backbone), batches):
             context.check()
             with torch.no_grad(), mixed_precision(self._device):
-                parts.append(network(torch.from_numpy(pixels).to(self._device)).half())
+                parts.append(forward(pixels))
         table = torch.cat(parts)
         return lambda wanted: table[torch.from_numpy(np.searchsorted(rows, wanted))].float()
 
@@ -67,7 +70,7 @@ class PixelLoader:
         image = self._decoded.get(row)
         if image is None:
             # Twice the size keeps most of the detail that a small crop needs.
-            image = read_image(self._paths[row], 2 * self._backbone.size)
+            image = read_unchanged(*self._photos[row], 2 * self._backbone.size)
             if self._decoded_bytes < _MOST_DECODED_BYTES:
                 self._decoded[row] = image
                 self._decoded_bytes += 4 * image.width * image.height

@@ -1,24 +1,24 @@
 """The saved state of a stage, filed under everything that decides its outcome."""
 
 import math
-import pickle
 import zipfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import filelock
 import torch
 import xxhash
 
-from fewshift.errors import FewshiftError
+from fewshift.errors import is_out_of_memory
 from fewshift.jobs import CurvePoint, JobContext
 from fewshift.storage.atomic import staged
+from fewshift.storage.claims import taking_turns
 from fewshift.storage.home import data_folder
 
 FORMAT_VERSION = 1
+WAITING = "Waiting for the same training in another job"
 
 
 @dataclass
@@ -47,20 +47,9 @@ class Checkpoint:
     def path(self) -> Path:
         return data_folder("checkpoints") / f"{self.key}.v{FORMAT_VERSION}.pt"
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        lock = filelock.FileLock(self.path.with_suffix(".lock"), timeout=0)
-        try:
-            lock.acquire()
-        except filelock.Timeout as error:
-            raise FewshiftError(
-                "The same training is already running in another window or command. "
-                "Wait for it, or change the seed."
-            ) from error
-        try:
-            yield
-        finally:
-            lock.release()
+    def locked(self, context: JobContext) -> AbstractContextManager[None]:
+        """A second job with the same training waits, and then finds it finished."""
+        return taking_turns(self.path.with_suffix(".lock"), WAITING, context)
 
     def save(self, record: Record, stateful: Sequence[Any]) -> None:
         curves = [(point.stage, point.step, point.values) for point in record.curves]
@@ -76,7 +65,9 @@ class Checkpoint:
                 if damaged := archive.testzip():
                     raise zipfile.BadZipFile(damaged)
             stored = torch.load(self.path, "cpu", weights_only=True)
-        except (RuntimeError, EOFError, pickle.UnpicklingError, zipfile.BadZipFile):
+        except Exception as error:  # A damaged archive can raise anything.
+            if is_out_of_memory(error):
+                raise
             context.note("A damaged checkpoint was set aside, so this stage starts again.")
             return Record()
         for part, state in zip(stateful, stored["states"], strict=False):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import nn
 
 from fewshift.features.backbones.networks import Network
@@ -37,7 +37,8 @@ class Trained:
 
 def save_weights(module: nn.Module, path: Path, **extra: torch.Tensor) -> None:
     tensors = module.state_dict() | extra
-    save_file({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}, path)
+    # save_file would make a file that only its owner can read.
+    path.write_bytes(save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}))
 
 
 def train_quick(task: Task, context: JobContext) -> Trained:

@@ -21,6 +21,7 @@ from fewshift.devices import fast_dtype, mixed_precision, seeded
 from fewshift.errors import Cancelled, FewshiftError
 from fewshift.features.pixels import map_ahead
 from fewshift.jobs import CurvePoint, JobContext
+from fewshift.models.scoring import NotNumbers
 from fewshift.training.checkpoints import Checkpoint, Record
 
 _SECONDS_BETWEEN_CHECKPOINTS = 15.0
@@ -87,7 +88,7 @@ class Stepper:
 def run_stage(stage: Stage, checkpoint: Checkpoint, context: JobContext) -> Record:
     """Train to the end, from the checkpoint if there is one, and leave the module in eval mode."""
     stepper = Stepper(stage)
-    with checkpoint.locked():
+    with checkpoint.locked(context):
         record = checkpoint.restore(stepper.stateful, context)
         for point in record.curves:
             context.report(point)
@@ -100,7 +101,8 @@ def run_stage(stage: Stage, checkpoint: Checkpoint, context: JobContext) -> Reco
             try:
                 _train(stepper, record, checkpoint, context)
             except Cancelled:
-                checkpoint.save(record, stepper.stateful)
+                if _has_numbers(stage.module):
+                    checkpoint.save(record, stepper.stateful)
                 raise
             if stage.keep_best:
                 stage.module.load_state_dict(record.best_weights)
@@ -120,14 +122,17 @@ def _train(stepper: Stepper, record: Record, checkpoint: Checkpoint, context: Jo
             context.progress(stage.name, record.step, stage.steps)
             due = record.step % stage.validate_every == 0 or record.step == stage.steps
             if due and record.validated_step != record.step:
-                _validate(stage, record, context)
+                try:
+                    _validate(stage, record, context)
+                except NotNumbers:
+                    _diverged(stage, record, context)
+                    return
             now = time.monotonic()
             record.seconds, clock = record.seconds + now - clock, now
             if record.step == stage.steps:
                 return
-            if now - saved_at > max(
-                _SECONDS_BETWEEN_CHECKPOINTS, _WORK_PER_CHECKPOINT * saving_took
-            ):
+            interval = max(_SECONDS_BETWEEN_CHECKPOINTS, _WORK_PER_CHECKPOINT * saving_took)
+            if now - saved_at > interval and _has_numbers(stage.module):
                 checkpoint.save(record, stepper.stateful)
                 saved_at = time.monotonic()
                 saving_took = saved_at - now
@@ -140,7 +145,14 @@ def _train(stepper: Stepper, record: Record, checkpoint: Checkpoint, context: Jo
             context.report(record.curves[-1])
 
 
+def _has_numbers(module: nn.Module) -> bool:
+    """A finite loss can still give a gradient that is not, and so spoil the weights."""
+    return all(bool(weight.isfinite().all()) for weight in module.parameters())
+
+
 def _validate(stage: Stage, record: Record, context: JobContext) -> None:
+    if not _has_numbers(stage.module):
+        raise NotNumbers(stage.name)
     stage.module.eval()
     score = stage.validate(context)
     record.validated_step = record.step

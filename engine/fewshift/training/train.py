@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from fewshift.data.dataset import Dataset
+from fewshift.data.index import require_unchanged
 from fewshift.data.splits import scored_classes, split_for_training
 from fewshift.episodes.plan import EpisodeSettings, plan_episodes
 from fewshift.jobs import QUIET, JobContext
@@ -17,10 +18,13 @@ from fewshift.models.adaptation import adapted
 from fewshift.models.model import SEEN_PHOTOS, Model, load_model, needs_training
 from fewshift.models.spec import ModelSpec
 from fewshift.storage import runs
-from fewshift.storage.atomic import staged
+from fewshift.storage.atomic import discard, staged
+from fewshift.storage.cache import trim_cache
+from fewshift.storage.claims import hold, taking_turns
 from fewshift.storage.home import cache_folder, data_folder
+from fewshift.storage.seals import is_intact, read_seal, seal_folder
 from fewshift.storage.versioned import package_versions
-from fewshift.training.checkpoints import Checkpoint
+from fewshift.training.checkpoints import WAITING, Checkpoint
 from fewshift.training.recipes import Trained, save_weights, train_paper, train_quick
 from fewshift.training.task import Task, prepare_task
 
@@ -38,7 +42,7 @@ def train_run(
     """
     if out is not None:
         runs.check_free(out)
-    task = prepare_task(dataset, spec, settings)
+    task = _checked_task(dataset, spec, settings, context)
     name = out.absolute().name if out else f"{task.method.title} on {dataset.name}"
     return _train(task, out or runs.new_run_path(), _unused(name) if out is None else name, context)
 
@@ -49,12 +53,23 @@ def ready_model(
     """Load a model, training it first if it needs that and the same training is not cached."""
     if not needs_training(spec):
         return adapted(load_model(spec, context, for_demo=dataset.is_demo), dataset, context)
-    task = prepare_task(dataset, spec, settings)
+    task = _checked_task(dataset, spec, settings, context)
     # Quick runs take a minute to repeat, so they may be cleared with the cache.
     folder = (data_folder if task.paper else cache_folder)("trained") / task.key()
-    if not runs.is_run(folder):
-        _train(task, folder, task.method.title, context)
-    return load_model(replace(spec, run=str(folder), backbone="", settings=task.scoring), context)
+    hold(folder, task)
+    with taking_turns(folder.with_name(f".{folder.name}.lock"), WAITING, context):
+        if not _is_sound(folder, is_costly=bool(task.paper)):
+            discard(folder)
+            _train(task, folder, task.method.title, context, sealed=True)
+            trim_cache()
+    model = load_model(replace(spec, run=str(folder), backbone="", settings=task.scoring), context)
+    hold(folder, model.run)
+    return model
+
+
+def _is_sound(folder: Path, *, is_costly: bool) -> bool:
+    """Days of training are not thrown away for the loss of the seal alone."""
+    return is_intact(folder) or (is_costly and runs.is_run(folder) and not read_seal(folder))
 
 
 def check_test_episodes(
@@ -67,13 +82,24 @@ def check_test_episodes(
         plan_episodes(dataset, scored_classes(dataset), settings)
 
 
+def _checked_task(
+    dataset: Dataset, spec: ModelSpec, settings: EpisodeSettings, context: JobContext
+) -> Task:
+    """Checkpoints and cached runs are filed under the photos as they were when opened."""
+    task = prepare_task(dataset, spec, settings)
+    require_unchanged(dataset.paths, dataset.digests.tolist(), context)
+    return task
+
+
 def _unused(name: str) -> str:
     taken = {run.name for run in runs.list_runs()}
     numbered = (f"{name} ({number})" for number in range(2, len(taken) + 2))
     return next(candidate for candidate in (name, *numbered) if candidate not in taken)
 
 
-def _train(task: Task, target: Path, name: str, context: JobContext) -> runs.Run:
+def _train(
+    task: Task, target: Path, name: str, context: JobContext, *, sealed: bool = False
+) -> runs.Run:
     for note in task.notes:
         context.note(note)
     with staged(target) as draft:
@@ -86,6 +112,8 @@ def _train(task: Task, target: Path, name: str, context: JobContext) -> runs.Run
         save_weights(trained.method, draft / runs.WEIGHTS_FILE, **photos)
         runs.write_curves([point for record in trained.records for point in record.curves], draft)
         runs.write_record(_describe(task, trained, target, name), draft)
+        if sealed:
+            seal_folder(draft)
     Checkpoint(task.key()).discard()
     return runs.open_run(target)
 

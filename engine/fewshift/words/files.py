@@ -1,18 +1,22 @@
 """The user's word2vec, GloVe and fastText files, read by gensim once and then indexed."""
 
 import re
+import zlib
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from fewshift.data.index import file_digest
+from fewshift.data.once import cached_folder
 from fewshift.errors import FewshiftError
 from fewshift.jobs import JobContext
-from fewshift.storage.atomic import staged
 from fewshift.storage.home import cache_folder
 from fewshift.words.table import Vector, WordTable
 
 _FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")
 _WORDS_PER_WRITE = 2000
+MAX_WIDTH = 4096
 
 
 def vector_file_digest(path: Path) -> str:
@@ -22,17 +26,19 @@ def vector_file_digest(path: Path) -> str:
 
 
 def indexed(path: Path, context: JobContext) -> WordTable:
-    target = cache_folder("words") / f"{vector_file_digest(path)}.v1.sqlite"
-    if not target.exists():
+    table = WordTable(cache_folder("words") / f"{vector_file_digest(path)}.v2" / "words.sqlite")
+
+    def fill(draft: Path) -> None:
         context.progress(f"Reading {path.name}")
-        with staged(target) as draft:
-            try:
-                _copy_vectors(path, WordTable(draft), context)
-            except (ValueError, EOFError, OSError, TypeError) as error:
-                raise FewshiftError(
-                    f"Cannot read {path} as word2vec, GloVe or fastText vectors: {error}"
-                ) from error
-    return WordTable(target)
+        try:
+            _copy_vectors(path, WordTable(draft / table.path.name), context)
+        except (ValueError, EOFError, OSError, TypeError, OverflowError, zlib.error) as error:
+            raise FewshiftError(
+                f"Cannot read {path} as word2vec, GloVe or fastText vectors: {error}"
+            ) from error
+
+    cached_folder(table.path.parent, fill, context, owner=table)
+    return table
 
 
 def _copy_vectors(path: Path, table: WordTable, context: JobContext) -> None:
@@ -44,12 +50,16 @@ def _copy_vectors(path: Path, table: WordTable, context: JobContext) -> None:
         """Takes gensim's parsed rows one by one, so that gigabytes never sit in memory."""
 
         def __init__(self, width: int, count: int, dtype: Any) -> None:
+            if width > MAX_WIDTH:
+                raise ValueError(f"{width:,} numbers a word is over the limit of {MAX_WIDTH:,}")
             super().__init__(width, 0, dtype=dtype)
             self.count, self.done = count, 0
 
         def add_vector(self, key: str, vector: Vector) -> int:
             if len(vector) != self.vector_size or not self.vector_size:
                 raise ValueError(f"{key[:40]!r} has {len(vector)} numbers after it")
+            if not np.isfinite(vector).all():
+                raise ValueError(f"{key[:40]!r} has a value that is not a number")
             unsaved.append((key, vector))
             self.done += 1
             if len(unsaved) == _WORDS_PER_WRITE or self.done == self.count:
@@ -84,6 +94,8 @@ def _detect_format(path: Path) -> tuple[bool, bool]:
             f"{path} is a whole fastText model. Use the .vec file that is published beside it."
         )
     header = re.match(rb"(?:\xef\xbb\xbf)?\d+ (\d+)\s*\n", start)
+    if b"\n" not in start and len(start) == 2**16:  # gensim would hold it all as one line.
+        raise ValueError("it is not in lines")
     if header is None:
         return False, False
     text_row = rb"\S+( [-+.\deE]+){%d}\s*(\n|$)" % int(header[1])

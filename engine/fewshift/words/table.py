@@ -1,36 +1,50 @@
 """Word vectors on disk, looked up without loading them all."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 
 from fewshift.jobs import JobContext
-from fewshift.storage.database import database
+from fewshift.storage.claims import hold
+from fewshift.storage.database import DamagedCache, database
 from fewshift.storage.home import cache_folder
 
 Vector = NDArray[np.float32]
 
 _BATCH = 16
-_SCHEMA = "CREATE TABLE IF NOT EXISTS vectors (word TEXT PRIMARY KEY, data BLOB);"
+_SCHEMA = "CREATE TABLE IF NOT EXISTS vectors (word TEXT PRIMARY KEY, checksum BLOB, data BLOB);"
 
 
 @dataclass(frozen=True)
 class WordTable:
     path: Path
 
-    def write(self, vectors: Iterable[tuple[str, Vector]]) -> None:
-        rows = [(word, np.asarray(vector, np.float32).tobytes()) for word, vector in vectors]
+    def write(self, vectors: Iterable[tuple[str, Vector]], *, replace: bool = False) -> None:
+        packed = ((word, np.asarray(vector, np.float32).tobytes()) for word, vector in vectors)
+        rows = [(word, _checksum(word, data), data) for word, data in packed]
+        query = f"INSERT OR {'REPLACE' if replace else 'IGNORE'} INTO vectors VALUES (?, ?, ?)"
         with database(self.path, _SCHEMA) as connection:
-            connection.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
+            connection.executemany(query, rows)
 
     def read(self, words: Iterable[str]) -> dict[str, Vector]:
-        query = "SELECT data FROM vectors WHERE word = ?"
+        """A damaged row counts as absent."""
+        query = "SELECT checksum, data FROM vectors WHERE word = ?"
         with database(self.path, _SCHEMA) as connection:
             rows = {word: connection.execute(query, (word,)).fetchone() for word in words}
-        return {word: np.frombuffer(row[0], np.float32) for word, row in rows.items() if row}
+        return {
+            word: np.frombuffer(row[1], np.float32)
+            for word, row in rows.items()
+            if row and isinstance(row[1], bytes) and row[0] == _checksum(word, row[1])
+        }
+
+
+def _checksum(word: str, data: bytes) -> bytes:
+    return xxhash.xxh3_64_digest(word.encode() + data)
 
 
 def remembered(
@@ -40,12 +54,16 @@ def remembered(
     context: JobContext,
 ) -> dict[str, Vector]:
     """Run ``encode`` only on the phrases that this encoder's cache does not have."""
-    table = WordTable(cache_folder("words") / f"{encoder}.v1.sqlite")
-    known = table.read(phrases)
+    table = WordTable(cache_folder("words") / f"{encoder}.v2.sqlite")
+    hold(table.path, table)
+    known = {}
+    with suppress(DamagedCache):
+        known = table.read(phrases)
     missing = [phrase for phrase in dict.fromkeys(phrases) if phrase not in known]
     for start in range(0, len(missing), _BATCH):
         context.progress("Encoding names", start, len(missing))
         fresh = encode(missing[start : start + _BATCH], context)
-        table.write(fresh.items())
+        with suppress(DamagedCache):
+            table.write(fresh.items(), replace=True)
         known |= fresh
     return known

@@ -7,7 +7,7 @@ import zlib
 
 import numpy as np
 import pytest
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from fewshift.data.images import UnreadableImage, find_images, read_image
 from fewshift.errors import FewshiftError
@@ -173,3 +173,12 @@ def test_links_are_followed_and_loops_end(plant):
 @pytest.mark.parametrize("exif", [b"Exif\0\0nonsense", b"Exif\0\0II*\0"])
 def test_damaged_camera_tags_do_not_lose_the_photo(read, exif):
     assert matches(read(encoded(PICTURE, "PNG", exif=exif)), PICTURE)
+
+
+def test_a_colour_profile_is_applied_and_a_damaged_one_ignored(read):
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    other = profile.replace("sRGB".encode("utf-16-be"), "swap".encode("utf-16-be"))
+    other = other.replace(b"rXYZ", b"....").replace(b"bXYZ", b"rXYZ").replace(b"....", b"bXYZ")
+    swapped = Image.merge("RGB", PICTURE.split()[::-1])
+    assert matches(read(encoded(swapped, "JPEG", icc_profile=other)), PICTURE)
+    assert matches(read(encoded(PICTURE, "PNG", icc_profile=other[:200])), PICTURE)

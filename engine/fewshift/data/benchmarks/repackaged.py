@@ -8,12 +8,11 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 from PIL import Image
 
-from fewshift.data.archives import unpacking_place
+from fewshift.data.archives import unpacked_with
 from fewshift.data.assembly import Entry, Listing
 from fewshift.data.benchmarks.catalogue import CUB_FOLDER, benchmark_listing, mini_imagenet_ids
 from fewshift.data.benchmarks.pickles import read_pickle, unexpected
 from fewshift.data.dataset import SPLITS
-from fewshift.data.once import make_once
 from fewshift.data.tables import read_text
 from fewshift.jobs import JobContext
 
@@ -42,7 +41,7 @@ def read_pickles(root: Path, context: JobContext) -> Listing | None:
     entries = []
     for split, file in zip(SPLITS, files, strict=True):
         context.progress(f"Unpacking {file.name}")
-        folder = make_once(unpacking_place(file), partial(_unpickle, file, context), context)
+        folder = unpacked_with(partial(_unpickle, file, context), file, context)
         for row, label in enumerate(json.loads((folder / "labels.json").read_bytes())):
             # Numbers may start again in each split.
             name = label if isinstance(label, str) else f"{split} {label}"

@@ -107,6 +107,17 @@ def choose_backbone(
     return BACKBONES.get(name) or _timm_backbone(name.removeprefix("timm/"))
 
 
+def require_known(stored: Backbone) -> None:
+    """A file must not choose what is built or downloaded, only name what is on offer."""
+    known = choose_backbone(stored.name)
+    for part in ("name", "architecture", *(() if stored.weights else ("repository",))):
+        if getattr(stored, part) != getattr(known, part):
+            raise FewshiftError(
+                f"The run gives {stored.name} the {part} {getattr(stored, part)!r}, which is not "
+                "its own. The run is damaged; train it again."
+            )
+
+
 def _timm_backbone(name: str) -> Backbone:
     import timm
 

@@ -3,10 +3,13 @@
 import math
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
+from fewshift.errors import is_out_of_memory
 from fewshift.features.backbones import Backbone, small
 
 LARGEST_MAP = 7
@@ -83,6 +86,24 @@ class _SiglipNetwork(Network):
 
     def fuse(self) -> None:
         """It has no BatchNorm."""
+
+
+class InFittingBatches:
+    """From pixels to fp16 maps. Each time that memory runs out, batches are halved."""
+
+    def __init__(self, network: Network, device: torch.device) -> None:
+        self._network, self._device = network, device
+        self._most: int | None = None
+
+    def __call__(self, pixels: NDArray[np.uint8]) -> Tensor:
+        while True:
+            parts = torch.from_numpy(pixels).split(self._most or len(pixels))
+            try:
+                return torch.cat([self._network(part.to(self._device)) for part in parts]).half()
+            except (RuntimeError, MemoryError) as error:
+                if len(parts[0]) == 1 or not is_out_of_memory(error):
+                    raise
+            self._most = len(parts[0]) // 2
 
 
 def _tokens_as_map(tokens: Tensor) -> Tensor:

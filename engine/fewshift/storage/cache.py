@@ -1,0 +1,133 @@
+"""The size of the cache: inspecting it, holding it under its limit, and clearing it."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from fewshift.errors import FewshiftError, explaining
+from fewshift.storage import claims
+from fewshift.storage.home import cache_folder, data_folder
+from fewshift.storage.seals import read_seal
+from fewshift.storage.versioned import read_versioned, write_versioned
+
+DEFAULT_LIMIT_GB = 20.0
+LIMITS_GB = (0.001, 100_000.0)
+_FORMAT_VERSION = 1
+_SETTINGS_FILE = "cache-v1.json"
+_KINDS = {
+    "Features": ("features/[!.]*.sqlite",),
+    "Word vectors": ("words/[!.]*",),
+    "Quick runs and scores": ("trained/[!.]*", "scores/[!.]*"),
+    "Unpacked archives": ("archives-v*/[!.]*",),
+    "Demo": ("demo-v*",),
+    "File index": ("files-v*.sqlite",),
+}
+
+
+@dataclass(frozen=True)
+class CacheUsage:
+    folder: Path
+    limit_gb: float
+    bytes_by_kind: dict[str, int]
+    kept_bytes: int
+    """What clearing leaves: entries in use, and the photos of an archive that is gone."""
+
+    @property
+    def total_bytes(self) -> int:
+        return sum(self.bytes_by_kind.values())
+
+
+@dataclass(frozen=True)
+class _Entry:
+    kind: str
+    path: Path
+    size: int
+    last_used: float
+    is_only_copy: bool
+
+
+@explaining("read the cache")
+def cache_usage() -> CacheUsage:
+    entries = list(_entries())
+    with claims.gate():
+        held = claims.held_keys()
+    sizes = {kind: sum(entry.size for entry in entries if entry.kind == kind) for kind in _KINDS}
+    kept = sum(entry.size for entry in entries if _must_stay(entry, held))
+    return CacheUsage(cache_folder(), _limit_gb(), sizes, kept)
+
+
+@explaining("clear the cache")
+def clear_cache() -> CacheUsage:
+    """Remove all that can be computed again and that no running Fewshift is using."""
+    claims.remove_leftovers()
+    _shrink_to(-1)
+    return cache_usage()
+
+
+def set_cache_limit(gigabytes: float) -> CacheUsage:
+    low, high = LIMITS_GB
+    if not low <= gigabytes <= high:
+        raise FewshiftError(f"The cache limit must be from {low} to {high:,.0f} GB: {gigabytes}.")
+    write_versioned(data_folder() / _SETTINGS_FILE, _FORMAT_VERSION, {"limit_gb": gigabytes})
+    trim_cache()
+    return cache_usage()
+
+
+def trim_cache() -> None:
+    """Call after adding to the cache, while holding what was added."""
+    with suppress(OSError):
+        _shrink_to(_limit_gb() * 10**9)
+
+
+def size_text(size: int) -> str:
+    return f"{size / 10**9:,.1f} GB" if size >= 10**9 else f"{math.ceil(size / 10**5) / 10:g} MB"
+
+
+def _limit_gb() -> float:
+    with suppress(FewshiftError, KeyError, TypeError):
+        limit = read_versioned(data_folder() / _SETTINGS_FILE, _FORMAT_VERSION)["limit_gb"]
+        if LIMITS_GB[0] <= limit <= LIMITS_GB[1]:
+            return float(limit)
+    return DEFAULT_LIMIT_GB
+
+
+def _shrink_to(most_bytes: float) -> None:
+    entries = sorted(_entries(), key=lambda entry: entry.last_used)
+    total = sum(entry.size for entry in entries)
+    if total <= most_bytes:
+        return
+    with claims.draft_beside(cache_folder() / "bin") as bin_folder:
+        # Entries are only renamed inside the gate, since deleting a folder may take a minute.
+        bin_folder.mkdir()
+        with claims.gate():
+            held = claims.held_keys()
+            for number, entry in enumerate(entries):
+                if total > most_bytes and not _must_stay(entry, held):
+                    with suppress(OSError):  # Windows refuses a file that is open.
+                        entry.path.replace(bin_folder / str(number))
+                        total -= entry.size
+                        claims.remove(entry.path.with_name(f"{entry.path.name}-journal"))
+
+
+def _must_stay(entry: _Entry, held: set[str]) -> bool:
+    return entry.is_only_copy or claims.hold_key(entry.path) in held
+
+
+def _entries() -> Iterator[_Entry]:
+    root = cache_folder()
+    for kind, patterns in _KINDS.items():
+        for path in (path for pattern in patterns for path in root.glob(pattern)):
+            if not path.name.endswith("-journal"):
+                with suppress(FileNotFoundError):  # Another process has just cleared it.
+                    yield _entry(kind, path)
+
+
+def _entry(kind: str, path: Path) -> _Entry:
+    status = path.stat()
+    if seal := read_seal(path):
+        is_only_copy = bool(seal.origin) and not Path(seal.origin).exists()
+        return _Entry(kind, path, seal.size, status.st_mtime, is_only_copy)
+    size = sum(part.stat().st_size for part in (path, *path.glob("**/*")) if part.is_file())
+    return _Entry(kind, path, size, status.st_mtime, False)
