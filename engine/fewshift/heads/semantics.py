@@ -11,8 +11,8 @@ from fewshift.heads.whitening import Whitening
 HIDDEN = 300
 NOUNS = 1000
 _NOUN_TEMPERATURE = 0.07
-_NOUN_GAIN = 4.0
-"""A mixture of unit directions is short; this brings a clear name up to a photo's length."""
+_PRIOR_SHARE = 0.7
+"""The prior's length, as a share of a photo's."""
 
 
 def two_layers(inputs: int, outputs: int, dropout: float) -> nn.Sequential:
@@ -39,11 +39,13 @@ class WordProjection(nn.Module):
 
     A few dozen training classes cannot teach what an unseen word looks like. With ``prior``, g
     adds a mixture of the backbone's own classifier directions, weighted by how near each one's
-    noun is to the word. A word near no noun mixes many, and they cancel.
+    noun is to the word. Every mixture has one length, or classes with clearer names would lie
+    farther from all photos.
     """
 
     noun_words: Tensor
     noun_directions: Tensor
+    prior_length: Tensor
 
     def __init__(self, words: int, channels: int, dropout: float, *, prior: bool) -> None:
         super().__init__()
@@ -52,6 +54,7 @@ class WordProjection(nn.Module):
         if prior:
             self.register_buffer("noun_words", torch.zeros(NOUNS, words))
             self.register_buffer("noun_directions", torch.zeros(NOUNS, channels))
+            self.register_buffer("prior_length", torch.zeros(()))
 
     def fit(self, base: BaseClasses, prepare: nn.Module) -> None:
         if not self.prior or base.noun_words is None or base.noun_directions is None:
@@ -59,14 +62,15 @@ class WordProjection(nn.Module):
         directions = base.noun_directions - base.noun_directions.mean(0)
         if isinstance(prepare, Whitening):
             directions = directions @ prepare.matrix
-        length = pool(prepare(base.sample_maps)).norm(dim=1).mean()
+        self.prior_length = _PRIOR_SHARE * pool(prepare(base.sample_maps)).norm(dim=1).mean()
         count, width = base.noun_words.shape
         self.noun_words[:count, :width] = functional.normalize(base.noun_words)
-        self.noun_directions[:count] = functional.normalize(directions) * length * _NOUN_GAIN
+        self.noun_directions[:count] = functional.normalize(directions)
 
     def forward(self, words: Tensor) -> Tensor:
         projected: Tensor = self.layers(words)
         if not self.prior:
             return projected
         nearness = functional.normalize(words, dim=-1) @ self.noun_words.T / _NOUN_TEMPERATURE
-        return projected + nearness.softmax(-1) @ self.noun_directions
+        mixture = functional.normalize(nearness.softmax(-1) @ self.noun_directions, dim=-1)
+        return projected + self.prior_length * mixture

@@ -16,8 +16,6 @@ from fewshift.heads.settings import MethodParams, SemanticParams
 from fewshift.methods import register
 from fewshift.params import Value, param
 
-_VISUAL_GATE_BIAS = 1.0
-
 
 @dataclass(frozen=True)
 class McdParams(SemanticParams):
@@ -38,7 +36,7 @@ class McdParams(SemanticParams):
     warm_start: bool = param(
         True,
         "Warm start",
-        "Begin near ProtoNet: even attention, unchanged values, and a gate that favours the photo.",
+        "Begin near ProtoNet: with even attention and unchanged values.",
         addition=True,
         advanced=True,
     )
@@ -84,7 +82,6 @@ class MCD(Method):
         if params.warm_start:
             nn.init.zeros_(self.w_query.weight)
             nn.init.eye_(self.w_value.weight)
-            nn.init.constant_(self.h.get_parameter("3.bias"), _VISUAL_GATE_BIAS)
 
     @classmethod
     def needs(cls, params: MethodParams) -> Needs:
