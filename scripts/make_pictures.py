@@ -16,6 +16,8 @@ def main(scratch: str) -> None:
     from PySide6.QtCore import QEventLoop, QTimer
     from PySide6.QtWidgets import QApplication
 
+    from fewshift.episodes.episode import Episode
+    from fewshift.labelling.review import Review
     from fewshift.models.spec import ModelSpec
     from fewshift_app.widgets.theme import theme
     from fewshift_app.window import MainWindow
@@ -63,6 +65,16 @@ def main(scratch: str) -> None:
     workspace.second_model.choose(ModelSpec("protonet"))
     theme().set_mode("dark")
     save("Map")
+
+    theme().set_mode("light")
+    demo = workspace.data.dataset
+    assert demo is not None
+    photos = [*map(demo.photo, demo.rows_of(demo.classes_in("test")[:4]))]
+    supports = {p.label: tuple(q for q in photos if q.label == p.label)[::9] for p in photos}
+    workspace.episode.take_back(Episode(supports))
+    workspace.model.use(ModelSpec("auto", backbone="conv4"))
+    workspace.review.edit("adding photos", Review(photos=tuple(photo.path for photo in photos)))
+    save("Label")
     window.close()
 
 

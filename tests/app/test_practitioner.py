@@ -238,3 +238,27 @@ def test_auto_learns_from_a_data_sets_training_classes_as_the_api_does(
     expected = fewshift.evaluate(shapes_folder, method="auto")
     assert user.workspace.evaluator.result.estimates == expected.estimates
     assert len(user.workspace.model.loaded.method.centre)
+
+
+def test_own_classes_replace_the_demo_which_a_second_launch_does_not_show(
+    launch, photos, stand_in_hub
+):
+    user = launch()
+    user.drop(user.window, *(photos / "examples" / name for name in CLASSES))
+    user.window.close()
+    user = launch()
+    assert (tuple(user.supports), user.workspace.data.dataset) == (CLASSES, None)
+
+
+def test_a_project_that_cannot_be_saved_is_not_closed_silently(owner, monkeypatch):
+    def full_disk(*_):
+        raise OSError("No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("fewshift_app.workspace.projects.save_project", full_disk)
+        owner.workspace.episode.new_class("boat")
+        owner.window.close()
+        assert "could not be saved" in owner.window.banner.notice.text
+        owner.press("Cancel", owner.dialog)
+    owner.press("Retry")
+    assert "boat" in fewshift.open_project(owner.workspace.projects.file).desk.episode.supports

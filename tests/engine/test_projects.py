@@ -67,3 +67,12 @@ def test_a_packed_project_needs_nothing_that_was_left_behind(tmp_path, shapes_fo
     assert fewshift.load_dataset(project.data).class_counts() == data.class_counts()
     after = fewshift.label_project(project)
     assert [replace(row, path="") for row in after] == [replace(row, path="") for row in before]
+
+
+def test_the_documented_example_labels_a_project(tmp_path, monkeypatch, stand_in_hub):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(FIXTURE, "shop")
+    page = (FIXTURE.parents[2] / "docs" / "projects.md").read_text(encoding="utf-8")
+    exec(page.partition("```python")[2].partition("```")[0], {})
+    assert Path("labels.csv").read_text().count("confirmed") == 2
+    assert {path.parent.name for path in Path("sorted").glob("*/*")} == {"dog", "unknown"}

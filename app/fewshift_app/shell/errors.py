@@ -1,19 +1,10 @@
 """Errors that nobody expected: logged, and shown with details to copy."""
 
-import traceback
-from contextlib import suppress
-from datetime import UTC, datetime
-from pathlib import Path
-
 from PySide6.QtGui import QFontDatabase, QGuiApplication
 from PySide6.QtWidgets import QDialogButtonBox, QPlainTextEdit, QWidget
 
-from fewshift.storage.home import data_folder
+from fewshift.storage.log import log_error, log_file
 from fewshift_app.widgets.dialogs import Dialog
-
-
-def log_file() -> Path:
-    return data_folder() / "errors.log"
 
 
 class ErrorDialog(Dialog):
@@ -34,9 +25,6 @@ class ErrorDialog(Dialog):
 
 
 def report_error(window: QWidget, error: BaseException) -> None:
-    details = "".join(traceback.format_exception(error))
-    # A full disk may be the very error, and must not hide the dialog.
-    with suppress(OSError), log_file().open("a", encoding="utf-8", errors="replace") as log:
-        log.write(f"{datetime.now(UTC).isoformat(timespec='seconds')}\n{details}\n")
+    details = log_error(error)
     if not any(dialog.isVisible() for dialog in window.findChildren(ErrorDialog)):
         ErrorDialog(window, details).open()

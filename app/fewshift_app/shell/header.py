@@ -47,7 +47,7 @@ class Header(QFrame):
         self._name()
 
     def _name(self) -> None:
-        set_caption(self.project, self._workspace.projects.current.title, 150)
+        set_caption(self.project, self._workspace.projects.current.title, 170)
 
     def _refresh(self) -> None:
         workspace = self._workspace

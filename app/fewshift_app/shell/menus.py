@@ -7,6 +7,7 @@ from PySide6.QtGui import QAction, QActionGroup, QGuiApplication, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu
 
 from fewshift.storage.home import data_folder
+from fewshift_app.shell.cache import CacheDialog
 from fewshift_app.shell.pages import Pages
 from fewshift_app.widgets import pickers, projects
 from fewshift_app.widgets.dialogs import Dialog, reveal
@@ -38,6 +39,7 @@ def add_menus(window: QMainWindow, workspace: Workspace, pages: Pages) -> None:
     _add(file, "Open the &demo", workspace.data.open_demo)
     _add(file, "&Close the data set", workspace.data.close)
     file.addSeparator()
+    _add(file, "Cac&he…", lambda: CacheDialog(window, workspace).open())
     _add(file, "&Quit", window.close, "Ctrl+Q").setMenuRole(QAction.MenuRole.QuitRole)
 
     edit, history = bar.addMenu("&Edit"), workspace.episode.history

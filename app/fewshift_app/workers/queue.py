@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 
 from PySide6.QtCore import QObject, QThread, QTimer, Signal
 
-from fewshift.errors import Cancelled
+from fewshift.errors import Cancelled, explained
 from fewshift.jobs import Event, JobContext, Partial, Progress
 from fewshift.storage.hub import DownloadNotAgreed
 
@@ -84,7 +84,7 @@ def _outcome(job: Job[Any]) -> tuple[Any, Exception | None]:
         job.context.check()
         return job.work(job.context), None
     except Exception as error:
-        return None, error
+        return None, explained(error)
 
 
 class JobQueue(QObject):

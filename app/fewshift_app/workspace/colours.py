@@ -48,6 +48,8 @@ class ClassColours(QObject):
             self._is_new_data, self._colours = False, {}
             for name in (*names, *dataset.classes_in("test"), *dataset.classes):
                 self.of(name)
+        elif self._is_new_data and names:
+            self._is_new_data, self._colours = False, {}
         held = [self.of(name) for name in names]
         free = [colour for colour in PALETTE if colour not in held]
         for place, name in enumerate(names):

@@ -51,7 +51,7 @@ class Insight(QObject):
         self._why: Derived[Explanation] = Derived(jobs.lookups, "Explaining", self.changed)
         self._views = Derived[SupportViews](jobs.lookups, "Reading the supports", self.changed)
         self._advice: Derived[Advice] = Derived(jobs.advice, "Ranking photos to add", self.changed)
-        self._health: Derived[Health] = Derived(jobs.advice, "Checking supports", self.changed)
+        self._health: Derived[Health] = Derived(jobs.lookups, "Checking supports", self.changed)
         scoring.changed.connect(self._follow_scoring)
 
     @property

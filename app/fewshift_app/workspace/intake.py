@@ -118,6 +118,7 @@ class Intake(QObject):
         """The user's own classes take the place of the demo's, unless they were editing those."""
         dataset = self._data.dataset
         if dataset and dataset.is_demo and self._episode.is_sample:
+            self._data.close()
             self._episode.take_back(change(groups, Episode()))
         else:
             self._episode.edit("new class", partial(change, groups))

@@ -87,7 +87,7 @@ class Jobs(QObject):
 
     def _report(self, job: Job[Any], error: Exception) -> None:
         queue = self.sender()
-        if isinstance(error, FewshiftError | OSError) and isinstance(queue, JobQueue):
+        if isinstance(error, FewshiftError) and isinstance(queue, JobQueue):
             retry = {"Retry": lambda: queue.submit(replace(job))} if job.can_retry else {}
             self._prompts.refuse(str(error), retry)
         else:

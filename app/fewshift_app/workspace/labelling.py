@@ -108,7 +108,9 @@ class Labelling(QObject):
 
     def copy(self, plan: CopyPlan) -> None:
         def done(count: int) -> None:
-            self._prompts.tell(f"Copied {count:,} of the photos into {plan.folder}.")
+            self._prompts.tell(
+                f"Copied {count:,} {'photo' if count == 1 else 'photos'} into {plan.folder}."
+            )
 
         self._jobs.analysis.submit(Job("Sorting into folders", partial(copy_photos, plan), done))
 

@@ -243,7 +243,8 @@ class ChosenModel(QObject):
         # A stray query does not make a data set's episode the user's own, but it does the demo's.
         photos = all_photos(episode.current if is_demo else Episode(episode.current.supports))
         is_foreign = any(photo.path not in self._data_paths for photo in photos)
-        is_labelling = bool(self._review.current.photos) and not episode.is_sample
+        to_label = () if episode.is_sample else self._review.current.photos
+        is_labelling = not self._data_paths.issuperset(to_label)
         self.is_own = is_labelling or (is_foreign and episode.is_edited)
         before = (self.spec, self._for_demo, self._adapted_to)
         # With no photos at all, the demo's backbone spares a download that nothing needs yet.

@@ -10,6 +10,7 @@ from filelock import BaseFileLock
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from fewshift.data.names import clean_name, listing
+from fewshift.episodes.episode import Episode
 from fewshift.errors import FewshiftError
 from fewshift.storage import projects_library as library
 from fewshift.storage.projects import Project, open_project, paths_of, project_file, save_project
@@ -220,4 +221,6 @@ class Projects(QObject):
 
 
 def _missing(project: Project) -> list[str]:
+    if project.desk.index is not None and not project.desk.is_edited:
+        project = replace(project, desk=replace(project.desk, episode=Episode()))  # Drawn afresh.
     return [path for path in paths_of(project) if not Path(path).exists()]

@@ -114,7 +114,10 @@ class Sampling(QObject):
         self._jobs.files.drop("episode")
         if dataset is None and not self._episode.is_edited:
             self._episode.clear()
-        self.draw(None if is_resumed and self._episode.current != Episode() else 0)
+        if is_resumed and self._episode.current != Episode():
+            self.draw(None if self._episode.is_edited else self._episode.index)
+        else:
+            self.draw(0)
         self.changed.emit()
 
     def _replan(self) -> None:

@@ -64,7 +64,7 @@ class Project:
 
 def episode_title(episode: Episode) -> str:
     names = list(episode.supports)
-    return ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
+    return ", ".join(names[:3]) + f" +{len(names) - 3}" * (len(names) > 3)
 
 
 def is_project(path: Path) -> bool:

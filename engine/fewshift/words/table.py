@@ -1,5 +1,6 @@
 """Word vectors on disk, looked up without loading them all."""
 
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ from fewshift.storage.home import cache_folder
 Vector = NDArray[np.float32]
 
 _BATCH = 16
+_encoding = threading.Lock()
+"""A thread that imports `transformers` while another does gets a module with no models."""
 _SCHEMA = "CREATE TABLE IF NOT EXISTS vectors (word TEXT PRIMARY KEY, checksum BLOB, data BLOB);"
 
 
@@ -62,7 +65,8 @@ def remembered(
     missing = [phrase for phrase in dict.fromkeys(phrases) if phrase not in known]
     for start in range(0, len(missing), _BATCH):
         context.progress("Encoding names", start, len(missing))
-        fresh = encode(missing[start : start + _BATCH], context)
+        with _encoding:
+            fresh = encode(missing[start : start + _BATCH], context)
         with suppress(DamagedCache):
             table.write(fresh.items(), replace=True)
         known |= fresh

@@ -89,6 +89,9 @@ class EpisodePage(Page):
         self._score.setVisible(has_data and not is_own)
         for widget in (self._export, self._label):
             widget.setVisible(is_own and workspace.scoring.has_enough_classes)
+        self._label.setText(
+            "Go on labelling" if workspace.review.current.photos else "Label a folder"
+        )
         self.kept.setVisible(bool(episode.desk.set_aside))
         self._previous.setEnabled(bool(episode.index))
         self._score.setEnabled(evaluator.can_start)

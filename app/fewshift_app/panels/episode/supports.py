@@ -118,9 +118,11 @@ class ClassRow(QFrame):
         if harm := self._harm.get(photo.path):
             help += f"\nIt looks like {harm.looks_like}." * bool(harm.looks_like)
             help += f"\nRemoving it gives {harm.gain:+.1f} points on other photos."
-        word, why = self._warnings.get(photo.path, ("Harms" * bool(harm), ""))
+        word, why = self._warnings.get(photo.path, ("", ""))
         help = f"{help}\n{why}".strip()
-        return Caption(tag=photo.attribute * self._is_mixed, help=help, warning=word)
+        return Caption(
+            tag=photo.attribute * self._is_mixed, help=help, warning="Harms" if harm else word
+        )
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         self._rename()

@@ -8,6 +8,7 @@ from pathlib import Path
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QMenu
 
+from fewshift.data.loading import DATASET_SUFFIXES
 from fewshift.data.names import listing
 from fewshift.labelling.audit import audit_queue
 from fewshift.labelling.review import confirmed
@@ -77,7 +78,10 @@ class LabelPage(Page):
         self.follow(workspace.labelling.changed, workspace.jobs.files.changed)
 
     def take(self, dropped: Dropped) -> None:
-        workspace = self.workspace
+        workspace, paths = self.workspace, [*map(Path, dropped.paths)]
+        if len(paths) == 1 and paths[0].suffix.lower() in DATASET_SUFFIXES:
+            workspace.intake.take(dropped)
+            return
         wants_examples = not workspace.labelling.has_classes
         (workspace.intake.add_examples if wants_examples else workspace.intake.add_to_label)(
             dropped
@@ -124,7 +128,7 @@ class LabelPage(Page):
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
-        self.question.setFocus()
+        self._listen()
 
     def hideEvent(self, event: QHideEvent) -> None:
         if not event.spontaneous():
@@ -152,9 +156,7 @@ class LabelPage(Page):
         actions: dict[str, Callable[[], object]] = {"Choose a folder…": self._add_folder}
         if self.workspace.labelling.has_classes:
             classes = listing(list(episode.current.supports), 4)
-            text = (
-                f"Drop folders or photos here. They are sorted into {classes}, and never changed."
-            )
+            text = f"Drop folders or photos here, to sort into {classes}."
             self.state.say("folder-search-outline", "Now add the photos to label", text, actions)
             return
         if episode.desk.set_aside:
@@ -173,7 +175,10 @@ class LabelPage(Page):
     def _move_on(self) -> None:
         self.workspace.selection.clear()
         self.refresh()
-        self.question.setFocus()
+        self._listen()
+
+    def _listen(self) -> None:
+        (self.question if self.question.isVisible() else self.area).setFocus()
 
     def _look_at_selected(self) -> None:
         photo = self.workspace.selection.current

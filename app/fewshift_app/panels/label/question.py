@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from PySide6.QtCore import QEvent, Qt, Signal
-from PySide6.QtGui import QKeyEvent, QKeySequence
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QLineEdit, QTreeWidgetItem
 
 from fewshift.data.dataset import Photo
@@ -14,12 +14,12 @@ from fewshift_app.widgets.captions import UNKNOWN
 from fewshift_app.widgets.parts import Line, Table, box, button, column, row
 from fewshift_app.widgets.photo_view import PhotoView, open_viewer
 from fewshift_app.widgets.theme import GAP, TIGHT, dot
+from fewshift_app.widgets.wording import literal
 from fewshift_app.workspace import Workspace
 
 NONE_OF_THESE = "None of these"
 _Key = Qt.Key
 _ENTER = (_Key.Key_Return, _Key.Key_Enter)
-_WINDOW_KEYS = [getattr(QKeySequence.StandardKey, name) for name in ("Undo", "Redo", "Paste")]
 
 
 class Finder(QLineEdit):
@@ -30,8 +30,8 @@ class Finder(QLineEdit):
 
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride:
-            if not self.text() and any(map(event.matches, _WINDOW_KEYS)):
-                return False
+            if not self.text() and event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+                return False  # Leaves Undo, Paste and the rest to the window.
             if self.text() and event.key() == _Key.Key_Escape:
                 event.accept()
                 return True
@@ -84,10 +84,14 @@ class QuestionCard(QFrame):
         self.finder.textChanged.connect(self._list_classes)
         self.classes = Table("Classes", ["Key", "Class", "Photos"], wide=1)
         self.classes.setHeaderHidden(True)
+        header = self.classes.header()
+        header.setSectionResizeMode(0, header.ResizeMode.Fixed)
+        header.setMinimumSectionSize(24)
+        header.resizeSection(0, 24)
         self.classes.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.classes.setStyleSheet("QTreeView::item { padding: 3px 4px }")
         self.classes.itemClicked.connect(self._clicked)
-        self.accept = button("Accept  ↵", self._accept, "primary", help="Enter")
+        self.accept = button("Accept  ↵", self._enter, "primary", help="Enter")
         self.skip = button("Skip  →", self._skip, help="Ask again at the end (Right arrow)")
         undo = button("", workspace.episode.history.undo, "", "undo", "Undo (Ctrl+Z)")
         answers = box(
@@ -123,8 +127,6 @@ class QuestionCard(QFrame):
         unnamed = NONE_OF_THESE if path in answers else UNKNOWN
         self.guess.setText((self._proposed[0] or unnamed) if self._proposed else "…")
         self.detail.setText(detail)
-        self.accept.setText(f"{NONE_OF_THESE if self._proposed == [None] else 'Accept'}  ↵")
-        self.accept.setEnabled(bool(self._proposed))
         self.skip.setEnabled(not workspace.labelling.is_auditing)
         kept = self._highlighted() if before == (path, self._proposed) else []
         self._list_classes()
@@ -161,10 +163,23 @@ class QuestionCard(QFrame):
             self._highlight(0)
         elif self._proposed and self._proposed[0] in self._listed:
             self._highlight(self._listed.index(self._proposed[0]))
+        self._name_the_answer()
+
+    def _name_the_answer(self) -> None:
+        """The button says what Enter would do."""
+        labels = self._highlighted() or self._proposed
+        text = NONE_OF_THESE if labels == [None] else "Accept"
+        if labels and labels[0] and labels != self._proposed:
+            text = self.fontMetrics().elidedText(
+                f"It is {labels[0]}", Qt.TextElideMode.ElideRight, 120
+            )
+        self.accept.setText(literal(f"{text}  ↵"))
+        self.accept.setEnabled(bool(labels))
 
     def _highlight(self, place: int) -> None:
         if item := self.classes.topLevelItem(place):
             self.classes.setCurrentItem(item)
+            self._name_the_answer()
 
     def _highlighted(self) -> list[Label]:
         place = self.classes.current_row
@@ -175,9 +190,6 @@ class QuestionCard(QFrame):
 
     def _enter(self) -> None:
         self._give(self._highlighted() or self._proposed)
-
-    def _accept(self) -> None:
-        self._give(self._proposed)
 
     def _clicked(self, item: QTreeWidgetItem) -> None:
         self._give([self._listed[self.classes.indexOfTopLevelItem(item)]])

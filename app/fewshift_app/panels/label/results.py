@@ -48,11 +48,11 @@ class Results(QFrame):
 
     def present(self, queue: Sequence[str], answers: Mapping[str, Label]) -> None:
         labelling, self._answers = self._workspace.labelling, answers
-        guesses = labelling.guesses.by_path
+        guesses, asked = labelling.guesses.by_path, labelling.current()
         if self._class and self._class not in self._workspace.episode.current.supports:
             self._class = _ALL
         if self.kind.value == "queue":
-            rows = (guesses[path] for path in queue if path in guesses)
+            rows = (guesses[path] for path in queue if path in guesses and path != asked)
             photos = [guess.photo for guess in rows if self._class in (_ALL, guess.label)]
             order = "The audit's sample" if labelling.is_auditing else "Least certain first"
         else:
