@@ -1,6 +1,6 @@
 """The main window, which only puts the parts together."""
 
-from PySide6.QtCore import QByteArray, QSettings, QSize
+from PySide6.QtCore import QByteArray, QEvent, QSettings, QSize
 from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QMainWindow, QSplitter
 
@@ -59,6 +59,11 @@ class MainWindow(QMainWindow):
     def report(self, error: BaseException) -> None:
         self.workspace.projects.save()
         report_error(self, error)
+
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow():
+            self.workspace.thumbnails.look_for_changes()  # The user may have edited a photo.
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if not self.workspace.projects.save() and not self._may_lose_work:

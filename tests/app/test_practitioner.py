@@ -262,3 +262,15 @@ def test_a_project_that_cannot_be_saved_is_not_closed_silently(owner, monkeypatc
         owner.press("Cancel", owner.dialog)
     owner.press("Retry")
     assert "boat" in fewshift.open_project(owner.workspace.projects.file).desk.episode.supports
+
+
+def test_the_method_menu_lists_runs_on_the_backbone_in_use_first(user, shapes_folder):
+    for backbone in ("resnet18", "dinov2"):
+        fewshift.train(shapes_folder, method="tffcn", backbone=backbone, settings={"steps": 2})
+    user.workspace.runs.refresh()
+    user.settle()
+    menu = user.window.header.method.menu()
+    menu.aboutToShow.emit()
+    [runs] = [action.menu() for action in menu.actions() if action.text() == "TFFCN"]
+    offered = [action.text().rpartition("\t")[2] for action in runs.actions() if action.text()]
+    assert offered[:3] == ["ResNet-18", "DINOv2-S", "Train on shapes now"]

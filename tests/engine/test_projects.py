@@ -58,7 +58,7 @@ def test_a_packed_project_needs_nothing_that_was_left_behind(tmp_path, shapes_fo
         model=ModelSpec(run=str(run.path)),
     )
     before = fewshift.label_project(project)
-    assert fewshift.pack_project(project, tmp_path / "copy", data) == [gone]
+    assert fewshift.pack_project(project, tmp_path / "copy") == [gone]
     for folder in (data.source, run.path):
         shutil.rmtree(folder)
     moved = (tmp_path / "copy").rename(tmp_path / "moved")

@@ -1,10 +1,11 @@
 """Drag and drop, and the clipboard, which carries the same data."""
 
+import os
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from PySide6.QtCore import QEvent, QMimeData, QObject, Qt, Signal
+from PySide6.QtCore import QByteArray, QEvent, QMimeData, QObject, QSysInfo, Qt, QUrl, Signal
 from PySide6.QtGui import QDropEvent, QImage
 from PySide6.QtWidgets import QWidget
 
@@ -23,18 +24,38 @@ class PhotosData(QMimeData):
 
 
 def is_droppable(data: QMimeData) -> bool:
-    has_files = any(url.isLocalFile() for url in data.urls())
-    return isinstance(data, PhotosData) or has_files or data.hasImage()
+    return isinstance(data, PhotosData) or data.hasImage() or any(map(_is_at_hand, data.urls()))
 
 
 def read_drop(data: QMimeData) -> Dropped:
     if isinstance(data, PhotosData):
         return Dropped(photos=data.photos)
-    paths = [url.toLocalFile() for url in data.urls() if url.isLocalFile()]
+    urls = [*filter(_is_at_hand, data.urls())]
+    paths = [_local_path(url) for url in urls if url.isLocalFile()]
     # A browser sends its pixels along with a temporary file, which would not last.
-    if paths and not (data.hasImage() and Path(paths[0]).is_relative_to(tempfile.gettempdir())):
+    if paths and not (data.hasImage() and _is_temporary(paths[0])):
         return Dropped(paths=paths)
-    return Dropped(image=QImage(data.imageData()))
+    if data.hasImage():
+        return Dropped(image=QImage(data.imageData() or QImage()))
+    return Dropped(
+        image=QImage.fromData(QByteArray.fromBase64(urls[0].path().partition(",")[2].encode()))
+    )
+
+
+def _is_at_hand(url: QUrl) -> bool:
+    """A web address is not: nothing is fetched. Image searches put the picture in the address."""
+    return url.isLocalFile() or (url.scheme() == "data" and url.path().startswith("image/"))
+
+
+def _local_path(url: QUrl) -> str:
+    """Qt would take ``file://localhost/`` for a network share."""
+    if url.host() in ("localhost", QSysInfo.machineHostName().lower()) and os.name != "nt":
+        return url.path()
+    return url.toLocalFile()
+
+
+def _is_temporary(path: str) -> bool:
+    return Path(path).resolve().is_relative_to(Path(tempfile.gettempdir()).resolve())
 
 
 class DropTarget(QObject):

@@ -3,6 +3,7 @@
 import os
 from collections import OrderedDict
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QImage
@@ -16,16 +17,21 @@ _THREADS = min(4, os.cpu_count() or 1)
 
 class Thumbnails(QObject):
     loaded = Signal(str)
+    outdated = Signal()
+    """A photo that was shown has changed on disk."""
     _decoded = Signal(object)
+    _compared = Signal(object)
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self._images: OrderedDict[_Key, QImage] = OrderedDict()
+        self._stamps: dict[_Key, object] = {}
         self._bytes = 0
         self._waiting: dict[_Key, None] = {}
         self._running: set[_Key] = set()
         self._pool: ThreadPoolExecutor | None = ThreadPoolExecutor(_THREADS)
         self._decoded.connect(self._store)
+        self._compared.connect(self._drop)
 
     def get(self, path: str, side: float) -> QImage | None:
         """The photo at about ``side`` pixels, or the best at hand until `loaded` says it is there.
@@ -51,7 +57,15 @@ class Thumbnails(QObject):
 
     def forget(self) -> None:
         self._images.clear()
+        self._stamps.clear()
         self._bytes = 0
+
+    def look_for_changes(self) -> None:
+        def compare(stamps: dict[_Key, object]) -> None:
+            self._compared.emit([key for key in stamps if _stamp(key[0]) != stamps[key]])
+
+        if self._pool:
+            self._pool.submit(compare, dict(self._stamps))
 
     def close(self) -> None:
         if self._pool:
@@ -66,21 +80,40 @@ class Thumbnails(QObject):
             self._pool.submit(self._decode, key)
 
     def _decode(self, key: _Key) -> None:
-        image = QImage()
+        image, stamp = QImage(), _stamp(key[0])
         try:
             image = _read(*key)
         finally:
-            self._decoded.emit((key, image))
+            self._decoded.emit((key, image, stamp))
 
-    def _store(self, decoded: tuple[_Key, QImage]) -> None:
-        key, image = decoded
+    def _store(self, decoded: tuple[_Key, QImage, object]) -> None:
+        key, image, stamp = decoded
         self._running.discard(key)
-        self._images[key] = image
+        self._images[key], self._stamps[key] = image, stamp
         self._bytes += image.sizeInBytes()
         while self._bytes > _MOST_BYTES and len(self._images) > 1:
-            self._bytes -= self._images.popitem(last=False)[1].sizeInBytes()
+            self._remove(next(iter(self._images)))
         self._start()
         self.loaded.emit(key[0])
+
+    def _drop(self, changed: list[_Key]) -> None:
+        for key in self._images.keys() & changed:
+            self._remove(key)
+            self.loaded.emit(key[0])
+        if changed:
+            self.outdated.emit()
+
+    def _remove(self, key: _Key) -> None:
+        self._bytes -= self._images.pop(key).sizeInBytes()
+        del self._stamps[key]
+
+
+def _stamp(path: str) -> object:
+    try:
+        status = Path(path).stat()
+    except (OSError, ValueError):
+        return None
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _read(path: str, side: int) -> QImage:

@@ -71,6 +71,8 @@ class Workspace(QObject):
             self, jobs, prompts, data, episode, review, model, sampling, scoring
         )
         self.intake = Intake(self, jobs, data, episode, review, runs, projects)
+        self.thumbnails.outdated.connect(scoring.rescore)
+        self.thumbnails.outdated.connect(self.labelling.retry)
         data.changed.connect(self.thumbnails.forget)
         data.changed.connect(self.selection.clear)
 

@@ -59,6 +59,12 @@ class Data(QObject):
         work = partial(load_dataset, path, columns=chosen)
         self._load(f"Opening {Path(path).name}", work, str(Path(path).absolute()), chosen, ask)
 
+    def reopen(self) -> None:
+        if self.source == "demo":
+            self.open_demo()
+        elif self.source:
+            self.open(self.source, self.columns)
+
     def open_demo(self) -> None:
         self._load("Opening the demo", demo_dataset, "demo", {})
 

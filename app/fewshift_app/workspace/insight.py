@@ -1,6 +1,6 @@
 """Why the episode's predictions are as they are, and what would improve them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -83,10 +83,8 @@ class Insight(QObject):
     def health(self) -> "Health | None":
         if (model := self._ready_model()) is None:
             return None
-        from fewshift.models.health import check_supports
-
         episode = self._episode.current
-        return self._health.get((model, episode.supports), partial(check_supports, model, episode))
+        return self._health.get((model, episode.supports), partial(_health, model, episode))
 
     def _ready_model(self) -> "Model | None":
         return self._model.loaded if self._scoring.is_current else None
@@ -104,3 +102,15 @@ def _support_views(model: "Model", episode: Episode, context: JobContext) -> Sup
     return SupportViews(
         support_attention(model, episode, context), generated_clouds(model, episode, context)
     )
+
+
+def _health(model: "Model", episode: Episode, context: JobContext) -> "Health":
+    """The only support with its attribute looks odd because of the shift, not of its label."""
+    from fewshift.models.health import check_supports
+
+    def is_alone(photo: Photo) -> bool:
+        attributes = [other.attribute for other in episode.supports[photo.label]]
+        return bool(photo.attribute) and attributes.count(photo.attribute) == 1
+
+    health = check_supports(model, episode, context)
+    return replace(health, suspects=tuple(s for s in health.suspects if not is_alone(s.photo)))

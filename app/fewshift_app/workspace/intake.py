@@ -155,6 +155,8 @@ def _class_folders(dropped: Dropped) -> Dropped:
 
 
 def _find(dropped: Dropped, pasted: Path) -> _Groups:
+    if dropped.image is not None and dropped.image.isNull():
+        raise FewshiftError("That image cannot be read. Save it as a file, and drop the file.")
     groups: _Groups = {}
     for path in map(Path, [_save(dropped.image, pasted)] if dropped.image else dropped.paths):
         if photos := [Photo(found) for found in find_images([path.absolute()])]:
@@ -166,6 +168,7 @@ def _find(dropped: Dropped, pasted: Path) -> _Groups:
 
 def _save(image: QImage, folder: Path) -> str:
     """Keep pixels that came with no file, under a name that their content decides."""
+    image = image.convertToFormat(QImage.Format.Format_ARGB32)  # A palette is not in the bits.
     digest = xxhash.xxh3_64_hexdigest(bytes(image.constBits()), seed=image.width())
     path = folder / f"pasted-{digest}.png"
     with staged(path) as draft:

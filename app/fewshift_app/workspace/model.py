@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject, Signal
 
 from fewshift.data.dataset import Dataset
+from fewshift.data.index import PhotoChanged
 from fewshift.episodes.edits import all_photos
 from fewshift.episodes.episode import Episode
 from fewshift.errors import Cancelled, FewshiftError
@@ -114,7 +115,6 @@ class ChosenModel(QObject):
         return scoring_fields(self.loaded.method.name, self.loaded.method.params.as_dict())
 
     def use_method(self, name: str) -> None:
-        self.run = None
         self.use(self._spec_of(name))
 
     def use_run(self, run: Run) -> None:
@@ -132,7 +132,7 @@ class ChosenModel(QObject):
         self.use(replace(self.spec, settings={**self.spec.settings, **settings}))
 
     def use(self, spec: ModelSpec) -> None:
-        self.spec, self.is_chosen = spec, True
+        self.spec, self.is_chosen, self.run = spec, True, self.run if spec.run else None
         self.reload()
 
     def restore(self, spec: ModelSpec, is_chosen: bool) -> None:
@@ -183,6 +183,8 @@ class ChosenModel(QObject):
             ask = partial(ask_for_words, self._prompts, error, self.spec, self.use)
             text = f"The word vectors lack {', '.join(error.names[:8])}."
             actions = {"Give substitutes…": ask}
+        elif isinstance(error, PhotoChanged) and self._data.source:
+            actions = {"Open it again": self._data.reopen}
         elif isinstance(error, NoPretrainedWeights):
             text = f"{self.spec.backbone} has no pretrained weights, so it must be trained first."
             actions = {

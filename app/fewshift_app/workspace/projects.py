@@ -126,7 +126,7 @@ class Projects(QObject):
             self._prompts.tell(f"Saved a copy with its photos in {target}.{lacking}")
 
         project = replace(self.current, name=self.current.title)
-        work = partial(pack_project, project, target, self._data.untagged)
+        work = partial(pack_project, project, target)
         self._jobs.analysis.submit(Job("Saving a copy", work, done))
 
     def save(self) -> bool:

@@ -4,7 +4,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from fewshift.data.dataset import Dataset
+from fewshift.data.loading import load_dataset
 from fewshift.data.tags import write_manifest
 from fewshift.jobs import QUIET, JobContext
 from fewshift.labelling.sorting import refuse_among_photos
@@ -14,16 +14,15 @@ from fewshift.storage.projects import PROJECT_FILE, Project, paths_of, save_proj
 from fewshift.storage.runs import check_free, copy_run, open_run
 
 
-def pack_project(
-    project: Project, target: Path, dataset: Dataset | None = None, context: JobContext = QUIET
-) -> list[str]:
-    """Write the new folder ``target``, given the project's data set if it has one.
+def pack_project(project: Project, target: Path, context: JobContext = QUIET) -> list[str]:
+    """Write the new folder ``target``.
 
     Returns the files that are missing. They keep their old paths in the copy.
     """
     target = target.resolve()
     check_free(target)
-    dataset = dataset if project.data else None
+    has_data = project.data and Path(project.data).exists()
+    dataset = load_dataset(project.data, context, columns=project.columns) if has_data else None
     run = open_run(project.model.run) if project.model.run else None
     if run and run.words.files and not project.model.words.files:
         words = replace(project.model.words, files=run.words.files)
