@@ -20,7 +20,6 @@ _SPREAD = 0.2
 
 @dataclass(frozen=True)
 class MapNetParams(AttributeParams, SemanticParams):
-    learning_rate: float = 1e-5
     weight_decay: float = 5e-4
 
 

@@ -21,7 +21,7 @@ _THRESHOLDS = {"siglip": 0.42, "vit_small_patch14_dinov2": 0.2, "resnet18": 0.54
 """The cosine to the nearest class under which a photo is unknown, for the published weights."""
 _SHARE_OF_BETWEEN = 0.85
 """Any other backbone: a photo is unknown if less like a class than classes are like each other."""
-_SOFTNESS = 0.1
+_SOFTNESS = 0.04
 """Confidence fades over this share of the distance from the threshold to a perfect match."""
 
 
