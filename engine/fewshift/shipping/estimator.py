@@ -81,7 +81,10 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         predictions = self._predictions(X)
         labels: NDArray[Any] = self.classes_[predictions.probabilities.argmax(1)]
         unknown = [row.label is None for row in predictions.rows]
-        return np.where(unknown, None, labels.astype(object)) if any(unknown) else labels
+        if any(unknown):
+            labels = labels.astype(object)
+            labels[unknown] = None
+        return labels
 
     def score(self, X: Iterable[Picture], y: Iterable[Any], sample_weight: Any = None) -> float:
         """Accuracy, with an unknown counted as wrong."""

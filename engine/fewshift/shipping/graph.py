@@ -111,7 +111,7 @@ def _prepend_resizing(graph: onnx.GraphProto, backbone: Backbone) -> None:
     ]
     for position, step in enumerate(steps):
         graph.node.insert(position, step)
-    shape = ["height", "width", 3]
+    shape: list[str | int] = ["height", "width", 3]
     graph.input[0].CopyFrom(helper.make_tensor_value_info("image", TensorProto.UINT8, shape))
 
 
