@@ -1,16 +1,20 @@
 """Inputs and watchers that several test files share."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
+import xxhash
 
 from fewshift.data.dataset import NONE, Dataset
-from fewshift.data.demo import COLOUR_NAMES, draw_photo
+from fewshift.data.demo import COLOUR_NAMES, GLYPHS, draw_photo
 from fewshift.devices import seeded
+from fewshift.features import backbones
 from fewshift.heads.inputs import BaseClasses, Examples, Shape, TrainingEpisode, membership
 from fewshift.jobs import CurvePoint, JobContext
 from fewshift.methods import method_class
+from fewshift.words import encoder
 
 SHAPE = Shape(side=4, channels=16, word_width=6)
 
@@ -115,3 +119,28 @@ def draw_folder(root, glyphs, colours=COLOUR_NAMES[:2], photos=4, seed=0):
                 photo = draw_photo(glyph, colour, generator).resize((64, 64))
                 photo.save(root / name / colour / f"{number}.jpg")
     return root
+
+
+def draw_shapes(root):
+    """``train|val|test/class/colour/``: 6, 5 and 5 classes, with 3 colours × 6 photos each."""
+    for split, count in (("train", 6), ("val", 5), ("test", 5)):
+        draw_folder(root / split, dict([*GLYPHS[split].items()][:count]), COLOUR_NAMES[:3], 6)
+    return root
+
+
+def use_stand_ins(monkeypatch):
+    """Every pretrained backbone is the demo's Conv-4, and new words get made-up vectors."""
+    small = backbones.choose_backbone("conv4", for_demo=True)
+    for name, backbone in list(backbones.BACKBONES.items()):
+        if backbone.repository:
+            stand_in = replace(small, name=name, title=backbone.title)
+            monkeypatch.setitem(backbones.BACKBONES, name, stand_in)
+
+    def encode(phrases, context):
+        seeds = {phrase: xxhash.xxh32_intdigest(phrase.encode()) for phrase in phrases}
+        return {
+            phrase: np.random.default_rng(seed).normal(0, 0.05, 384).astype(np.float32)
+            for phrase, seed in seeds.items()
+        }
+
+    monkeypatch.setattr(encoder, "encode", encode)

@@ -4,6 +4,7 @@ from PySide6.QtCore import QByteArray, QEvent, QSettings, QSize
 from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QMainWindow, QSplitter
 
+from fewshift.errors import FewshiftError, explained
 from fewshift.storage.home import data_folder
 from fewshift_app.shell.errors import report_error
 from fewshift_app.shell.header import Header
@@ -58,7 +59,10 @@ class MainWindow(QMainWindow):
 
     def report(self, error: BaseException) -> None:
         self.workspace.projects.save()
-        report_error(self, error)
+        if isinstance(error, Exception) and isinstance(clear := explained(error), FewshiftError):
+            self.workspace.prompts.refuse(str(clear))
+        else:
+            report_error(self, error)
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)

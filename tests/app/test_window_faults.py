@@ -87,7 +87,7 @@ def test_an_edited_photo_is_shown_and_scored_afresh(launch, stand_in_hub, small_
     user = launch(shutil.copytree(small_folder, tmp_path / "photos"))
     workspace = user.workspace
     path = workspace.episode.current.queries[0].path
-    user.wait(lambda: workspace.thumbnails.get(path, 100))
+    user.wait(lambda: workspace.thumbnails.get(path, 100) and not workspace.thumbnails.is_busy)
     before = workspace.scoring.predictions.probabilities[0].tolist()
     Image.new("RGB", (90, 30), "white").save(path)
     workspace.thumbnails.look_for_changes()

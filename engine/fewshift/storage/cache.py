@@ -16,7 +16,7 @@ DEFAULT_LIMIT_GB = 20.0
 LIMITS_GB = (0.001, 100_000.0)
 _FORMAT_VERSION = 1
 _SETTINGS_FILE = "cache-v1.json"
-_KINDS = {
+KINDS = {
     "Features": ("features/[!.]*.sqlite",),
     "Word vectors": ("words/[!.]*",),
     "Quick runs and scores": ("trained/[!.]*", "scores/[!.]*"),
@@ -53,7 +53,7 @@ def cache_usage() -> CacheUsage:
     entries = list(_entries())
     with claims.gate():
         held = claims.held_keys()
-    sizes = {kind: sum(entry.size for entry in entries if entry.kind == kind) for kind in _KINDS}
+    sizes = {kind: sum(entry.size for entry in entries if entry.kind == kind) for kind in KINDS}
     kept = sum(entry.size for entry in entries if _must_stay(entry, held))
     return CacheUsage(cache_folder(), _limit_gb(), sizes, kept)
 
@@ -117,7 +117,7 @@ def _must_stay(entry: _Entry, held: set[str]) -> bool:
 
 def _entries() -> Iterator[_Entry]:
     root = cache_folder()
-    for kind, patterns in _KINDS.items():
+    for kind, patterns in KINDS.items():
         for path in (path for pattern in patterns for path in root.glob(pattern)):
             if not path.name.endswith("-journal"):
                 with suppress(FileNotFoundError):  # Another process has just cleared it.
