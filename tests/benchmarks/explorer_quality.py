@@ -43,12 +43,9 @@ def suggestions(data):
         pool = [change.photo for change in advise(model, episode, data).additions]
         best.append(gain(pool[0]))
         random += [gain(pool[index]) for index in generator.integers(len(pool), size=8)]
-    detail = f"{np.mean(best):.2f} points, {np.mean(random):.2f} points"
-    return [
-        Figure(
-            "Suggested over random photo, ratio", np.mean(best) / np.mean(random), ">= 1.5", detail
-        )
-    ]
+    # A random photo can do harm on average, so the target is a floor and not a ratio.
+    target, detail = f">= {1.5 * max(0, np.mean(random)):.2f}", f"random: {np.mean(random):.2f}"
+    return [Figure("Points gained by the suggested photo", np.mean(best), target, detail)]
 
 
 def overlays(data, methods=("protonet", "mcd", "tffcn"), backbone=""):

@@ -18,6 +18,8 @@ from fewshift.params import Value, param
 
 _CLASSES_AT_ONCE = 32
 _MOST_REMEMBERED = 10_000
+_STEADINESS = 1.25
+"""Generating steadies a lone support's prototype, as more supports would."""
 _RESIDUAL_START = 0.1
 """Shrinks the last layer, so that a residual generator starts near the identity."""
 _MARGIN = 0.02
@@ -75,6 +77,7 @@ class Generator(Method):
 
     Params = GeneratorParams
     confidence_scales = DISTANCE_CONFIDENCE
+    shots_exponent = 0.05
     schedule = "tffcn"
     params: GeneratorParams
     noise_shape: tuple[int, ...]
@@ -175,7 +178,8 @@ class Generator(Method):
         return fit_classifier(classifier, vectors, torch.cat([members, owners], 1))
 
     def evidence(self, logits: Tensor) -> Tensor:
-        return classifier_evidence(self.params.classifier, logits, whitened=self.params.whiten)
+        evidence = classifier_evidence(self.params.classifier, logits, whitened=self.params.whiten)
+        return _STEADINESS * evidence
 
     def losses(self, episode: TrainingEpisode) -> dict[str, Tensor]:
         """Equation 2 of the TFFCN paper, as a mean over elements."""

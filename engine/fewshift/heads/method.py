@@ -18,9 +18,6 @@ from fewshift.params import Value
 
 QueryFunction = Callable[[Tensor], Tensor]
 
-_SHOTS_EXPONENT = 0.25
-"""More supports make a steadier prototype, so the same lead means more."""
-
 
 @dataclass(frozen=True)
 class Landmarks:
@@ -48,6 +45,8 @@ class Method(nn.Module):
     default_backbone: ClassVar[str] = DEFAULT_BACKBONE
     confidence_scales: ClassVar[Mapping[str, float]] = {}
     """By backbone architecture, where it is not 1: the scale to use until training fits one."""
+    shots_exponent: ClassVar[float] = 0.25
+    """More supports make a steadier prototype, so the same lead earns more confidence."""
     quick_validations: ClassVar[int] = 10
     schedule: ClassVar[str] = "mcd"
     """Which paper's stages the Paper recipe follows: ``mcd`` or ``tffcn``."""
@@ -114,7 +113,7 @@ class Method(nn.Module):
 
     def calibrated(self, logits: Tensor, shots: float) -> Tensor:
         """Logits whose softmax is honest. Training fits the scale on validation episodes."""
-        scale: Tensor = self.confidence_scale.to(logits.device) * shots**_SHOTS_EXPONENT
+        scale: Tensor = self.confidence_scale.to(logits.device) * shots**self.shots_exponent
         return scale * self.evidence(logits)
 
     def familiarity_bonus(self, supports: Tensor, members: Tensor) -> QueryFunction:

@@ -22,6 +22,8 @@ _CENTRING = 0.5
 _BASE_SHRINKAGE = 0.5
 _SUPPORT_SHRINKAGE = 0.3
 _SHARPNESS = 10.5
+_NAME_OVERLAP = 0.3
+"""Names and photos say partly the same thing, so their sum alone would be overconfident."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,8 @@ class Auto(Method):
             likeness = vectors @ prototypes.mT
             if names is None:
                 return likeness
-            return likeness + names.scores(queries[..., self.width :])
+            combined = likeness + names.scores(queries[..., self.width :])
+            return combined / (1 + _NAME_OVERLAP * names.trust)
 
         return logits
 
