@@ -54,7 +54,7 @@ class Options(TypedDict, total=False):
     backbone: str | None
     settings: Mapping[str, object]
     recipe: str
-    words: Sequence[PathLike]
+    words: Paths
     substitutes: Mapping[str, str]
     device: str
     protocol: str | None
@@ -153,7 +153,7 @@ def failures(
 @explaining()
 def compare(
     data: Data,
-    models: Sequence[str | Run | Options],
+    models: Sequence[str | Path | Run | Options],
     *,
     context: JobContext = QUIET,
     **options: Unpack[Options],
@@ -174,17 +174,13 @@ def compare(
     return compare_models(loaded, dataset, settings, context)
 
 
-def _entry_spec(entry: str | Run | Options, shared: Options) -> ModelSpec:
-    own: Options = (
-        {"method": entry}
-        if isinstance(entry, str)
-        else {"model": entry}
-        if isinstance(entry, Run)
-        else entry
-    )
+def _entry_spec(entry: str | Path | Run | Options, shared: Options) -> ModelSpec:
+    own: Options = entry if isinstance(entry, dict) else {"model": entry}
+    if isinstance(entry, str):
+        own = {"method": entry}
     spec, _ = split_options(shared | own)
     if spec.run:
-        spec = replace(spec, backbone=own.get("backbone") or "")
+        spec = replace(spec, backbone=own.get("backbone") or "", recipe="quick")
         known = scoring_fields(open_run(spec.run).method)
     else:
         known = training_fields(spec.method or DEFAULT_METHOD, spec.recipe)
@@ -296,7 +292,9 @@ def split_options(options: Options) -> tuple[ModelSpec, EpisodeSettings]:
         backbone=options.get("backbone") or "",
         settings=options.get("settings", {}),
         recipe=options.get("recipe", "quick"),
-        words=Words(tuple(map(str, options.get("words", ()))), options.get("substitutes", {})),
+        words=Words(
+            tuple(map(str, _listed(options.get("words", ())))), options.get("substitutes", {})
+        ),
         device=options.get("device", "auto"),
     )
     return spec, EpisodeSettings(**_episode_options(options))
@@ -307,8 +305,12 @@ def _episode_options(options: Options) -> dict[str, Any]:
     return {name: value for name, value in options.items() if name in names}
 
 
+def _listed(paths: Paths) -> list[PathLike]:
+    return [paths] if isinstance(paths, str | Path) else list(paths)
+
+
 def _image_paths(paths: Paths) -> list[str]:
-    given = [paths] if isinstance(paths, str | Path) else list(paths)
+    given = _listed(paths)
     if found := find_images(given):
         return found
     raise FewshiftError(f"There are no images in {', '.join(map(str, given)) or 'an empty list'}.")

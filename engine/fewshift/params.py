@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
@@ -58,6 +58,14 @@ class Field:
         return int(number) if whole else number
 
 
+def check_names(given: Iterable[str], known: Collection[str]) -> None:
+    for name in given:
+        if name not in known:
+            raise FewshiftError(
+                f"There is no setting named {name!r} here. Choose from: {', '.join(known)}."
+            )
+
+
 def param(default: V, label: str, help: str, **rules: Any) -> V:
     """Declare a field of a `Params` class; ``rules`` are the optional parts of `Field`."""
     return dataclasses.field(default=default, metadata={"label": label, "help": help, **rules})
@@ -81,11 +89,7 @@ class Params:
     def updated(self, settings: Mapping[str, object]) -> Self:
         """Return a copy with ``settings`` applied, each parsed and checked."""
         known = {field.name: field for field in self.fields()}
-        for name in settings:
-            if name not in known:
-                raise FewshiftError(
-                    f"There is no setting named {name!r} here. Choose from: {', '.join(known)}."
-                )
+        check_names(settings, known)
         changes: dict[str, Any] = {name: known[name].parse(v) for name, v in settings.items()}
         return dataclasses.replace(self, **changes)
 

@@ -3,7 +3,6 @@ import shutil
 import numpy as np
 from PySide6.QtCore import Qt
 
-from fewshift.models.spec import ModelSpec
 from fewshift.studies import STUDIES
 from fewshift_app.widgets.grid_model import DatasetRows
 from fewshift_app.widgets.theme import DARK, colours
@@ -77,10 +76,44 @@ def test_the_theme_is_remembered(user, launch, shapes_folder):
 
 def test_a_study_shows_its_figure_which_opens_at_full_size(user):
     page = user.page("Studies")
-    user.workspace.studies.choose(ModelSpec(settings={"steps": 2}))
     page.list.setCurrentRow(list(STUDIES).index("mcd-tsne"))
+    user.settle()
+    user.type(page.form.editors["steps"], "2")
     user.press("Run")
     user.wait(lambda: user.workspace.thumbnails.get(page.figure.path, 128) is not None)
     assert not user.workspace.thumbnails.get(page.figure.path, 128).isNull()
     user.bot.mouseClick(page.figure, Qt.MouseButton.LeftButton)
     assert user.dialog.view.path == str(user.workspace.studies.result("mcd-tsne").figure)
+
+
+def test_a_paper_study_is_shortened_and_estimated_before_it_runs(user):
+    page = user.page("Studies")
+    page.list.setCurrentRow(list(STUDIES).index("tffcn-comparison"))
+    user.press("Paper", page.choices)
+    short = {"pretrain_epochs": 1, "distill_epochs": 1, "episode_epochs": 1}
+    for name, value in (short | {"episodes_per_epoch": 2, "shots": 2}).items():
+        user.type(page.form.editors[name], str(value))
+    user.wait(lambda: "Self-distillation" in page.estimate.text())
+    user.press("Run")
+    result = user.workspace.studies.result("tffcn-comparison")
+    assert result.table.columns == ["Method", "2-shot Accuracy"]
+    assert "weights: from scratch" in result.table.plain()
+
+
+def test_hovering_over_a_point_shows_its_photo(user):
+    scatter = user.page("Map").panes[0].scatter
+    point = int(np.flatnonzero(scatter.points.kinds == "query")[0])
+    user.bot.mouseMove(scatter.plot.viewport(), scatter.position_of(point))
+    user.wait(scatter.card.isVisible)
+    assert scatter.preview.path == scatter.points.photos[point].path
+
+
+def test_an_undone_drop_is_redone(user, small_folder):
+    episode, area = user.workspace.episode, user.page("Episode").queries.area
+    before = episode.current
+    user.drop(area, next(small_folder.rglob("*.jpg")))
+    after = episode.current
+    user.choose("Undo")
+    assert episode.current == before != after
+    user.choose("Redo")
+    assert episode.current == after

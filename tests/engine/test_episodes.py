@@ -94,6 +94,7 @@ def test_defaults_are_the_papers_where_the_data_allows():
         ({"ways": 7}, "Use 4 ways"),
         ({"shots": 6, "protocol": "shift"}, "3 shots"),
         ({"queries": 9, "protocol": "standard"}, "7 queries"),
+        ({"shots": 9}, "each have 10 distinct photos.* Use 7 shots"),
         ({"shots": 0}, "shots must be from 1"),
         ({"episodes": -1}, "episodes must be from 1"),
     ],

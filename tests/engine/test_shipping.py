@@ -1,4 +1,5 @@
 import json
+import pickle
 
 import numpy as np
 import onnxruntime
@@ -46,7 +47,7 @@ def test_the_unknown_rule_is_inside_the_file(small_folder, stand_in_hub, tmp_pat
 
 def test_a_model_that_disagrees_is_not_written(small_folder, stand_in_hub, tmp_path, monkeypatch):
     read = export.read_image
-    monkeypatch.setattr(export, "read_image", lambda path: read(path).rotate(180))
+    monkeypatch.setattr(export, "read_image", lambda *given: read(*given).rotate(180))
     (tmp_path / "model.onnx").write_text("the previous model")
     with pytest.raises(FewshiftError, match="Nothing was exported"):
         fewshift.export(small_folder, tmp_path / "model.onnx")
@@ -68,6 +69,8 @@ def test_the_estimator_takes_paths_or_images_and_works_with_scikit_learn(
     np.testing.assert_allclose(
         classifier.predict_proba(images), classifier.predict_proba(paths), atol=0.02
     )
+    restored = pickle.loads(pickle.dumps(classifier))
+    assert np.array_equal(restored.predict_proba(paths), classifier.predict_proba(paths))
     assert cross_val_score(FewShotClassifier("protonet"), paths, numbers, cv=2).mean() > 0.4
     assert classifier.set_params(strictness=0.98).predict([Image.new("L", (9, 9))]).tolist() == [
         None

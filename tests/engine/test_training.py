@@ -30,8 +30,8 @@ def test_training_reports_each_loss_term_and_keeps_the_best_validation_step(shap
 
 
 def test_tffcn_losses_fall(shapes):
-    losses = fewshift.train(shapes, method="tffcn", settings={"steps": 60}).losses
-    assert np.mean(losses[-10:]) < 0.8 * np.mean(losses[:10])
+    losses = fewshift.train(shapes, method="tffcn").losses
+    assert np.mean(losses[-30:]) < np.mean(losses[:30]) - 2 * np.std(losses[:30])
 
 
 def test_one_seed_gives_one_run_in_every_command(shapes):
@@ -158,3 +158,31 @@ def test_a_diverging_loss_ends_in_a_clear_message(shapes, monkeypatch):
     monkeypatch.setattr(MCD, "losses", lambda *_: {"class": torch.tensor(torch.nan)})
     with pytest.raises(FewshiftError, match="Lower the learning rate"):
         fewshift.train(shapes, settings=SHORT)
+
+
+@pytest.mark.parametrize(("pattern", "novel"), [("c{}", True), ("kind number {}", False)])
+def test_the_same_names_in_other_data_are_scored_and_a_note_says_if_they_are_not_novel(
+    pattern, novel, stand_in_hub, tmp_path
+):
+    glyphs = {pattern.format(n): glyph for n, glyph in enumerate([*GLYPHS["train"].values()][:8])}
+    run = fewshift.train(draw_folder(tmp_path / "first", glyphs), method="protonet")
+    trained = {name: glyphs[name] for name in (*run.classes["train"], *run.classes["val"])}
+    watcher = Watcher()
+    other = draw_folder(tmp_path / "second", trained, seed=1)
+    result = fewshift.evaluate(other, model=run, episodes=5, context=watcher)
+    assert set(result.episodes.plan.classes) == set(trained)
+    assert ("not novel" in watcher.notes) != novel
+
+
+def test_a_map_that_is_too_small_is_refused_before_pretraining(shapes):
+    watcher = Watcher()
+    with pytest.raises(FewshiftError, match="at least 4×4"):
+        fewshift.train(
+            shapes,
+            method="relationnet",
+            recipe="paper",
+            backbone="resnet12",
+            settings={"image_size": 32},
+            context=watcher,
+        )
+    assert not any(isinstance(event, CurvePoint) for event in watcher.events)

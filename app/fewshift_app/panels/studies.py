@@ -10,12 +10,14 @@ from fewshift.data.dataset import Photo
 from fewshift.data.names import listing
 from fewshift.studies import STUDIES, Study
 from fewshift_app.widgets.dialogs import reveal
+from fewshift_app.widgets.form import Form, commit_typing
 from fewshift_app.widgets.page import Page
 from fewshift_app.widgets.parts import Table, box, button, column, label, row, set_text
 from fewshift_app.widgets.photo_view import PhotoView, open_viewer
 from fewshift_app.widgets.recipe import RecipeChoices
 from fewshift_app.widgets.states import Placeholder
 from fewshift_app.widgets.theme import GAP, WIDE, icon
+from fewshift_app.widgets.wording import duration
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.commands import command_line
 
@@ -46,6 +48,9 @@ class StudiesPage(Page):
         self.lay_out([self._folder, self.start], (row(studies, (results, 1)), 1))
         self.choices = RecipeChoices()
         self.choices.chosen.connect(workspace.studies.choose)
+        self.form = Form()
+        self.form.edited.connect(workspace.studies.change)
+        self.estimate = label(role="caption", wrap=True)
         about = (
             "Every row faces the same episodes, as many as in the paper. Trained rows are kept, "
             "so a study that is cancelled goes on from where it was. The folder holds the table "
@@ -54,12 +59,14 @@ class StudiesPage(Page):
         self.lay_out_side(
             label("For every row", "heading"),
             self.choices,
+            self.form,
+            self.estimate,
             GAP,
             label(about, "caption", wrap=True),
             None,
         )
         self._shown: StudyResult | None = None
-        self.follow(workspace.studies.changed, self.list.currentRowChanged)
+        self.follow(workspace.studies.changed, workspace.engine.ready, self.list.currentRowChanged)
 
     @property
     def study(self) -> Study:
@@ -71,6 +78,11 @@ class StudiesPage(Page):
         self.title.setText(study.title)
         self.subtitle.setText(study.description)
         self.choices.present(studies.spec, is_demo=bool(dataset and dataset.is_demo))
+        if self.workspace.engine.is_ready:
+            self.form.set_fields(studies.fields(study.name))
+            stages = studies.estimate(study.name) or {}
+            times = "; ".join(f"{stage}: {duration(time)}" for stage, time in stages.items())
+            set_text(self.estimate, times and f"{times}. Each trained row repeats the last stage.")
         verb = "Resume" if studies.would_resume(study.name) else "Run again" if result else "Run"
         self.start.setText("Running…" if is_running else verb)
         self.start.setEnabled(dataset is not None and not is_running)
@@ -92,8 +104,12 @@ class StudiesPage(Page):
             self.state.say("table", f"Not yet run on {dataset.name}", text)
 
     def command(self) -> str:
-        workspace = self.workspace
-        return command_line(["reproduce", self.study.name], workspace.data, workspace.studies.spec)
+        studies, name = self.workspace.studies, self.study.name
+        options = studies.episode_options.items()
+        flags = [part for flag, value in options for part in (f"--{flag}", str(value))]
+        return command_line(
+            ["reproduce", *flags, name], self.workspace.data, studies.spec_for(name)
+        )
 
     def _present(self, result: "StudyResult") -> None:
         self.state.show_content()
@@ -106,6 +122,7 @@ class StudiesPage(Page):
         set_text(self._notes, " ".join(table.notes))
 
     def _start(self) -> None:
+        commit_typing(self)
         self.workspace.studies.start(self.study.name)
 
     def _reveal(self) -> None:

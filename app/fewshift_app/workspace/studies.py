@@ -1,24 +1,33 @@
 """Rebuilding the papers' tables and figures on the open data set."""
 
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 
 from fewshift.data.dataset import Dataset
+from fewshift.episodes.plan import EpisodeSettings
 from fewshift.errors import Cancelled, FewshiftError
 from fewshift.jobs import JobContext
 from fewshift.models.spec import ModelSpec
+from fewshift.params import Field
 from fewshift.studies import STUDIES
 from fewshift.words.lookup import UnknownWords
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.data import Data
+from fewshift_app.workspace.derived import Derived
 from fewshift_app.workspace.jobs import Jobs
 from fewshift_app.workspace.model import ask_for_words
 from fewshift_app.workspace.prompts import Prompts
 
 if TYPE_CHECKING:
     from fewshift.studies.run import StudyResult
+
+_EPISODE_FIELDS = (
+    Field("seed", 0, "Seed", "Decides the split, the training and the episodes."),
+    Field("shots", 0, "Shots", "Supports per class; 0 runs the paper's 1 and 5.", high=1000),
+)
 
 
 class Studies(QObject):
@@ -29,6 +38,11 @@ class Studies(QObject):
         self._jobs, self._prompts, self._data = jobs, prompts, data
         self.spec = ModelSpec()
         """What all the rows of a study share."""
+        self.episodes = {"seed": 0, "shots": 0}
+        """No shots means the paper's 1 and 5."""
+        self._estimate: Derived[dict[str, float]] = Derived(
+            jobs.analysis, "Estimating", self.changed
+        )
         self._results: dict[str, StudyResult] = {}
         self._interrupted: set[str] = set()
         data.changed.connect(self.changed)
@@ -37,6 +51,35 @@ class Studies(QObject):
     def choose(self, spec: ModelSpec) -> None:
         self.spec = spec
         self.changed.emit()
+
+    def fields(self, name: str) -> tuple[Field, ...]:
+        """Only once the engine has loaded."""
+        from fewshift.studies.run import study_fields
+
+        own = (replace(field, default=self.episodes[field.name]) for field in _EPISODE_FIELDS)
+        return (*study_fields(name, self.spec), *own)
+
+    def change(self, setting: dict[str, int]) -> None:
+        if setting.keys() <= self.episodes.keys():
+            self.episodes = self.episodes | setting
+            self.changed.emit()
+        else:
+            self.choose(replace(self.spec, settings={**self.spec.settings, **setting}))
+
+    def spec_for(self, name: str) -> ModelSpec:
+        return self.spec if STUDIES[name].rows else replace(self.spec, settings={})
+
+    @property
+    def episode_options(self) -> dict[str, int]:
+        return {name: value for name, value in self.episodes.items() if value}
+
+    def estimate(self, name: str) -> dict[str, float] | None:
+        """Seconds for each stage of the paper's own method, once they have been measured."""
+        dataset, study = self._data.dataset, STUDIES[name]
+        if dataset is None or self.spec.recipe != "paper" or not study.rows:
+            return None
+        spec = replace(self.spec, method=study.paper)
+        return self._estimate.get((dataset.fingerprint, spec), partial(_estimate, dataset, spec))
 
     def result(self, name: str) -> "StudyResult | None":
         return self._results.get(self._key(name))
@@ -55,7 +98,7 @@ class Studies(QObject):
         self._jobs.long.submit(
             Job(
                 STUDIES[name].title,
-                partial(_run, name, dataset, self.spec),
+                partial(_run, name, dataset, self.spec_for(name), self.episode_options),
                 partial(self._results.__setitem__, key),
                 key=key,
                 stopped=partial(self._stopped, name, key),
@@ -65,7 +108,7 @@ class Studies(QObject):
 
     def _key(self, name: str) -> str:
         dataset = self._data.dataset
-        return repr((name, dataset and dataset.fingerprint, self.spec))
+        return repr((name, dataset and dataset.fingerprint, self.spec, self.episodes))
 
     def _stopped(self, name: str, key: str, error: Exception) -> None:
         def restart(spec: ModelSpec) -> None:
@@ -80,7 +123,15 @@ class Studies(QObject):
             self._prompts.refuse(str(error), {"Retry": partial(self.start, name)})
 
 
-def _run(name: str, dataset: Dataset, spec: ModelSpec, context: JobContext) -> "StudyResult":
+def _run(
+    name: str, dataset: Dataset, spec: ModelSpec, episodes: dict[str, int], context: JobContext
+) -> "StudyResult":
     from fewshift.studies.run import run_study
 
-    return run_study(name, dataset, spec, context)
+    return run_study(name, dataset, spec, context, out=None, **episodes)
+
+
+def _estimate(dataset: Dataset, spec: ModelSpec, context: JobContext) -> dict[str, float]:
+    from fewshift.training.estimate import estimate_seconds
+
+    return estimate_seconds(dataset, spec, EpisodeSettings(), context)

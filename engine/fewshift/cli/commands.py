@@ -135,7 +135,7 @@ def _predict(arguments: Arguments, context: JobContext) -> Output:
         for row in result.rows
     ]
     lines = [
-        f"{row.photo.path}\t{row.label or 'unknown'}\t{row.confidence:.0%}" for row in result.rows
+        f"{row.photo.path}\t{row.label or '(unknown)'}\t{row.confidence:.0%}" for row in result.rows
     ]
     record = {
         "predictions": predictions,

@@ -45,6 +45,8 @@ def _failures(arguments: Arguments, context: JobContext) -> Output:
         "worst_group": asdict(breakdown.worst_group),
     }
     lines = [f"- {finding.sentence} {finding.evidence}" for finding in findings]
+    if not breakdown.dataset.attributes:
+        lines.append("These photos have no attributes. Try --groups colour or --groups clusters.")
     lines = lines or ["No attribute pair fails more than chance explains."]
     table = cells_table(breakdown, most=10).plain()
     return Output(record, "\n".join([headline(breakdown), *lines, "", table]))

@@ -102,6 +102,8 @@ class EpisodePlan:
     classes: tuple[str, ...]
     """Those that can take part."""
     excluded: tuple[str, ...]
+    fell_back: bool = False
+    """Whether photos with attributes were too few for the shift protocol that was the default."""
 
     def describe(self) -> str:
         kind = f"{self.ways}-way {self.shots}-shot {self.protocol} episode"
@@ -133,6 +135,7 @@ def plan_episodes(
     shots = settings.shots
     protocol = settings.protocol or "shift"
     pool = Pool.of(dataset, rows, protocol)
+    has_attributes = len(pool.rows) > 0
     wanted = settings.ways or max(2, min(USUAL_WAYS, len(classes)))
     if not settings.protocol and len(pool.eligible("shift", shots, settings.queries or 1)) < wanted:
         protocol, pool = "standard", Pool.of(dataset, rows, "standard")
@@ -144,22 +147,32 @@ def plan_episodes(
     taking_part = set(names)
     excluded = tuple(name for name in classes if name not in taking_part)
     if len(names) < ways:
-        raise FewshiftError(_shortage(pool, protocol, ways, shots, queries, names, excluded))
+        least = settings.queries or 1
+        raise FewshiftError(_shortage(pool, protocol, ways, shots, least, names, excluded))
     if settings.episodes * ways * (ways * queries + shots) > _MOST_SCORES:
         raise FewshiftError(
             f"{settings.episodes:,} episodes of {ways} ways and {queries} queries need more than "
             f"{_MOST_SCORES:,} scores. Ask for fewer episodes."
         )
     return EpisodePlan(
-        dataset, pool, protocol, ways, shots, queries, settings.episodes, settings.seed, names,
-        excluded,
-    )  # fmt: skip
+        dataset=dataset,
+        pool=pool,
+        protocol=protocol,
+        ways=ways,
+        shots=shots,
+        queries=queries,
+        episodes=settings.episodes,
+        seed=settings.seed,
+        classes=names,
+        excluded=excluded,
+        fell_back=has_attributes and not settings.protocol and protocol == "standard",
+    )
 
 
 def _fitting_queries(pool: Pool, shots: int) -> int:
     """The usual 15, or as many as keeps every class that has a photo to spare."""
     spare = pool.sizes[:, 0] - shots
-    return int(spare[spare > 0].min(initial=15))
+    return int(spare[spare > 0].min(initial=15)) if (spare > 0).any() else 1
 
 
 def _shortage(

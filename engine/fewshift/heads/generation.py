@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fewshift.errors import FewshiftError
 from fewshift.heads.classifiers import DISTANCE_CONFIDENCE, classifier_evidence, fit_classifier
 from fewshift.heads.inputs import BaseClasses, Examples, Needs, Shape, TrainingEpisode
 from fewshift.heads.method import Landmarks, Method, QueryFunction
@@ -78,6 +77,7 @@ class Generator(Method):
     Params = GeneratorParams
     confidence_scales = DISTANCE_CONFIDENCE
     shots_exponent = 0.05
+    smallest_map = 3
     schedule = "tffcn"
     params: GeneratorParams
     noise_shape: tuple[int, ...]
@@ -86,11 +86,6 @@ class Generator(Method):
 
     def __init__(self, params: GeneratorParams, shape: Shape) -> None:
         super().__init__(params, shape)
-        if shape.side < 3:
-            raise FewshiftError(
-                f"{self.title} needs feature maps of at least 3×3, and this backbone gives "
-                f"{shape.side}×{shape.side}. Use larger images or another backbone."
-            )
         self.register_buffer("low", torch.zeros(shape.channels))
         self.register_buffer("span", torch.ones(shape.channels))
         self._bank: Tensor | None = None

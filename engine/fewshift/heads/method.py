@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from fewshift.errors import FewshiftError
 from fewshift.features.backbones import DEFAULT_BACKBONE
 from fewshift.heads.inputs import BaseClasses, Examples, Needs, Shape, TrainingEpisode
 from fewshift.heads.metric import class_means, pool
@@ -47,6 +48,7 @@ class Method(nn.Module):
     """By backbone architecture, where it is not 1: the scale to use until training fits one."""
     shots_exponent: ClassVar[float] = 0.25
     """More supports make a steadier prototype, so the same lead earns more confidence."""
+    smallest_map: ClassVar[int] = 0
     quick_validations: ClassVar[int] = 10
     schedule: ClassVar[str] = "mcd"
     """Which paper's stages the Paper recipe follows: ``mcd`` or ``tffcn``."""
@@ -58,6 +60,12 @@ class Method(nn.Module):
 
     def __init__(self, params: MethodParams, shape: Shape) -> None:
         super().__init__()
+        if shape.side < self.smallest_map:
+            raise FewshiftError(
+                f"{self.title} needs feature maps of at least {self.smallest_map}×"
+                f"{self.smallest_map}, and this backbone gives {shape.side}×{shape.side}. "
+                "Use a larger image_size or another backbone."
+            )
         self.params = params
         self.shape = shape
         self.prepare = Whitening(shape.channels) if params.whiten else nn.Identity()

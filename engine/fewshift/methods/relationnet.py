@@ -41,6 +41,7 @@ class RelationNet(Method):
     title = "RelationNet"
     summary = "A small network scores how alike a query's map and a class's map are."
     Params = RelationNetParams
+    smallest_map = 4
     gradient_limit = 0.5
     quick_validations = 3
 

@@ -1,9 +1,11 @@
 """Scoring models on a data set's novel classes."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from fewshift.analysis.comparison import Comparison
 from fewshift.analysis.results import Evaluation
@@ -21,15 +23,34 @@ from fewshift.storage.versioned import package_versions
 def plan_for(models: Sequence[Model], dataset: Dataset, settings: EpisodeSettings) -> EpisodePlan:
     """One plan for all of ``models``, over classes that none of them has seen."""
     seen = {name for model in models for name in model.seen_classes(dataset)}
+    only_names = not any(np.isin(dataset.digests, model.seen_photos).any() for model in models)
+    if only_names and len(set(scored_classes(dataset)) - seen) < 2:
+        seen = set()  # New photos of the same classes can be scored, and a note says what they are.
     return plan_episodes(dataset, scored_classes(dataset, seen), settings)
 
 
-def evaluate_model(model: Model, plan: EpisodePlan, context: JobContext = QUIET) -> Evaluation:
+def _notes(model: Model, plan: EpisodePlan) -> Iterator[str]:
+    if plan.fell_back:
+        yield (
+            "Too few classes have enough photos of two attributes for shift episodes, so these "
+            "are standard ones."
+        )
     if plan.excluded:
-        context.note(
+        yield (
             f"Left out for having too few photos or attributes for {plan.shots}-shot "
             f"{plan.protocol} episodes: {listing(plan.excluded)}."
         )
+    seen = model.seen_classes(plan.dataset)
+    if scored := [name for name in plan.classes if name in seen]:
+        yield f"These are not novel: {model.title} trained on other photos of {listing(scored)}."
+    elif left_out := [name for name in scored_classes(plan.dataset) if name in seen]:
+        yield f"Left out because {model.title} trained or validated on them: {listing(left_out)}."
+
+
+def evaluate_model(model: Model, plan: EpisodePlan, context: JobContext = QUIET) -> Evaluation:
+    notes = list(_notes(model, plan))
+    for note in notes:
+        context.note(note)
     started = time.perf_counter()
     episodes = sample_episodes(plan)
     sampled = time.perf_counter()
@@ -39,7 +60,9 @@ def evaluate_model(model: Model, plan: EpisodePlan, context: JobContext = QUIET)
     seconds = sampled - started + time.perf_counter() - extracted
     scores = scores.reshape(*episodes.queries.shape, plan.ways)
     curves = model.run.curves() if model.run else ()
-    return Evaluation(model.title, episodes, scores, seconds, provenance(model), curves)
+    return Evaluation(
+        model.title, episodes, scores, seconds, provenance(model) | {"notes": notes}, curves
+    )
 
 
 def compare_models(

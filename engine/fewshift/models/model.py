@@ -1,5 +1,6 @@
 """Loading a model from a method's name or a run."""
 
+import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -24,6 +25,7 @@ from fewshift.words.lookup import Words
 
 SEEN_PHOTOS = "seen_photos"
 """The entry of a run's weights file that holds the digests of its training photos."""
+_PLACEHOLDER = re.compile(r"(class|label|category)[ _-]?\w{1,3}|[a-z]?[ _-]?\d*", re.IGNORECASE)
 
 
 class NeedsTraining(FewshiftError):
@@ -64,7 +66,10 @@ class Model:
         count = len(dataset.classes)
         share = np.bincount(dataset.class_ids, shared, count) / np.bincount(dataset.class_ids)
         renamed = {dataset.classes[index] for index in np.flatnonzero(share > 0.5)}
-        return renamed | {*self.run.classes["train"], *self.run.classes["val"]}
+        named = {*self.run.classes["train"], *self.run.classes["val"]}
+        if not shared.any():  # One data set's "c3" says nothing about another's.
+            named = {name for name in named if not _PLACEHOLDER.fullmatch(name)}
+        return renamed | named
 
     def source(
         self,
@@ -124,6 +129,7 @@ def _load_run(run: Run, spec: ModelSpec, context: JobContext) -> Model:
     fixed = [field.name for field in params.fields() if not field.after_training]
     conflicts = [(name, getattr(trained, name), getattr(params, name)) for name in fixed]
     conflicts += [
+        ("recipe", run.recipe, "paper" if spec.recipe == "paper" else run.recipe),
         ("method", run.method, spec.method or run.method),
         ("backbone", run.backbone.name, spec.backbone or run.backbone.name),
     ]

@@ -26,7 +26,8 @@ def scores_table(evaluations: Sequence[Evaluation]) -> Table:
         for index, row in enumerate(rows):
             row.append(comparison.difference(index) if index else None)
     note = f"{first.episodes.plan.describe()}. Intervals are 95%, over episodes."
-    return Table("Scores", columns, rows, [note])
+    remarks = (remark for e in evaluations for remark in e.provenance.get("notes", ()))
+    return Table("Scores", columns, rows, [note, *dict.fromkeys(remarks)])
 
 
 def cells_table(breakdown: Breakdown, label: str | None = None, most: int | None = None) -> Table:

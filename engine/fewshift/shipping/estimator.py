@@ -13,15 +13,15 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fewshift.analysis.predictions import Predictions
-from fewshift.api import classifier_spec
+from fewshift.api import Options, classifier_spec
 from fewshift.data.dataset import Photo, Skipped
 from fewshift.data.images import upright_rgb
 from fewshift.episodes.episode import Episode
 from fewshift.errors import FewshiftError
 from fewshift.jobs import QUIET
 from fewshift.models.classify import predictions_of
-from fewshift.models.encoded import encode_episode
-from fewshift.models.model import load_model
+from fewshift.models.encoded import EncodedEpisode, encode_episode
+from fewshift.models.model import Model, load_model
 from fewshift.models.verdict import DEFAULT_STRICTNESS
 
 Picture = str | os.PathLike[str] | Image.Image
@@ -37,6 +37,8 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         model: str | Path | None = None,
         backbone: str | None = None,
         settings: Mapping[str, object] | None = None,
+        words: Sequence[str | Path] = (),
+        substitutes: Mapping[str, str] | None = None,
         strictness: float = DEFAULT_STRICTNESS,
         device: str = "auto",
     ) -> None:
@@ -44,6 +46,8 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.model = model
         self.backbone = backbone
         self.settings = settings
+        self.words = words
+        self.substitutes = substitutes
         self.strictness = strictness
         self.device = device
 
@@ -52,23 +56,13 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if len(pictures) != len(labels):
             raise FewshiftError(f"There are {len(pictures)} pictures and {len(labels)} labels.")
         self.classes_, owners = np.unique(labels, return_inverse=True)
-        spec = classifier_spec(
-            {
-                "method": self.method,
-                "model": self.model,
-                "backbone": self.backbone,
-                "settings": self.settings or {},
-                "device": self.device,
-            }
-        )
-        self.model_ = load_model(spec)
         with tempfile.TemporaryDirectory() as folder:
             photos = _photos(pictures, folder)
             supports = {
                 str(name): tuple(photos[index] for index in np.flatnonzero(owners == way).tolist())
                 for way, name in enumerate(self.classes_)
             }
-            self.supports_ = encode_episode(self.model_, Episode(supports), QUIET)
+            self.supports_ = encode_episode(self._model(), Episode(supports), QUIET)
         _refuse(self.supports_.skipped)
         return self
 
@@ -90,6 +84,30 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Accuracy, with an unknown counted as wrong."""
         return float(np.average(self.predict(X) == np.array(list(y)), weights=sample_weight))
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The supports are kept as their codes. The model is loaded again from its name."""
+        state = dict(super().__getstate__())
+        if "supports_" in state:
+            state["supports_"] = vars(self.supports_) | {"model": None, "source": None}
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "supports_" in state:
+            self.supports_ = EncodedEpisode(**state["supports_"] | {"model": self._model()})
+
+    def _model(self) -> Model:
+        options: Options = {
+            "method": self.method,
+            "model": self.model,
+            "backbone": self.backbone,
+            "settings": self.settings or {},
+            "words": self.words,
+            "substitutes": self.substitutes or {},
+            "device": self.device,
+        }
+        return load_model(classifier_spec(options))
+
     def _predictions(self, pictures: Iterable[Picture]) -> Predictions:
         check_is_fitted(self)
         with tempfile.TemporaryDirectory() as folder:
@@ -100,6 +118,8 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 def _photos(pictures: Iterable[Picture], folder: str) -> list[Photo]:
     """The engine reads files, so an image in memory is written to one, without loss."""
+    if isinstance(pictures, str):
+        raise FewshiftError(f"Give a list of pictures, such as [{pictures!r}].")
     photos = []
     for index, picture in enumerate(pictures):
         if isinstance(picture, Image.Image):

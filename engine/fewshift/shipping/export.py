@@ -1,5 +1,8 @@
 """Writing an ONNX classifier, and keeping it only if it answers as the app does."""
 
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -8,7 +11,8 @@ import numpy as np
 import onnxruntime
 
 from fewshift.analysis.predictions import Predictions
-from fewshift.data.images import read_image
+from fewshift.data.dataset import Photo
+from fewshift.data.images import UnreadableImage, read_image
 from fewshift.episodes.episode import Episode
 from fewshift.errors import FewshiftError
 from fewshift.jobs import QUIET, JobContext
@@ -22,6 +26,8 @@ from fewshift.storage.atomic import staged
 EXPORTABLE = ("auto", "protonet", "mcd", "tffcn")
 _MOST_CHECKED = 40
 """Of the supports, and again of the queries."""
+_CLOSE_UPS = 8
+_NEAR_TIES = 0.05
 _TOLERANCE = 0.15
 """The app computes in 16 bits and decodes large photos at reduced size; the file does neither."""
 
@@ -53,13 +59,26 @@ def export_classifier(
     sample = tuple(
         chain(*(photos[:: 1 + (len(photos) - 1) // _MOST_CHECKED or 1] for photos in groups))
     )
-    trial = replace(episode, queries=sample)
-    encoded = encode_episode(model, trial, context)
-    expected = predictions_of(encoded, trial, context, strictness)
-    context.progress("Building the ONNX model")
-    with staged(path) as draft:
-        draft.write_bytes(build_graph(encoded, strictness).SerializeToString())
-        return compare_with_app(draft, expected, context)
+    with tempfile.TemporaryDirectory() as folder:
+        trial = replace(episode, queries=(*sample, *_close_ups(sample, Path(folder))))
+        encoded = encode_episode(model, trial, context)
+        expected = predictions_of(encoded, trial, context, strictness)
+        context.progress("Building the ONNX model")
+        with staged(path) as draft:
+            draft.write_bytes(build_graph(encoded, strictness, context).SerializeToString())
+            return compare_with_app(draft, expected, context)
+
+
+def _close_ups(photos: Sequence[Photo], folder: Path) -> list[Photo]:
+    """Ever tighter crops, which are harder than the supports, and in the end unknown."""
+    crops = []
+    for number, photo in enumerate(photos[:: 1 + len(photos) // _CLOSE_UPS], 1):
+        with suppress(UnreadableImage):
+            image = read_image(photo.path, 512)
+            width, height = (max(1, int(side * 0.65**number)) for side in image.size)
+            image.crop((0, 0, width, height)).save(folder / f"{number}.png")
+            crops.append(Photo(str(folder / f"{number}.png")))
+    return crops
 
 
 def compare_with_app(path: Path, expected: Predictions, context: JobContext = QUIET) -> Exported:
@@ -77,4 +96,9 @@ def compare_with_app(path: Path, expected: Predictions, context: JobContext = QU
             )
         agreed += (label.item() or None) == row.label
         largest = max(largest, difference)
+    if len(expected.rows) - agreed > max(2, _NEAR_TIES * len(expected.rows)):
+        raise FewshiftError(
+            f"Nothing was exported: the ONNX model gives Fewshift's label to only {agreed} of "
+            f"{len(expected.rows)} photos. Add supports that tell the classes apart more clearly."
+        )
     return Exported(expected.classes, len(expected.rows), agreed, largest)

@@ -3,7 +3,15 @@
 import copy
 import json
 import logging
+import pickle
+import subprocess
+import sys
+import tempfile
+import threading
+import time
 import warnings
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -12,8 +20,10 @@ from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 
 from fewshift.features.backbones import Backbone
-from fewshift.features.extraction import frozen_network
+from fewshift.features.extraction import Extractor, frozen_network
+from fewshift.heads.method import Method
 from fewshift.heads.metric import pool
+from fewshift.jobs import QUIET, JobContext
 from fewshift.models.encoded import EncodedEpisode
 from fewshift.models.verdict import Judge
 
@@ -22,16 +32,34 @@ _OPSET = 20
 _OUTPUTS = ("probabilities", "confidence", "unknown")
 
 
+@dataclass(frozen=True)
+class _Parts:
+    """All that decides a classifier, on the CPU, in a form that another process can take."""
+
+    extractor: Extractor
+    method: Method
+    supports: Tensor
+    members: Tensor
+    pooled: Tensor
+    strictness: float
+
+    @classmethod
+    def of(cls, encoded: EncodedEpisode, strictness: float) -> "_Parts":
+        method = copy.deepcopy(encoded.model.method).cpu().eval().requires_grad_(False)
+        supports, pooled = encoded.support_codes.cpu(), encoded.support_pooled.cpu()
+        extractor = replace(encoded.model.extractor, device=torch.device("cpu"))
+        return cls(extractor, method, supports, encoded.members.cpu(), pooled, strictness)
+
+
 class _Classifier(nn.Module):
     """Runs the app's own modules, on the CPU in fp32, with the supports' work already done."""
 
-    def __init__(self, encoded: EncodedEpisode, strictness: float) -> None:
+    def __init__(self, parts: _Parts) -> None:
         super().__init__()
-        extractor, cpu = encoded.model.extractor, torch.device("cpu")
-        self.network = frozen_network(extractor, cpu, torch.float32)
-        self.method = copy.deepcopy(encoded.model.method).to(cpu).eval().requires_grad_(False)
-        supports, members = encoded.support_codes.cpu(), encoded.members.cpu()
-        pooled = encoded.support_pooled.cpu()
+        extractor, supports, members = parts.extractor, parts.supports, parts.members
+        pooled, strictness = parts.pooled, parts.strictness
+        self.network = frozen_network(extractor, extractor.device, torch.float32)
+        self.method = parts.method
         self.score = self.method.scorer(supports[None], members)
         self.judge = Judge(self.method, extractor.backbone, supports, pooled, members, strictness)
 
@@ -43,12 +71,12 @@ class _Classifier(nn.Module):
 
 
 @torch.no_grad()
-def build_graph(encoded: EncodedEpisode, strictness: float) -> onnx.ModelProto:
-    backbone = encoded.model.extractor.backbone
+def _trace(parts: _Parts) -> onnx.ModelProto:
+    backbone = parts.extractor.backbone
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            _Classifier(encoded, strictness).eval(),
+            _Classifier(parts).eval(),
             (torch.zeros(backbone.size, backbone.size, 3),),
             input_names=["pixels"],
             output_names=_OUTPUTS,
@@ -57,6 +85,33 @@ def build_graph(encoded: EncodedEpisode, strictness: float) -> onnx.ModelProto:
         )
     assert program is not None
     model: onnx.ModelProto = program.model_proto
+    return model
+
+
+def _trace_apart(parts: _Parts, context: JobContext) -> onnx.ModelProto:
+    """Tracing takes over every module of its process, those that other threads are running too."""
+    with tempfile.TemporaryDirectory() as folder:
+        file, log = Path(folder, "model"), Path(folder, "log")
+        file.write_bytes(pickle.dumps(parts))
+        command = [sys.executable, "-P", "-m", __name__, str(file)]
+        with log.open("wb") as said, subprocess.Popen(command, stdout=said, stderr=said) as tracer:
+            try:
+                while tracer.poll() is None:
+                    context.check()
+                    time.sleep(0.05)
+            finally:
+                tracer.kill()
+        if tracer.returncode:
+            raise RuntimeError(f"Tracing failed:\n{log.read_text(errors='replace')}")
+        return onnx.load_from_string(file.read_bytes())
+
+
+def build_graph(
+    encoded: EncodedEpisode, strictness: float, context: JobContext = QUIET
+) -> onnx.ModelProto:
+    backbone, parts = encoded.model.extractor.backbone, _Parts.of(encoded, strictness)
+    is_worker = threading.current_thread() is not threading.main_thread()
+    model = _trace_apart(parts, context) if is_worker else _trace(parts)
     _prepend_resizing(model.graph, backbone)
     _append_label(model.graph, encoded.classes)
     for node in model.graph.node:
@@ -131,3 +186,8 @@ def _append_label(graph: onnx.GraphProto, classes: tuple[str, ...]) -> None:
         ]
     )
     graph.output.append(helper.make_tensor_value_info("label", TensorProto.STRING, []))
+
+
+if __name__ == "__main__":
+    exchanged = Path(sys.argv[1])
+    exchanged.write_bytes(_trace(pickle.loads(exchanged.read_bytes())).SerializeToString())

@@ -38,7 +38,12 @@ class Request:
 
     @property
     def rows(self) -> list[Row]:
-        return [row for row in self.study.rows if row.recipe in ("", self.spec.recipe)]
+        rows = [row for row in self.study.rows if row.recipe in ("", self.spec.recipe)]
+        if not self.spec.settings.get("checkpoint"):
+            return rows
+        # The user's checkpoint replaces the two stages that tell the baselines apart.
+        rows = [row for row in rows if not row.label.startswith("Baseline-KD")]
+        return [replace(row, label=row.label.replace("Baseline", "Checkpoint")) for row in rows]
 
     def check_settings(self) -> None:
         known = {name for row in self.rows for name in self.row_spec(row).settings}

@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from fewshift.catalogue import training_fields
 from fewshift.data.dataset import Dataset
 from fewshift.episodes.plan import EpisodeSettings
 from fewshift.errors import FewshiftError
 from fewshift.jobs import QUIET, JobContext
 from fewshift.models.spec import ModelSpec
+from fewshift.params import Field
 from fewshift.reports.figures import save_figure
 from fewshift.reports.tables import Table
 from fewshift.storage.home import data_folder
@@ -19,6 +21,7 @@ from fewshift.studies.others import cost_study, maps_study, splits_study
 from fewshift.studies.request import Request
 from fewshift.studies.scores import score_study
 from fewshift.training.checkpoints import key_of
+from fewshift.training.settings import PaperParams
 
 FORMAT_VERSION = 1
 _RUNNERS = {"scores": score_study, "splits": splits_study, "maps": maps_study, "cost": cost_study}
@@ -32,6 +35,16 @@ class StudyResult:
     figure: Path | None
     """A PNG, with an SVG beside it."""
     record: dict[str, Any]
+
+
+def study_fields(name: str, spec: ModelSpec) -> tuple[Field, ...]:
+    """The settings that make a study longer or shorter, with the values that they have now."""
+    study = study_named(name)
+    if not study.rows:
+        return ()
+    fields = training_fields(study.paper, spec.recipe, settings=spec.settings)
+    wanted = {field.name for field in PaperParams.fields()} - {"schedule"} | {"steps"}
+    return tuple(field for field in fields if field.name in wanted)
 
 
 def run_study(

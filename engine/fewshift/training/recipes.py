@@ -50,6 +50,7 @@ def train_paper(task: Task, folder: Path, context: JobContext) -> Trained:
     """Train from pixels, and write the backbone into ``folder``."""
     assert task.paper is not None
     vocabulary = task.vocabulary(context)
+    new_method(task, Classifier(task, 0).blank_maps, vocabulary)  # Refuses too small a map, now.
     pixels = PixelLoader(task.dataset, task.backbone, task.device)
     classifier, records = _train_backbone(task, pixels, vocabulary, context)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fewshift.errors import FewshiftError
 from fewshift.heads.method import Method
 from fewshift.heads.settings import MethodParams
-from fewshift.params import Field, Params, param
+from fewshift.params import Field, Params, check_names, param
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,8 @@ def resolve_settings(
     params = method.Params()
     if recipe == "quick":
         return params.updated(settings), None
-    recipe_names = {field.name for field in PaperParams.fields()}
+    recipe_names = [field.name for field in PaperParams.fields()]
+    check_names(settings, [*recipe_names, *(field.name for field in params.fields())])
     schedule = str(settings.get("schedule", method.schedule)).strip()
     paper = _TFFCN_SCHEDULE if schedule == "tffcn" else PaperParams()
     paper = paper.updated({name: settings[name] for name in settings if name in recipe_names})

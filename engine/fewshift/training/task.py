@@ -119,6 +119,7 @@ class Task:
             if issubclass(parent, Method)
         )
         files = [Path(getattr(module, "__file__", "")) for module in modules]
+        names = (*self.split.train, *self.split.val, *self.dataset.attributes)
         return key_of(
             self.backbone_key(),
             [file_digest(file) for file in files if file.is_file()],
@@ -129,7 +130,7 @@ class Task:
             self.paper,
             (self.plan.ways, self.plan.shots),
             self.words_identity,
-            sorted(self.words.substitutes.items()),
+            self.needs.class_words and [self.words.substitutes.get(name) for name in names],
         )
 
 
@@ -201,9 +202,10 @@ def _fitted_plan(
     spare = Pool.of(dataset, dataset.rows_of(classes), "standard").sizes[:, 0] - settings.shots
     spare = np.sort(spare[spare > 0])[::-1]
     ways = max(2, min(settings.ways or USUAL_WAYS, len(spare)))
-    if len(spare) >= ways:
-        queries = min(queries, int(spare[max(ways - 1, len(spare) // 2)]))
-    fitted = replace(settings, protocol="standard", ways=ways, queries=queries, episodes=1)
+    fitting = int(spare[max(ways - 1, len(spare) // 2)]) if len(spare) >= ways else 1
+    fitted = replace(
+        settings, protocol="standard", ways=ways, queries=min(queries, fitting), episodes=1
+    )
     try:
         return plan_episodes(dataset, classes, fitted)
     except FewshiftError as error:

@@ -54,6 +54,8 @@ def ready_model(
     if not needs_training(spec):
         return adapted(load_model(spec, context, for_demo=dataset.is_demo), dataset, context)
     task = _checked_task(dataset, spec, settings, context)
+    if task.needs.class_words:  # A name with no vector should stop this before the training.
+        task.words.vectors(task.split.test, context)
     # Quick runs take a minute to repeat, so they may be cleared with the cache.
     folder = (data_folder if task.paper else cache_folder)("trained") / task.key()
     hold(folder, task)

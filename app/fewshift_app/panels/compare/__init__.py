@@ -121,7 +121,8 @@ class ComparePage(Page):
     def _show_table(self, outcome: Outcome) -> None:
         table = outcome.table
         items = self.table.show_table(table)
-        self.table.setColumnHidden(table.columns.index("Weights"), True)
+        weights = table.columns.index("Weights")
+        self.table.setColumnHidden(weights, all(r[weights] == "pretrained" for r in table.rows))
         self.table.header().setSectionResizeMode(0, self.table.header().ResizeMode.Stretch)
         for place, name in enumerate(table.columns):
             term = "difference" if name.endswith("difference") else name.lower()
