@@ -42,7 +42,8 @@ def choose_device(name: str = "auto") -> torch.device:
 def fast_dtype(device: torch.device) -> torch.dtype:
     """bf16 only where the hardware has it: emulated, it is slower than fp32."""
     if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        with torch.cuda.device(device):  # It would answer for the current card.
+            native = torch.cuda.is_bf16_supported(including_emulation=False)
         return torch.bfloat16 if native else torch.float16
     if device.type == "cpu" and torch.backends.mkldnn.is_available():
         abilities = torch.cpu.get_capabilities()

@@ -7,7 +7,6 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -111,21 +110,20 @@ def test_an_archives_photos_stay_while_another_process_has_them_or_it_is_gone(
     assert not photo.exists()
 
 
-def test_two_jobs_share_one_training_while_a_third_clears(shapes):
-    watchers, finished = [Watcher(), Watcher()], threading.Event()
-
-    def clear():
-        while not finished.wait(0.05):
-            fewshift.clear_cache()
-
-    with ThreadPoolExecutor(3) as pool:
-        clearing = pool.submit(clear)
-        jobs = [pool.submit(fewshift.evaluate, shapes, context=w, **QUICK) for w in watchers]
+def test_two_jobs_share_one_training_while_another_process_clears(shapes):
+    watchers = [Watcher(), Watcher()]
+    clearing = "import fewshift, time\nwhile True: print(fewshift.clear_cache()); time.sleep(0.05)"
+    with (
+        subprocess.Popen([sys.executable, "-uc", clearing], stdout=subprocess.PIPE) as other,
+        ThreadPoolExecutor(2) as pool,
+    ):
         try:
+            other.stdout.readline()
+            jobs = [pool.submit(fewshift.evaluate, shapes, context=w, **QUICK) for w in watchers]
             first, second = (job.result() for job in jobs)
+            assert other.poll() is None
         finally:
-            finished.set()
-        clearing.result()
+            other.kill()
     assert np.array_equal(first.scores, second.scores)
     trained = [any(hasattr(event, "values") for event in w.events) for w in watchers]
     assert sorted(trained) == [False, True]

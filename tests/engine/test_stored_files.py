@@ -96,6 +96,26 @@ def test_a_run_cannot_point_at_weights_outside_its_folder(tmp_path):
     assert Path(fewshift.open_run(folder).backbone.weights).parent == folder
 
 
+@pytest.mark.parametrize(
+    "model", [{"backbone": "hf-hub:stranger/model"}, {"method": "..os"}, {"backbone": 7}], ids=str
+)
+def test_a_project_cannot_choose_what_is_imported_or_downloaded(tmp_path, monkeypatch, model):
+    save_project(Project(model=ModelSpec(**model)), tmp_path / "project.fewshift")
+    monkeypatch.setattr("fewshift.storage.hub._download", lambda *_: pytest.fail("A download"))
+    with pytest.raises(FewshiftError, match=r"There is no|damaged"):
+        load_model(open_project(tmp_path).model)
+
+
+def test_a_projects_names_and_paths_cannot_write_outside_its_copy(tmp_path, small_folder):
+    photo = next(small_folder.rglob("*.jpg"))
+    roundabout = Photo(str(photo.parent / ".." / photo.parent.name / photo.name))
+    project = Project("../../name", Desk(Episode({"../../class": (roundabout,)})))
+    fewshift.pack_project(project, tmp_path / "a" / "b" / "copy")
+    written = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert len(written) == 2
+    assert all(path.is_relative_to(tmp_path / "a" / "b" / "copy") for path in written)
+
+
 @pytest.mark.parametrize("text", ["[" * 10**5, '{"format": "1"}', "null", '{"format": 1}'], ids=len)
 @pytest.mark.parametrize(
     ("name", "read"), [("run.json", runs.open_run), ("p.fewshift", open_project)]

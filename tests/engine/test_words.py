@@ -83,7 +83,7 @@ def test_a_run_records_its_two_files_and_refuses_others(shapes, tmp_path):
     files = [tmp_path / "first.txt", tmp_path / "second.txt"]
     for offset, file in enumerate(files):
         names = shapes.classes + shapes.attributes
-        file.write_bytes(glove({name: [index, offset] for index, name in enumerate(names)}))
+        file.write_bytes(glove({name: [index + 1, offset] for index, name in enumerate(names)}))
     run = fewshift.train(shapes, method="mcd", settings={"steps": 2}, words=files)
     assert (run.words.title, run.shape["word_width"]) == ("first.txt + second.txt", 4)
 
@@ -93,3 +93,9 @@ def test_a_run_records_its_two_files_and_refuses_others(shapes, tmp_path):
     with pytest.raises(FewshiftError, match="differ"):
         fewshift.evaluate(shapes, model=run, words=moved[::-1])
     assert len(fewshift.evaluate(shapes, model=run, words=moved, episodes=3).episodes) == 3
+
+
+def test_a_word_of_zeros_or_nan_is_unknown(tmp_path):
+    (tmp_path / "words.txt").write_text("apple 1 2\npear 0 0\nplum nan 1\n")
+    with pytest.raises(FewshiftError, match="no vector for 'pear', 'plum'"):
+        Words((str(tmp_path / "words.txt"),)).vectors(["apple", "pear", "plum"], QUIET)

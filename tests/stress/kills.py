@@ -22,9 +22,9 @@ from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 
+os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")  # Pools do not survive a fork.
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-import torch
 
 import fewshift
 from fewshift.data.demo import COLOUR_NAMES, GLYPHS
@@ -191,7 +191,6 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", nargs="+", choices=SHARES, default=list(SHARES))
     arguments = parser.parse_args()
-    torch.set_num_threads(1)  # Its pool of threads does not survive a fork.
     backbones.BACKBONES["resnet18"] = replace(
         backbones.choose_backbone("conv4", for_demo=True), name="resnet18"
     )

@@ -313,6 +313,8 @@ class Monkey:
 
     def reopen(self):
         self.close()
+        gc.unfreeze()  # A real restart frees the old window, which the collector has set aside.
+        gc.collect()
         self.open()
 
     def run(self, count):

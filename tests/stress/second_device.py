@@ -181,7 +181,8 @@ def exercise(data, **options):
         cluster_groups(model, data)
     if options["method"] in EXPORTABLE:
         size = model.extractor.backbone.size
-        graph._Classifier(encode_episode(model, episode, QUIET), 0.5)(torch.zeros(size, size, 3))
+        parts = graph._Parts.of(encode_episode(model, episode, QUIET), 0.5)
+        graph._Classifier(parts)(torch.zeros(size, size, 3))
 
 
 def main():

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QFrame, QStackedWidget, QTreeWidgetItem
 
 from fewshift.data.dataset import NONE, SPLITS, Dataset, Ids
@@ -146,7 +146,8 @@ class DataPage(Page):
         titles = [f"No {self.grouping.value}" if id == NONE else names[id] for id in groups]
         self._groups = groups
         rows = zip(["All photos", *titles], [len(dataset), *sizes], strict=True)
-        items = self.counts.set_rows((title, f"{size:,}") for title, size in rows)
+        with QSignalBlocker(self.counts):  # Removing the old rows reports one as selected.
+            items = self.counts.set_rows((title, f"{size:,}") for title, size in rows)
         for item in items:
             item.setTextAlignment(1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self._class_items = items[1:] if self.grouping.value == "class" else []

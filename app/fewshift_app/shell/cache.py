@@ -24,7 +24,8 @@ class CacheDialog(Dialog):
         self.sizes = {kind: label("…") for kind in (*cache.KINDS, "Total", "Kept when cleared")}
         for kind, size in self.sizes.items():
             form.addRow(label(kind), size)
-        self.limit = QDoubleSpinBox(suffix=" GB", decimals=3, enabled=False)
+        self.limit = QDoubleSpinBox(suffix=" GB", decimals=3)
+        self.limit.setEnabled(False)
         self.limit.setRange(*cache.LIMITS_GB)
         self.limit.setAccessibleName("Limit")
         form.addRow(label("Limit"), self.limit)

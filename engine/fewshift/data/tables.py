@@ -31,6 +31,7 @@ def readings(path: Path) -> Iterator[Iterator[Row]]:
         yield from (_filled(path, _sheet_rows(sheet)) for sheet in _sheets(path))
     else:
         text = read_text(path)
+        _check_rows(path, text.rstrip().count("\n") + 1)
         yield from (_filled(path, _text_rows(text, mark)) for mark in _SEPARATORS)
 
 
@@ -61,10 +62,14 @@ def _check_size(path: Path, size: int) -> None:
         )
 
 
+def _check_rows(path: Path, count: int) -> None:
+    if count > MAX_ROWS:
+        raise FewshiftError(f"{path} is over the limit of {MAX_ROWS:,} rows. Split it up.")
+
+
 def _filled(path: Path, rows: Iterator[Row]) -> Iterator[Row]:
     for number, cells in rows:
-        if number > MAX_ROWS:
-            raise FewshiftError(f"{path} is over the limit of {MAX_ROWS:,} rows. Split it up.")
+        _check_rows(path, number)
         stripped = [cell.strip() for cell in cells]
         if any(stripped):
             yield number, stripped

@@ -12,7 +12,7 @@ from fewshift.episodes.plan import EpisodeSettings
 from fewshift.errors import FewshiftError
 from fewshift.labelling.review import Label, Review
 from fewshift.models.spec import ModelSpec
-from fewshift.storage.versioned import read_versioned, write_versioned
+from fewshift.storage.versioned import check_types, read_versioned, write_versioned
 from fewshift.words.lookup import Words
 
 FORMAT_VERSION = 1
@@ -141,7 +141,9 @@ def open_project(path: str | Path) -> Project:
         return str(file.parent / stored) if stored.startswith("./") else stored
 
     try:
-        return with_paths(_project(record), found)
+        project = _project(record)
+        check_types(project.model)
+        return with_paths(project, found)
     except (KeyError, TypeError, ValueError, AttributeError, FewshiftError) as error:
         raise FewshiftError(
             f"{file} is damaged ({error!r}). It has not been changed; restore it from a backup."

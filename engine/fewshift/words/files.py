@@ -58,9 +58,8 @@ def _copy_vectors(path: Path, table: WordTable, context: JobContext) -> None:
         def add_vector(self, key: str, vector: Vector) -> int:
             if len(vector) != self.vector_size or not self.vector_size:
                 raise ValueError(f"{key[:40]!r} has {len(vector)} numbers after it")
-            if not np.isfinite(vector).all():
-                raise ValueError(f"{key[:40]!r} has a value that is not a number")
-            unsaved.append((key, vector))
+            if 0 < np.abs(vector).max() < np.inf:  # A word of zeros or NaN counts as unknown.
+                unsaved.append((key, vector))
             self.done += 1
             if len(unsaved) == _WORDS_PER_WRITE or self.done == self.count:
                 table.write(unsaved)

@@ -148,6 +148,8 @@ class MapPage(Page):
 
     def _exports(self) -> list[Export]:
         maps, result = self._maps(), self.workspace.evaluator.result
+        if not maps:  # The one on screen is being drawn again.
+            return [report_export([result])] if result else []
         return [
             plot_export("Map", partial(_figure, maps)),
             table_export("Points", partial(points_table, maps)),

@@ -1,6 +1,7 @@
 """Each backbone as a network from pixels to maps."""
 
 import math
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -53,9 +54,12 @@ class Network(nn.Module):
         self.body.to(dtype=dtype, memory_format=torch.channels_last)
 
     def fuse(self) -> None:
-        from torch.fx.experimental.optimization import fuse
-
-        self.body = fuse(self.body, inplace=True)
+        """Not with torch.fx, whose tracing takes over every module of every thread."""
+        for parent in list(self.body.modules()):
+            for (name, first), (next_name, second) in pairwise(list(parent.named_children())):
+                if isinstance(first, nn.Conv2d) and isinstance(second, nn.BatchNorm2d):
+                    setattr(parent, name, nn.utils.fuse_conv_bn_eval(first, second))
+                    setattr(parent, next_name, nn.Identity())
 
 
 class _TimmNetwork(Network):
@@ -69,7 +73,7 @@ class _TimmNetwork(Network):
         return features, pooled if pooled.shape[1] == features.shape[1] else None
 
     def fuse(self) -> None:
-        """Left out: not every timm model can be traced."""
+        """Left out: in timm's models, layers need not run in the order that they are listed."""
 
 
 class _SiglipNetwork(Network):
