@@ -28,7 +28,7 @@ _MOST_CHECKED = 40
 """Of the supports, and again of the queries."""
 _CLOSE_UPS = 8
 _NEAR_TIES = 0.05
-_TOLERANCE = 0.15
+_USUAL_DIFFERENCE, _LARGEST_DIFFERENCE = 0.05, 0.4
 """The app computes in 16 bits and decodes large photos at reduced size; the file does neither."""
 
 
@@ -83,22 +83,18 @@ def _close_ups(photos: Sequence[Photo], folder: Path) -> list[Photo]:
 
 def compare_with_app(path: Path, expected: Predictions, context: JobContext = QUIET) -> Exported:
     session = onnxruntime.InferenceSession(path.read_bytes(), providers=["CPUExecutionProvider"])
-    agreed, largest = 0, 0.0
+    agreed, differences = 0, []
     for done, (row, wanted) in enumerate(zip(expected.rows, expected.probabilities, strict=True)):
         context.progress("Checking the ONNX model", done, len(expected.rows))
         image = np.asarray(read_image(row.photo.path))
         probabilities, confidence, _, label = session.run(None, {"image": image})
-        difference = float(np.abs([*(probabilities - wanted), confidence - row.confidence]).max())
-        if not difference <= _TOLERANCE:
-            raise FewshiftError(
-                f"Nothing was exported: on {row.photo.path} the ONNX model's probabilities differ "
-                f"from Fewshift's by {difference:.2f}. Try another backbone or classifier."
-            )
+        differences.append(np.abs([*(probabilities - wanted), confidence - row.confidence]).max())
         agreed += (label.item() or None) == row.label
-        largest = max(largest, difference)
-    if len(expected.rows) - agreed > max(2, _NEAR_TIES * len(expected.rows)):
+    checked, largest = len(differences), float(np.max(differences))
+    close = np.mean(differences) <= _USUAL_DIFFERENCE and largest <= _LARGEST_DIFFERENCE
+    if not close or checked - agreed > max(2, _NEAR_TIES * checked):
         raise FewshiftError(
-            f"Nothing was exported: the ONNX model gives Fewshift's label to only {agreed} of "
-            f"{len(expected.rows)} photos. Add supports that tell the classes apart more clearly."
+            f"Nothing was exported: the ONNX model gives Fewshift's label to {agreed} of {checked} "
+            f"photos, and its probabilities differ by up to {largest:.2f}. Try another backbone."
         )
-    return Exported(expected.classes, len(expected.rows), agreed, largest)
+    return Exported(expected.classes, checked, agreed, largest)

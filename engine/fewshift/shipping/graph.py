@@ -73,7 +73,8 @@ class _Classifier(nn.Module):
 @torch.no_grad()
 def _trace(parts: _Parts) -> onnx.ModelProto:
     backbone = parts.extractor.backbone
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for talker in ("torch.onnx", "onnxscript"):
+        logging.getLogger(talker).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             _Classifier(parts).eval(),
