@@ -130,6 +130,7 @@ def test_json_of_another_kind_is_refused_by_name(tmp_path, name, read, text):
     "options",
     [
         {"shots": 0},
+        {"recipe": "paper", "settings": {"image_size": 2}},
         {"ways": 2.5},
         {"episodes": "many"},
         {"settings": {"steps": 10**7}},

@@ -80,8 +80,6 @@ def resolve_settings(
                 f"{field.name} belongs to the Quick recipe. Paper has no additions, and its "
                 "length is episode_epochs × episodes_per_epoch."
             )
-    if 0 < paper.image_size < 32:
-        raise FewshiftError(f"image_size must be at least 32, not {paper.image_size}.")
     return chosen, paper
 
 

@@ -181,6 +181,8 @@ def _optimisation(params: MethodParams) -> TrainedParams:
 
 
 def _from_pixels(backbone: Backbone, paper: PaperParams) -> Backbone:
+    if 0 < paper.image_size < 32:
+        raise FewshiftError(f"image_size must be at least 32, not {paper.image_size}.")
     size = paper.image_size or backbone.size
     origin = (
         "checkpoint" if paper.checkpoint else "pretrained" if paper.imagenet else "from scratch"
