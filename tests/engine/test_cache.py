@@ -191,3 +191,11 @@ def test_damaged_demo_or_archive_photos_are_made_again(monkeypatch, small_folder
         first = load()
         flip(Path(first.paths[0]), -20)
         assert load().fingerprint == first.fingerprint
+
+
+def test_two_processes_training_the_same_thing_agree():
+    command = [sys.executable, "-m", "fewshift_app.launch", "evaluate", "demo", "--json"]
+    command += ["--method", "mcd", "--set", "steps=20", "--episodes", "50"]
+    both = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(2)]
+    first, second = (json.loads(process.communicate()[0]) for process in both)
+    assert (first["hm"], first["run"]) == (second["hm"], second["run"])

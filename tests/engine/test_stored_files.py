@@ -116,6 +116,14 @@ def test_a_projects_names_and_paths_cannot_write_outside_its_copy(tmp_path, smal
     assert all(path.is_relative_to(tmp_path / "a" / "b" / "copy") for path in written)
 
 
+def test_a_copy_of_a_project_takes_no_file_that_is_not_a_photo(tmp_path):
+    (private := tmp_path / "home" / "key").parent.mkdir()
+    private.write_text("not for sharing")
+    project = Project(desk=Desk(Episode({"a": (Photo(str(private)),)})))
+    assert fewshift.pack_project(project, tmp_path / "copy") == [str(private)]
+    assert [path.name for path in (tmp_path / "copy").rglob("*.*")] == ["project.fewshift"]
+
+
 @pytest.mark.parametrize("text", ["[" * 10**5, '{"format": "1"}', "null", '{"format": 1}'], ids=len)
 @pytest.mark.parametrize(
     ("name", "read"), [("run.json", runs.open_run), ("p.fewshift", open_project)]

@@ -3,6 +3,7 @@
 Left automatic, it runs on whichever thread allocates, and a QObject destroyed on a worker crashes.
 """
 
+import ctypes
 import gc
 import sys
 
@@ -10,6 +11,12 @@ from PySide6.QtCore import QObject, QTimer
 
 _INTERVAL_MS = 250
 _TICKS_PER_FULL_PASS = 40
+
+
+def return_freed_memory() -> None:
+    """glibc keeps each thread's freed tensors for that thread, and the window has many threads."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 class GarbageCollector(QObject):

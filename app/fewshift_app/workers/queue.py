@@ -12,9 +12,11 @@ from PySide6.QtCore import QObject, QThread, QTimer, Signal
 from fewshift.errors import Cancelled, explained
 from fewshift.jobs import Event, JobContext, Partial, Progress
 from fewshift.storage.hub import DownloadNotAgreed
+from fewshift_app.workers.garbage import return_freed_memory
 
 T = TypeVar("T")
 
+_HEAVY_JOB_SECONDS = 0.25
 _STACK_BYTES = 8 * 2**20  # macOS gives threads too little for torch.
 _DRAIN_MS = 66
 
@@ -76,7 +78,10 @@ class _Worker(QThread):
 
     def run(self) -> None:
         for job in iter(self.inbox.get, None):
+            started = time.monotonic()
             self.answered.emit(_outcome(job))
+            if time.monotonic() - started > _HEAVY_JOB_SECONDS:
+                return_freed_memory()
 
 
 def _outcome(job: Job[Any]) -> tuple[Any, Exception | None]:

@@ -4,6 +4,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+from fewshift.data.index import check_images
 from fewshift.data.loading import load_dataset
 from fewshift.data.tags import write_manifest
 from fewshift.jobs import QUIET, JobContext
@@ -12,12 +13,13 @@ from fewshift.storage.atomic import staged
 from fewshift.storage.portable import claim_name
 from fewshift.storage.projects import PROJECT_FILE, Project, paths_of, save_project, with_paths
 from fewshift.storage.runs import check_free, copy_run, open_run
+from fewshift.words.files import indexed
 
 
 def pack_project(project: Project, target: Path, context: JobContext = QUIET) -> list[str]:
     """Write the new folder ``target``.
 
-    Returns the files that are missing. They keep their old paths in the copy.
+    Returns the files that are missing or unreadable. They keep their old paths in the copy.
     """
     target = target.resolve()
     check_free(target)
@@ -29,7 +31,12 @@ def pack_project(project: Project, target: Path, context: JobContext = QUIET) ->
         project = replace(project, model=replace(project.model, words=words))
     wanted = [*dict.fromkeys([*paths_of(project), *(dataset.paths if dataset else ())])]
     refuse_among_photos([target], wanted)
-    files = [path for path in wanted if path != project.data and Path(path).is_file()]
+    # A project from someone else could list any file, so only photos and vectors are copied.
+    vectors = [path for path in project.model.words.files if Path(path).is_file()]
+    for path in vectors:
+        indexed(Path(path), context)
+    checked = zip(wanted, check_images(wanted, context), strict=True)
+    files = [path for path, digest in checked if isinstance(digest, int)] + vectors
     with staged(target) as draft:
         draft.mkdir()
         moved = _copy_files(files, draft / "photos", context)
@@ -45,7 +52,7 @@ def pack_project(project: Project, target: Path, context: JobContext = QUIET) ->
         sources = tuple(dict.fromkeys(str(path.parent) for path in copies))
         packed = replace(packed, review=replace(packed.review, sources=sources))
         save_project(packed, draft / PROJECT_FILE)
-    return [path for path in wanted if not Path(path).exists()]
+    return [path for path in wanted if path not in moved and (path != project.data or not has_data)]
 
 
 def _copy_files(files: list[str], root: Path, context: JobContext) -> dict[str, str]:
