@@ -112,7 +112,7 @@ def episodes(data):
 
     def usual():
         # easyfsl passes Sampler an argument that torch has since dropped.
-        with mock.patch.object(torch.utils.data.Sampler, "__init__", lambda *_, **__: None):
+        with mock.patch.object(torch.utils.data.Sampler, "__init__", return_value=None):
             sampler = TaskSampler(theirs, n_way=5, n_shot=1, n_query=2, n_tasks=2000)
         loader = DataLoader(theirs, batch_sampler=sampler, collate_fn=sampler.episodic_collate_fn)
         scores["easyfsl"] = 100 * evaluate(PrototypicalNetworks(), loader, "cpu", use_tqdm=False)
