@@ -20,6 +20,8 @@ from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.prompts import Offer, Question
 
 _SIZE = QSize(1440, 900)
+_FRAME = QSize(8, 40)
+"""Room for the title bar and borders, which are not known until the window is shown."""
 
 
 class MainWindow(QMainWindow):
@@ -47,7 +49,7 @@ class MainWindow(QMainWindow):
         workspace.projects.changed.connect(self._name)
         self._may_lose_work = False
         self._name()
-        self.resize(_SIZE.boundedTo(self.screen().availableSize()))
+        self.resize(_SIZE.boundedTo(self.screen().availableSize() - _FRAME))
         for key, restore in (
             ("geometry", self.restoreGeometry),
             ("panels", self._splitter.restoreState),

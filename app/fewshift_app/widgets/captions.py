@@ -22,13 +22,10 @@ def attribute_text(workspace: Workspace, photo: Photo) -> str:
 
 
 def query_caption(workspace: Workspace, photo: Photo) -> Caption:
-    """The predicted class, with the true one below it if they differ."""
+    """The predicted class, with the true attribute and class below it."""
     truth = " ".join(filter(None, (photo.attribute, photo.label)))
     answer = workspace.scoring.of(photo)
-    detail = photo.attribute or Path(photo.path).name
-    if photo.label and (answer is None or answer.label != photo.label):
-        name = f"actually {photo.label}" if answer else photo.label
-        detail = " · ".join(filter(None, (name, photo.attribute)))
+    detail = truth or Path(photo.path).name
     if answer is None:
         return Caption("…", detail=detail)
     help = f"{verdict(answer)}\n{f'Labelled {truth}.' if photo.label else detail}"
