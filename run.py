@@ -1,8 +1,8 @@
 """Set Fewshift up in ``.venv``, then run it. Needs only Python 3.11 or newer.
 
-    python3 run.py             open the app
-    python3 run.py test        run the tests
-    python3 run.py COMMAND...  run a fewshift command
+python3 run.py             open the app
+python3 run.py test        run the tests
+python3 run.py COMMAND...  run a fewshift command
 """
 
 import hashlib

@@ -26,7 +26,13 @@ if TYPE_CHECKING:
 
 _EPISODE_FIELDS = (
     Field("seed", 0, "Seed", "Decides the split, the training and the episodes."),
-    Field("shots", 0, "Shots", "Supports per class; 0 runs the paper's 1 and 5.", high=1000),
+    Field(
+        "shots",
+        0,
+        "Shots (0 for both)",
+        "Supports per class; 0 runs the paper's 1 and 5.",
+        high=1000,
+    ),
 )
 
 

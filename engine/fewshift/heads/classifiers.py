@@ -10,7 +10,7 @@ from torch import Tensor
 from fewshift.heads.metric import class_means, squared_distances
 
 _DISTANCE_SHARPNESS, _WHITENED_SHARPNESS = 4.5, 7.5
-DISTANCE_CONFIDENCE = {"siglip": 2.1, "vit_small_patch14_dinov2": 1.0}
+DISTANCE_CONFIDENCE = {"siglip": 2.1, "vit_small_patch14_dinov2": 1.5}
 
 
 def fit_classifier(
