@@ -102,7 +102,7 @@ def support_attention(
     encoded = encode_episode(model, Episode(episode.supports), context)
     rows = np.arange(len(encoded.supports))
     vocabulary = look_up_words(
-        model.words,
+        model.words.vectors,
         encoded.support_table,
         class_rows=rows,
         attribute_rows=rows,

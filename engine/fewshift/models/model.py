@@ -18,10 +18,11 @@ from fewshift.heads.inputs import Needs, Shape
 from fewshift.heads.method import Method
 from fewshift.jobs import QUIET, JobContext
 from fewshift.methods import method_class
-from fewshift.models.source import Source, cached_maps, look_up_words, name_vocabulary
+from fewshift.models.source import Source, cached_maps, look_up_words
 from fewshift.models.spec import DEFAULT_METHOD, ModelSpec
 from fewshift.storage.runs import WEIGHTS_FILE, Run, open_run
 from fewshift.words.lookup import Words
+from fewshift.words.siglip import name_vectors
 
 SEEN_PHOTOS = "seen_photos"
 """The entry of a run's weights file that holds the digests of its training photos."""
@@ -81,17 +82,15 @@ class Model:
     ) -> Source:
         """Features for both kinds of row, and words for the supports alone."""
         needs = self.needs
-        if needs.text_tower and self.method.shape.text_tower:
-            vocabulary = name_vocabulary(dataset, supports, self.device, context)
-        else:
-            vocabulary = look_up_words(
-                self.words,
-                dataset,
-                class_rows=supports if needs.class_words else None,
-                attribute_rows=supports if needs.support_attribute_words else None,
-                device=self.device,
-                context=context,
-            )
+        by_tower = needs.text_tower and self.method.shape.text_tower
+        vocabulary = look_up_words(
+            name_vectors if by_tower else self.words.vectors,
+            dataset,
+            class_rows=supports if by_tower or needs.class_words else None,
+            attribute_rows=supports if needs.support_attribute_words else None,
+            device=self.device,
+            context=context,
+        )
         rows = np.concatenate([supports.ravel(), queries.ravel()])
         maps = cached_maps(
             self.extractor, dataset, rows, whole=needs.maps, context=context, preload=preload

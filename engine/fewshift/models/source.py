@@ -1,6 +1,6 @@
 """From data set rows to the tensors that a method reads."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,8 +12,7 @@ from fewshift.data.index import require_unchanged
 from fewshift.features.extraction import Extractor
 from fewshift.heads.inputs import Examples
 from fewshift.jobs import JobContext
-from fewshift.words.lookup import Words
-from fewshift.words.siglip import name_vectors
+from fewshift.words.table import Vector
 
 Maps = Callable[[Ids], Tensor]
 """From rows to ``[n, side, side, channels]`` on the device."""
@@ -50,7 +49,7 @@ class Source:
 
 
 def look_up_words(
-    words: Words,
+    vectors_of: Callable[[Sequence[str], JobContext], Vector],
     dataset: Dataset,
     *,
     class_rows: Ids | None,
@@ -64,27 +63,13 @@ def look_up_words(
     class_ids = used(dataset.class_ids, class_rows)
     attribute_ids = used(dataset.attribute_ids, attribute_rows)
     names = [dataset.classes[i] for i in class_ids] + [dataset.attributes[i] for i in attribute_ids]
-    vectors = torch.from_numpy(words.vectors(names, context)) if names else torch.zeros(0, 0)
+    vectors = torch.from_numpy(vectors_of(names, context)) if names else torch.zeros(0, 0)
     classes = torch.zeros(len(dataset.classes), vectors.shape[1])
     attributes = torch.zeros(len(dataset.attributes) + 1, vectors.shape[1])
     classes[class_ids], attributes[attribute_ids] = vectors.split(
         [len(class_ids), len(attribute_ids)]
     )
     return Vocabulary(dataset, classes.to(device), attributes.to(device))
-
-
-def name_vocabulary(
-    dataset: Dataset, rows: Ids, device: torch.device, context: JobContext
-) -> Vocabulary:
-    """The class names of ``rows`` through SigLIP's text tower."""
-    class_ids = np.unique(dataset.class_ids[rows]).tolist()
-    names = [dataset.classes[index] for index in class_ids]
-    vectors = torch.from_numpy(name_vectors(names, context)) if names else torch.zeros(0, 0)
-    classes = torch.zeros(len(dataset.classes), vectors.shape[1])
-    classes[class_ids] = vectors
-    return Vocabulary(
-        dataset, classes.to(device), torch.zeros(len(dataset.attributes) + 1, 0, device=device)
-    )
 
 
 def cached_maps(

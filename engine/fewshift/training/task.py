@@ -30,13 +30,14 @@ from fewshift.heads.method import Method
 from fewshift.heads.settings import MethodParams, TrainedParams
 from fewshift.jobs import JobContext
 from fewshift.methods import method_class
-from fewshift.models.source import Vocabulary, look_up_words, name_vocabulary
+from fewshift.models.source import Vocabulary, look_up_words
 from fewshift.models.spec import DEFAULT_METHOD, ModelSpec
 from fewshift.params import Value
 from fewshift.storage.versioned import package_versions
 from fewshift.training.checkpoints import key_of
 from fewshift.training.settings import PaperParams, resolve_settings
 from fewshift.words.lookup import Words
+from fewshift.words.siglip import name_vectors
 
 _VALIDATION_EPISODES = {"shift": 600, "standard": 200}
 _VALIDATION_QUERIES = 5
@@ -86,13 +87,15 @@ class Task:
         return self.words.identity() if self.needs.class_words else ""
 
     def vocabulary(self, context: JobContext) -> Vocabulary:
-        if self.needs.text_tower and self.backbone.has_text_tower and not self.paper:
-            return name_vocabulary(self.dataset, self.validation.supports, self.device, context)
-        rows = np.union1d(self.train_rows, self.validation.supports)
+        by_tower = self.needs.text_tower and self.backbone.has_text_tower and not self.paper
+        # The text tower's names are only ever read for supports that are scored.
+        rows = np.union1d(
+            self.train_rows[:0] if by_tower else self.train_rows, self.validation.supports
+        )
         return look_up_words(
-            self.words,
+            name_vectors if by_tower else self.words.vectors,
             self.dataset,
-            class_rows=rows if self.needs.class_words else None,
+            class_rows=rows if by_tower or self.needs.class_words else None,
             attribute_rows=rows if self.needs.attribute_words else None,
             device=self.device,
             context=context,
