@@ -38,10 +38,6 @@ class Tagging(QObject):
         """The name of the grouping that gave every photo its attribute, if one did."""
         return self._found[0] if self._found[1] == self._data.tags_in_use else ""
 
-    @property
-    def is_finding(self) -> bool:
-        return self._jobs.find("groups") is not None
-
     def tag(self, photos: Sequence[Photo], attribute: str) -> None:
         tag = Tag(clean_name(attribute))
         self._change("tagging", {**self._data.tags, **{photo.path: tag for photo in photos}})

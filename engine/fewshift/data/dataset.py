@@ -1,10 +1,9 @@
 """The table of photos that everything else starts from."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 import xxhash
@@ -89,10 +88,6 @@ class Dataset:
             return self.notes
         first = self.skipped[0]
         return (*self.notes, f"Skipped {len(self.skipped):,}, such as {first.path}: {first.reason}")
-
-    def with_splits(self, split_of_class: dict[str, str]) -> Self:
-        ids = np.array([SPLITS.index(split_of_class[name]) for name in self.classes])
-        return replace(self, split_ids=ids[self.class_ids])
 
     @cached_property
     def fingerprint(self) -> str:
