@@ -57,6 +57,7 @@ class Options(TypedDict, total=False):
     words: Paths
     substitutes: Mapping[str, str]
     device: str
+    precision: str
     protocol: str | None
     ways: int | None
     shots: int
@@ -88,7 +89,7 @@ def embed(paths: Paths, *, context: JobContext = QUIET, **options: Unpack[Option
         extractor = load_model(spec, context).extractor
     else:
         extractor = Extractor.open(
-            choose_backbone(spec.backbone), choose_device(spec.device), context
+            choose_backbone(spec.backbone), choose_device(spec.device), context, spec.precision
         )
     features = extractor.features(files, digests, maps=False, context=context)[:, 0, 0]
     return Embedding(features.astype(np.float32, copy=False), files, skipped)
@@ -224,7 +225,8 @@ def predict(
     queries = tuple(map(Photo, _image_paths(paths)))
     supports, skipped = read_supports(support, context)
     episode = Episode(supports, queries)
-    predictions = classify_episode(load_model(spec, context), episode, context, strictness)
+    model = load_model(spec, context).for_own_photos()
+    predictions = classify_episode(model, episode, context, strictness)
     return replace(predictions, skipped=skipped + predictions.skipped)
 
 
@@ -296,6 +298,7 @@ def split_options(options: Options) -> tuple[ModelSpec, EpisodeSettings]:
             tuple(map(str, _listed(options.get("words", ())))), options.get("substitutes", {})
         ),
         device=options.get("device", "auto"),
+        precision=options.get("precision", "auto"),
     )
     return spec, EpisodeSettings(**_episode_options(options))
 

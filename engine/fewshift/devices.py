@@ -11,6 +11,8 @@ import torch
 
 from fewshift.errors import FewshiftError
 
+DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
+
 _random_state_lock = threading.RLock()
 
 
@@ -57,8 +59,8 @@ def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
     return nullcontext() if dtype == torch.float32 else torch.autocast(device.type, dtype)
 
 
-def precision_name(dtype: torch.dtype) -> str:
-    return {torch.bfloat16: "bf16", torch.float16: "fp16", torch.float32: "fp32"}[dtype]
+def float_precision(device: torch.device) -> str:
+    return next(name for name, dtype in DTYPES.items() if dtype == fast_dtype(device))
 
 
 def describe_device(name: str = "auto") -> DeviceInfo:
@@ -67,7 +69,7 @@ def describe_device(name: str = "auto") -> DeviceInfo:
         title = torch.cuda.get_device_name(device)
     else:
         title = "Apple GPU" if device.type == "mps" else "CPU"
-    return DeviceInfo(str(device), title, precision_name(fast_dtype(device)), _unused_gpu_reason())
+    return DeviceInfo(str(device), title, float_precision(device), _unused_gpu_reason())
 
 
 def _unused_gpu_reason() -> str:

@@ -6,10 +6,10 @@ from PIL import Image
 from fewshift.data.dataset import Dataset
 from fewshift.data.images import read_image
 from fewshift.data.tags import Tag
-from fewshift.features.pixels import map_ahead
 from fewshift.jobs import QUIET, JobContext
 from fewshift.models.model import Model
 from fewshift.models.source import cached_maps
+from fewshift.parallel import map_ahead
 
 GROUPINGS = ("colour", "clusters")
 _SIDE = 32

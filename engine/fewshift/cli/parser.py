@@ -109,6 +109,11 @@ def _support(parser: ArgumentParser) -> None:
 def _compute(parser: ArgumentParser) -> None:
     parser.add_argument("--backbone", help=f"{', '.join(backbone_names())}, or a timm model")
     parser.add_argument("--device", help="auto (the default), cpu, cuda, cuda:N or mps")
+    parser.add_argument(
+        "--precision",
+        choices=("auto", "float", "fp32"),
+        help="of the features: the fastest (the default), the fastest floating point, or fp32",
+    )
     parser.add_argument("--seed", type=int, help="decides splits, training and episodes")
 
 

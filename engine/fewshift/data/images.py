@@ -4,15 +4,18 @@ import errno
 import functools
 import io
 import os
+import re
 import stat
 import struct
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 import pi_heif
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+from PIL.JpegImagePlugin import JpegImageFile
 
 from fewshift.data.names import natural_key
 from fewshift.errors import FewshiftError
@@ -53,6 +56,9 @@ _UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+_JPEG_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7]")
+_JPEG_END = b"\xff\xd9"
+_SHORTENED_JPEG_BYTES = (2**17, 2**26)
 _TOO_LARGE = f"it is over the limit of {MAX_PIXELS // 10**6} megapixels; save a smaller copy"
 
 
@@ -116,6 +122,27 @@ def decode_image(file: BinaryIO, path: str | Path, size: int | None = None) -> I
         if isinstance(error, OSError) and error.errno not in {None, errno.EINVAL}:
             raise  # The disk failed, not the content. EINVAL is a seek to a damaged offset.
         raise UnreadableImage(path, "it is truncated or damaged; copy it again") from error
+
+
+def require_decodable(file: BinaryIO, path: str | Path) -> None:
+    """Raise what `decode_image` would, in a tenth of the time for a large JPEG.
+
+    Between markers, libjpeg accepts any data. So if the first marker after the headers is the end
+    of the image, only the headers are left to try.
+    """
+    least, most = _SHORTENED_JPEG_BYTES
+    is_large_jpeg = file.read(3) == b"\xff\xd8\xff" and least < file.seek(0, os.SEEK_END) < most
+    file.seek(0)
+    if is_large_jpeg:
+        data = file.read()
+        file = io.BytesIO(data)
+        with suppress(Exception):  # Decoding the whole file will name the fault.
+            JpegImageFile(file)
+            marker = _JPEG_MARKER.search(data, file.tell())
+            if marker and marker.group() == _JPEG_END:
+                file = io.BytesIO(data[: file.tell()] + _JPEG_END)
+        file.seek(0)
+    decode_image(file, path, size=1)
 
 
 def upright_rgb(image: Image.Image, size: int | None = None) -> Image.Image:

@@ -4,7 +4,6 @@ import os
 import sqlite3
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -13,9 +12,16 @@ import xxhash
 from PIL import Image
 
 from fewshift.data.dataset import Skipped
-from fewshift.data.images import UnreadableImage, access_problem, decode_image, open_file
+from fewshift.data.images import (
+    UnreadableImage,
+    access_problem,
+    decode_image,
+    open_file,
+    require_decodable,
+)
 from fewshift.errors import FewshiftError
 from fewshift.jobs import QUIET, JobContext
+from fewshift.parallel import in_batches, is_worth_processes, map_ahead
 from fewshift.storage.database import database
 from fewshift.storage.home import cache_folder
 
@@ -27,7 +33,6 @@ _SCHEMA = "".join(
 _STAGE = "Checking photos"
 _ROWS_PER_QUERY = 900
 _FILES_PER_SAVE = 1024
-_THREADS = min(8, os.cpu_count() or 1)
 
 _Result = int | str
 """A digest, or why the image cannot be read."""
@@ -92,34 +97,33 @@ def file_digest(path: Path) -> int:
 
 
 def _check_new(paths: Sequence[str], context: JobContext) -> list[_Result]:
-    def check(batch: Sequence[str]) -> list[_Row]:
-        return [_check(path, context) for path in batch]
-
     # Handing out small photos one by one costs more than decoding them.
-    step = max(1, min(32, len(paths) // 64))
-    batches = (paths[start : start + step] for start in range(0, len(paths), step))
+    batches = in_batches(paths, max(1, min(16, len(paths) // 64)))
+    checked = map_ahead(_check_all, batches, processes=is_worth_processes(len(paths)))
     rows: list[_Row] = []
     saved = 0
-    pool = ThreadPoolExecutor(_THREADS)
     try:
-        for checked in pool.map(check, batches):
-            rows += checked
+        for batch in checked:
+            rows += batch
             if len(rows) - saved >= _FILES_PER_SAVE:
                 _remember("images", rows[saved:])
                 saved = len(rows)
             context.progress(_STAGE, len(rows), len(paths))
     finally:
-        pool.shutdown(cancel_futures=True)
+        checked.close()
         _remember("images", rows[saved:])
     return [result for _, _, result in rows]
 
 
-def _check(path: str, context: JobContext) -> _Row:
-    context.check()
+def _check_all(paths: Sequence[str]) -> list[_Row]:
+    return [_check(path) for path in paths]
+
+
+def _check(path: str) -> _Row:
     try:
         stamp = _settled_stamp(path)
         with open_file(path) as file:
-            decode_image(file, path, size=1)
+            require_decodable(file, path)
             file.seek(0)
             return _key(path), stamp, _digest(file)
     except UnreadableImage as error:

@@ -2,34 +2,32 @@
 
 import functools
 import threading
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import torch
 import xxhash
-from numpy.typing import NDArray
 from torch import Tensor
 
+from fewshift import cluster
 from fewshift.data.index import file_digest
-from fewshift.devices import fast_dtype, precision_name, seeded
+from fewshift.devices import DTYPES, float_precision, seeded
 from fewshift.errors import FewshiftError
-from fewshift.features.backbones import Backbone
+from fewshift.features.backbones import Backbone, int8
 from fewshift.features.backbones.networks import InFittingBatches, Network, build_network
 from fewshift.features.backbones.weights import load_weights
-from fewshift.features.pixels import map_ahead, read_pixels
-from fewshift.features.store import Features, FeatureStore
+from fewshift.features.pixels import KnownPhoto, pixel_batches
+from fewshift.features.store import Batch, Features, FeatureStore
 from fewshift.jobs import JobContext
 from fewshift.storage.cache import trim_cache
 from fewshift.storage.database import DamagedCache, remove_database
 
 _PREPROCESSING_VERSION = 1
-_SPARE_MAP_BYTES = 256 * 2**20
-"""Unrequested maps are kept up to this size, so that trying another method extracts nothing."""
-_IMAGES_PER_WRITE = 128
-_IMAGES_PER_TRIM = 4096
+_FEWEST_TO_SHARE = 64
+"""Fewer photos than this are done before another process has loaded the network."""
 
 _loading = threading.Lock()
 
@@ -41,9 +39,14 @@ class Extractor:
     identity: str
     """Changes with the weights or the preprocessing. A run accepts only its own."""
     device: torch.device
+    precision: str
+    """A key of `DTYPES`, or ``int8``, or ``int7`` where the weights have one bit less."""
 
     @classmethod
-    def open(cls, backbone: Backbone, device: torch.device, context: JobContext) -> "Extractor":
+    def open(
+        cls, backbone: Backbone, device: torch.device, context: JobContext, precision: str = "auto"
+    ) -> "Extractor":
+        """``precision`` is as ``--precision`` takes it."""
         weights = backbone.weights_file(context)
         parts = (
             backbone.architecture,
@@ -53,17 +56,32 @@ class Extractor:
             backbone.std,
         )
         text = repr((_PREPROCESSING_VERSION, *parts, file_digest(weights)))
-        return cls(backbone, weights, xxhash.xxh3_64_hexdigest(text.encode()), device)
+        identity = xxhash.xxh3_64_hexdigest(text.encode())
+        bits = int8.weight_bits() if device.type == "cpu" else 0
+        if precision == "auto" and bits and int8.shipped_ranges(identity):
+            precision = f"int{bits}"
+        elif precision != "fp32":
+            precision = float_precision(device)
+        return cls(backbone, weights, identity, device, precision)
+
+    def in_floating_point(self) -> "Extractor":
+        if self.precision in DTYPES:
+            return self
+        return replace(self, precision=float_precision(self.device))
 
     @functools.cached_property
     def store(self) -> FeatureStore:
         """Its file stays in the cache for as long as this extractor exists."""
         name = self.backbone.name.partition(".")[0]
-        return FeatureStore(f"{name}-{self.identity}-{precision_name(fast_dtype(self.device))}")
+        return FeatureStore(f"{name}-{self.identity}-{self.precision}")
 
-    def network(self) -> Network:
-        with _loading:  # Filed under a copy, which keeps no store in use.
-            return _shared_network(replace(self), self.device, fast_dtype(self.device))
+    def float_network(self) -> Network:
+        """A new network on the device, in fp32 if this extractor computes in integers."""
+        with seeded(0):
+            network = build_network(self.backbone)
+        load_weights(network, self.backbone, self.weights)
+        network.prepare_for_inference(DTYPES.get(self.precision, torch.float32))
+        return network.to(self.device)
 
     def features(
         self, paths: Sequence[str], digests: Sequence[int], *, maps: bool, context: JobContext
@@ -89,69 +107,53 @@ class Extractor:
     def _extract(
         self, paths: Sequence[str], digests: Sequence[int], maps: bool, context: JobContext
     ) -> None:
-        store = self.store
-        present = store.present(digests, maps=maps)
+        present = self.store.present(digests, maps=maps)
         missing = {
             key: path for key, path in zip(digests, paths, strict=True) if key not in present
         }
         if not missing:
             return
         context.progress(f"Loading {self.backbone.title}")
-        forward = InFittingBatches(self.network(), self.device)
-        keys, photos = list(missing), [(path, key) for key, path in missing.items()]
-        size = self._batch_size()
-        batches = (photos[start : start + size] for start in range(0, len(photos), size))
-        unsaved: list[NDArray[np.float16]] = []
-        saved = done = 0
-
-        def save() -> None:
-            nonlocal saved
-            if unsaved:
-                features = np.concatenate(unsaved)
-                unsaved.clear()
-                keep_maps = maps or features[0].nbytes * len(digests) <= _SPARE_MAP_BYTES
-                store.write(keys[saved : saved + len(features)], features, maps=keep_maps)
-                saved += len(features)
-
-        try:
-            for pixels in map_ahead(
-                functools.partial(read_pixels, backbone=self.backbone), batches
-            ):
-                with torch.inference_mode():
-                    output = forward(pixels)
-                    self._require_numbers(output, photos[done : done + len(output)])
-                    unsaved.append(output.cpu().numpy())
-                done += len(pixels)
+        photos = [(path, key) for key, path in missing.items()]
+        # Given a copy, which keeps no store in use.
+        work = functools.partial(_computed, replace(self), maps)
+        batches = (
+            cluster.in_shards(work, photos) if len(photos) >= _FEWEST_TO_SHARE else work(photos)
+        )
+        done = 0
+        with closing(batches), self.store.writing() as write:
+            for batch in batches:
+                write(batch)
+                done += len(batch.digests)
                 context.progress("Extracting features", done, len(photos))
-                if done - saved >= _IMAGES_PER_WRITE:
-                    save()
-                    if saved % _IMAGES_PER_TRIM < _IMAGES_PER_WRITE:
-                        trim_cache()
-        finally:
-            save()
         trim_cache()
 
-    def _require_numbers(self, output: Tensor, photos: Sequence[tuple[str, int]]) -> None:
-        finite = output.flatten(1).sum(1, dtype=torch.float32).isfinite().tolist()
-        if not all(finite):
+
+def _computed(
+    extractor: Extractor, maps: bool, photos: Sequence[KnownPhoto]
+) -> Generator[Batch, None, None]:
+    device = cluster.own_device(extractor.device)
+    with _loading:
+        forward = InFittingBatches(_shared_network(replace(extractor, device=device)), device)
+    for batch, pixels in pixel_batches(photos, extractor.backbone, device):
+        with torch.inference_mode():
+            whole = forward(pixels)
+            pooled = whole.mean((1, 2), keepdim=True, dtype=torch.float32).cpu().numpy()
+        finite = np.isfinite(pooled).all((1, 2, 3))
+        if not finite.all():
             raise FewshiftError(
-                f"{self.backbone.title} gives features that are not numbers for "
-                f"{photos[finite.index(False)][0]}. Its weights ({self.weights}) are damaged or "
+                f"{extractor.backbone.title} gives features that are not numbers for "
+                f"{batch[finite.argmin()][0]}. Its weights ({extractor.weights}) are damaged or "
                 "too large for 16 bits; choose other weights or another backbone."
             )
-
-    def _batch_size(self) -> int:
-        # A CPU is fastest while a batch's activations stay in its cache.
-        images_at_224 = 8 if self.device.type == "cpu" else 64
-        return max(1, min(256, images_at_224 * 224**2 // self.backbone.size**2))
+        yield Batch([key for _, key in batch], pooled, whole.cpu().numpy() if maps else None)
 
 
-def frozen_network(extractor: Extractor, device: torch.device, dtype: torch.dtype) -> Network:
-    with seeded(0):
-        network = build_network(extractor.backbone)
-    load_weights(network, extractor.backbone, extractor.weights)
-    network.prepare_for_inference(dtype)
-    return network.to(device)
-
-
-_shared_network = functools.lru_cache(maxsize=2)(frozen_network)
+@functools.lru_cache(maxsize=3)
+def _shared_network(extractor: Extractor) -> Callable[[Tensor], Tensor]:
+    network = extractor.float_network()
+    if extractor.precision in DTYPES:
+        return network
+    ranges = int8.shipped_ranges(extractor.identity)
+    assert ranges is not None
+    return int8.Int8ResNet(network, ranges, int(extractor.precision.removeprefix("int")))

@@ -1,10 +1,9 @@
 """Batches of pixels, decoded ahead of the network that consumes them."""
 
-import os
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+import functools
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,14 +11,21 @@ from PIL import Image
 
 from fewshift.data.index import read_unchanged
 from fewshift.features.backbones import Backbone
+from fewshift.parallel import in_batches, is_worth_processes, map_ahead
+
+if TYPE_CHECKING:
+    import torch
 
 Pixels = NDArray[np.uint8]
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+KnownPhoto = tuple[str, int]
+"""A path, and the digest that its content must still have."""
+
+_GPU_BATCH = 128
+_FILES_PER_TASK = 16
 
 
-def read_pixels(photos: Sequence[tuple[str, int]], backbone: Backbone) -> Pixels:
-    """From paths and digests to ``[n, size, size, 3]``: each whole image squeezed to a square."""
+def read_pixels(photos: Sequence[KnownPhoto], backbone: Backbone) -> Pixels:
+    """``[n, size, size, 3]``: each whole image squeezed to a square."""
     side = backbone.crop_from or backbone.size
     margin = (side - backbone.size) // 2
     centre = slice(margin, margin + backbone.size)
@@ -30,19 +36,19 @@ def read_pixels(photos: Sequence[tuple[str, int]], backbone: Backbone) -> Pixels
     return np.stack([np.asarray(square)[centre, centre] for square in squares])
 
 
-def map_ahead(
-    work: Callable[[Item], Result], items: Iterable[Item]
-) -> Generator[Result, None, None]:
-    """Like `map`, on a pool of threads that stays a bounded distance ahead of the consumer."""
-    threads = min(16, os.cpu_count() or 1)
-    pending: deque[Future[Result]] = deque()
-    pool = ThreadPoolExecutor(threads)
-    try:
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > 2 * threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+def pixel_batches(
+    photos: Sequence[KnownPhoto], backbone: Backbone, device: "torch.device"
+) -> Iterator[tuple[Sequence[KnownPhoto], Pixels]]:
+    on_cpu = device.type == "cpu"
+    # A CPU is fastest while a batch's activations stay in its cache.
+    size = max(1, min(256, (8 if on_cpu else _GPU_BATCH) * 224**2 // backbone.size**2))
+    batches = in_batches(photos, size)
+    tasks = [in_batches(batch, min(_FILES_PER_TASK, 1 + len(photos) // 8)) for batch in batches]
+    decoded = map_ahead(
+        functools.partial(read_pixels, backbone=backbone),
+        (task for parts in tasks for task in parts),
+        processes=not on_cpu and is_worth_processes(len(photos)),
+    )
+    with closing(decoded):
+        for batch, parts in zip(batches, tasks, strict=True):
+            yield batch, np.concatenate([next(decoded) for _ in parts])

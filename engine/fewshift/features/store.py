@@ -1,7 +1,9 @@
 """The feature cache: one SQLite file per set of weights, preprocessing and precision."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+import time
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,8 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
+from fewshift.parallel import in_batches
+from fewshift.storage.cache import trim_cache
 from fewshift.storage.claims import hold
 from fewshift.storage.database import DamagedCache, database
 from fewshift.storage.home import cache_folder
@@ -21,8 +25,20 @@ _SCHEMA = "".join(
     for table in ("pooled", "maps")
 )
 _ROWS_PER_QUERY = 500
+_SECONDS_PER_WRITE = 1.0
+_BYTES_PER_WRITE = 2**24
+_WRITES_PER_TRIM = 16
 
 Features = NDArray[np.float16] | NDArray[np.float32]
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    digests: Sequence[int]
+    pooled: NDArray[np.float32]
+    """``[n, 1, 1, channels]``"""
+    maps: NDArray[np.float16] | None = None
+    """``[n, side, side, channels]``"""
 
 
 class FeatureStore:
@@ -34,56 +50,86 @@ class FeatureStore:
 
     def present(self, digests: Sequence[int], *, maps: bool) -> set[int]:
         with suppress(DamagedCache):
-            return {row[0] for row in self._select("digest", digests, maps)}
+            return {row[0] for row in self._select("digest", sorted(digests), maps)}
         return set()
 
-    def write(self, digests: Sequence[int], features: NDArray[np.float16], *, maps: bool) -> None:
-        """Store ``[n, side, side, channels]`` features, pooled and, if asked, whole."""
-        tables: dict[str, Features] = {"pooled": features.mean((1, 2), np.float32, keepdims=True)}
-        if maps:
-            tables["maps"] = features
+    @contextmanager
+    def writing(self) -> Iterator[Callable[[Batch], None]]:
+        """Take batches, and write them a second's worth at a time and however the block ends."""
+        waiting: list[Batch] = []
+        writes, written_at = 0, time.monotonic()
+
+        def add(batch: Batch) -> None:
+            nonlocal writes, written_at
+            waiting.append(batch)
+            size = len(waiting) * (batch.pooled if batch.maps is None else batch.maps).nbytes
+            if size > _BYTES_PER_WRITE or time.monotonic() - written_at > _SECONDS_PER_WRITE:
+                batches, waiting[:] = waiting.copy(), []
+                self.write(*batches)
+                writes, written_at = writes + 1, time.monotonic()
+                if writes % _WRITES_PER_TRIM == 0:
+                    trim_cache()
+
+        try:
+            yield add
+        finally:
+            if waiting:
+                self.write(*waiting)
+
+    def write(self, *batches: Batch) -> None:
         with database(self.path, _SCHEMA) as connection:
-            for table, rows in tables.items():
-                side = rows.shape[1]
-                connection.executemany(
-                    f"INSERT OR IGNORE INTO {table} VALUES (?, ?, ?, ?)",
-                    [
-                        (key, side, _checksum(key, side, data), data)
-                        for key, data in zip(digests, (row.tobytes() for row in rows), strict=True)
-                    ],
-                )
+            for batch in batches:
+                for table, rows in (("pooled", batch.pooled), ("maps", batch.maps)):
+                    if rows is not None:
+                        query = f"INSERT OR IGNORE INTO {table} VALUES (?, ?, ?, ?)"
+                        connection.executemany(query, map(_row, batch.digests, rows))
 
     def read(self, digests: Sequence[int], *, maps: bool) -> Features:
         """Return ``[n, side, side, channels]``, where pooled vectors have a side of 1.
 
         Raises `DamagedCache` unless every row is there as it was written.
         """
-        rows = self._select("digest, side, checksum, data", digests, maps)
-        found = {row[0]: row for row in rows if _is_sound(*row)}
-        if lost := set(digests) - found.keys():
-            self._forget(lost, maps)
+        places: dict[int, list[int]] = {}
+        for place, digest in enumerate(digests):
+            places.setdefault(digest, []).append(place)
+        values, side, damaged = bytearray(), 0, []
+        # In the file's own order, which reads each page once.
+        rows = self._select("digest, side, checksum, data", sorted(places), maps)
+        with closing(rows):
+            for row in rows:
+                if _is_sound(*row):
+                    digest, side, _, data = row
+                    values = values or bytearray(len(data) * len(digests))
+                    for place in places.pop(digest, ()):
+                        values[place * len(data) : (place + 1) * len(data)] = data
+                else:
+                    damaged.append(row[0])
+        if places:
+            self._forget(damaged, maps)
             raise DamagedCache(self.path)
-        side = found[digests[0]][1]
-        joined = bytearray().join(found[digest][3] for digest in digests)
-        values = np.frombuffer(joined, np.float16) if maps else np.frombuffer(joined, np.float32)
-        return values.reshape(len(digests), side, side, -1)
+        array = np.frombuffer(values, np.float16) if maps else np.frombuffer(values, np.float32)
+        return array.reshape(len(digests), side, side, -1)
 
-    def _forget(self, digests: set[int], maps: bool) -> None:
+    def _forget(self, digests: Sequence[int], maps: bool) -> None:
         query = f"DELETE FROM {'maps' if maps else 'pooled'} WHERE digest = ?"
         with database(self.path, _SCHEMA) as connection:
             connection.executemany(query, [(digest,) for digest in digests])
 
-    def _select(self, columns: str, digests: Sequence[int], maps: bool) -> list[tuple[Any, ...]]:
+    def _select(
+        self, columns: str, digests: Sequence[int], maps: bool
+    ) -> Generator[tuple[Any, ...], None, None]:
         table = "maps" if maps else "pooled"
-        rows = []
         with database(self.path, _SCHEMA) as connection:
-            for start in range(0, len(digests), _ROWS_PER_QUERY):
-                chunk = digests[start : start + _ROWS_PER_QUERY]
+            for chunk in in_batches(digests, _ROWS_PER_QUERY):
                 marks = ",".join("?" * len(chunk))
-                rows += connection.execute(
+                yield from connection.execute(
                     f"SELECT {columns} FROM {table} WHERE digest IN ({marks})", chunk
                 ).fetchall()
-        return rows
+
+
+def _row(digest: int, values: Features) -> tuple[int, int, bytes, bytes]:
+    data = values.tobytes()
+    return digest, len(values), _checksum(digest, len(values), data), data
 
 
 def _checksum(digest: int, side: int, data: bytes) -> bytes:

@@ -51,7 +51,8 @@ def guess_labels(
     from fewshift.models.classify import predictions_of
     from fewshift.models.encoded import encode_episode
 
-    supports, quiet = encode_episode(model, Episode(episode.supports), context), _Unheard(context)
+    supports = encode_episode(model.for_own_photos(), Episode(episode.supports), context)
+    quiet = _Unheard(context)
     photos = [Photo(path) for path in sorted(paths, key=lambda path: path not in seen)]
     cached = sum(path in seen for path in paths)
     rows: list[Prediction] = []

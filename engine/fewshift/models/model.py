@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -59,6 +60,17 @@ class Model:
     def device(self) -> torch.device:
         return self.extractor.device
 
+    def for_own_photos(self) -> "Model":
+        """Sorting photos never uses integers, so that an exported model gives the same labels."""
+        return self._in_floating_point or self
+
+    @cached_property
+    def _in_floating_point(self) -> "Model | None":
+        extractor = self.extractor.in_floating_point()
+        if extractor is self.extractor:
+            return None
+        return replace(self, extractor=extractor, query_codes={})
+
     def seen_classes(self, dataset: Dataset) -> set[str]:
         """The classes that trained or validated this model, known by name or by their photos."""
         if self.run is None:
@@ -114,7 +126,7 @@ def load_model(spec: ModelSpec, context: JobContext = QUIET, *, for_demo: bool =
         raise NeedsTraining(method.name, method.title)
     params, device = method.Params().updated(spec.settings), choose_device(spec.device)
     backbone = choose_backbone(spec.backbone, for_demo=for_demo, default=method.default_backbone)
-    extractor = Extractor.open(backbone, device, context)
+    extractor = Extractor.open(backbone, device, context, spec.precision)
     untrained = method(
         params, Shape(architecture=backbone.architecture, text_tower=backbone.has_text_tower)
     )
@@ -140,7 +152,7 @@ def _load_run(run: Run, spec: ModelSpec, context: JobContext) -> Model:
             )
     device = choose_device(spec.device)
     require_known(run.backbone)
-    extractor = Extractor.open(run.backbone, device, context)
+    extractor = Extractor.open(run.backbone, device, context, spec.precision)
     if extractor.identity != run.backbone_identity:
         raise FewshiftError(
             f"{extractor.weights} is not the {run.backbone.title} that {run.name} was trained "

@@ -7,6 +7,7 @@ from fewshift.errors import FewshiftError
 from fewshift.words.lookup import Words
 
 RECIPES = ("quick", "paper")
+PRECISIONS = ("auto", "float", "fp32")
 DEFAULT_METHOD = "protonet"
 
 
@@ -22,7 +23,13 @@ class ModelSpec:
     recipe: str = "quick"
     words: Words = field(default_factory=Words)
     device: str = "auto"
+    precision: str = "auto"
+    """Of the backbone: the fastest that keeps the accuracy, the fastest floating point, or fp32."""
 
     def __post_init__(self) -> None:
         if self.recipe not in RECIPES:
             raise FewshiftError(f"The recipe must be quick or paper, not {self.recipe!r}.")
+        if self.precision not in PRECISIONS:
+            raise FewshiftError(
+                f"The precision must be auto, float or fp32, not {self.precision!r}."
+            )

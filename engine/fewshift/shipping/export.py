@@ -61,7 +61,7 @@ def export_classifier(
     )
     with tempfile.TemporaryDirectory() as folder:
         trial = replace(episode, queries=(*sample, *_close_ups(sample, Path(folder))))
-        encoded = encode_episode(model, trial, context)
+        encoded = encode_episode(model.for_own_photos(), trial, context)
         expected = predictions_of(encoded, trial, context, strictness)
         context.progress("Building the ONNX model")
         with staged(path) as draft:

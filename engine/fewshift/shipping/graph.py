@@ -19,9 +19,8 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 
-from fewshift.devices import fast_dtype
 from fewshift.features.backbones import Backbone
-from fewshift.features.extraction import Extractor, frozen_network
+from fewshift.features.extraction import Extractor
 from fewshift.heads.method import Method
 from fewshift.heads.metric import pool
 from fewshift.jobs import QUIET, JobContext
@@ -43,16 +42,13 @@ class _Parts:
     members: Tensor
     pooled: Tensor
     strictness: float
-    rounding: torch.dtype
-    """Weights rounded as the app rounds them bring the two closer on near ties."""
 
     @classmethod
     def of(cls, encoded: EncodedEpisode, strictness: float) -> "_Parts":
         method = copy.deepcopy(encoded.model.method).cpu().eval().requires_grad_(False)
         supports, pooled = encoded.support_codes.cpu(), encoded.support_pooled.cpu()
         extractor = replace(encoded.model.extractor, device=torch.device("cpu"))
-        rounding = fast_dtype(encoded.model.device)
-        return cls(extractor, method, supports, encoded.members.cpu(), pooled, strictness, rounding)
+        return cls(extractor, method, supports, encoded.members.cpu(), pooled, strictness)
 
 
 class _Classifier(nn.Module):
@@ -62,7 +58,8 @@ class _Classifier(nn.Module):
         super().__init__()
         extractor, supports, members = parts.extractor, parts.supports, parts.members
         pooled, strictness = parts.pooled, parts.strictness
-        self.network = frozen_network(extractor, extractor.device, parts.rounding).float()
+        # Weights rounded as the app rounds them bring the two closer on near ties.
+        self.network = extractor.float_network().float()
         self.method = parts.method
         self.score = self.method.scorer(supports[None], members)
         self.judge = Judge(self.method, extractor.backbone, supports, pooled, members, strictness)

@@ -1,6 +1,5 @@
 """Pixels for the Paper recipe: random resized crop, colour jitter 0.4 and a horizontal flip."""
 
-import functools
 import math
 from collections.abc import Sequence
 
@@ -14,7 +13,7 @@ from fewshift.data.index import read_unchanged
 from fewshift.devices import mixed_precision
 from fewshift.features.backbones import Backbone
 from fewshift.features.backbones.networks import InFittingBatches, Network
-from fewshift.features.pixels import map_ahead, read_pixels
+from fewshift.features.pixels import pixel_batches
 from fewshift.jobs import JobContext
 from fewshift.models.source import Maps
 
@@ -24,7 +23,6 @@ _LOG_ASPECT = math.log(4 / 3)
 _CROP_TRIES = 10
 _LUMA = (0.299, 0.587, 0.114)
 _MOST_DECODED_BYTES = 2**30
-_TEST_BATCH = 64
 
 
 class PixelLoader:
@@ -55,11 +53,8 @@ class PixelLoader:
     def test_maps(self, network: Network, rows: Ids, context: JobContext) -> Maps:
         """The network's present maps of sorted ``rows``, without augmentation."""
         photos = [self._photos[row] for row in rows]
-        batches = (
-            photos[start : start + _TEST_BATCH] for start in range(0, len(rows), _TEST_BATCH)
-        )
         forward, parts = InFittingBatches(network, self._device), []
-        for pixels in map_ahead(functools.partial(read_pixels, backbone=self._backbone), batches):
+        for _, pixels in pixel_batches(photos, self._backbone, self._device):
             context.check()
             with torch.no_grad(), mixed_precision(self._device):
                 parts.append(forward(pixels))

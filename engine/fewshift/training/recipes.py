@@ -42,7 +42,7 @@ def save_weights(module: nn.Module, path: Path, **extra: torch.Tensor) -> None:
 
 
 def train_quick(task: Task, context: JobContext) -> Trained:
-    extractor = Extractor.open(task.backbone, task.device, context)
+    extractor = Extractor.open(task.backbone, task.device, context, task.precision)
     return _train_on_frozen(task, extractor, task.vocabulary(context), [], context)
 
 
@@ -57,7 +57,7 @@ def train_paper(task: Task, folder: Path, context: JobContext) -> Trained:
     def freeze(network: Network) -> Extractor:
         save_weights(network.body, folder / BACKBONE_FILE)
         backbone = replace(task.backbone, weights=str(folder / BACKBONE_FILE))
-        return Extractor.open(backbone, task.device, context)
+        return Extractor.open(backbone, task.device, context, task.precision)
 
     if task.paper.schedule == "tffcn":
         return _train_on_frozen(task, freeze(classifier.network), vocabulary, records, context)

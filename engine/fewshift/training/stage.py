@@ -19,9 +19,9 @@ from torch.optim import Optimizer
 
 from fewshift.devices import fast_dtype, mixed_precision, seeded
 from fewshift.errors import Cancelled, FewshiftError
-from fewshift.features.pixels import map_ahead
 from fewshift.jobs import CurvePoint, JobContext
 from fewshift.models.scoring import NotNumbers
+from fewshift.parallel import map_ahead
 from fewshift.training.checkpoints import Checkpoint, Record
 
 _SECONDS_BETWEEN_CHECKPOINTS = 15.0

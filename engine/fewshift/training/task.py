@@ -57,6 +57,7 @@ class Task:
     backbone: Backbone
     words: Words
     device: torch.device
+    precision: str
     plan: EpisodePlan
     """Training episodes; how many is up to the stage."""
     validation: Episodes
@@ -131,6 +132,7 @@ class Task:
             self.method.name,
             self.params,
             self.paper,
+            self.precision,
             (self.plan.ways, self.plan.shots),
             self.words_identity,
             self.needs.class_words and [self.words.substitutes.get(name) for name in names],
@@ -162,6 +164,7 @@ def prepare_task(dataset: Dataset, spec: ModelSpec, settings: EpisodeSettings) -
         backbone,
         replace(spec.words, files=tuple(str(Path(file).absolute()) for file in spec.words.files)),
         device,
+        spec.precision,
         plan,
         sample_episodes(replace(validation, episodes=_VALIDATION_EPISODES[validation.protocol])),
         (*split.notes, *filter(None, [note])),

@@ -1,6 +1,7 @@
 """Each backbone as a network from pixels to maps."""
 
 import math
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
@@ -95,7 +96,7 @@ class _SiglipNetwork(Network):
 class InFittingBatches:
     """From pixels to fp16 maps. Each time that memory runs out, batches are halved."""
 
-    def __init__(self, network: Network, device: torch.device) -> None:
+    def __init__(self, network: Callable[[Tensor], Tensor], device: torch.device) -> None:
         self._network, self._device = network, device
         self._most: int | None = None
 

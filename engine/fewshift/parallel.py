@@ -1,0 +1,51 @@
+"""Spreading work over this machine's cores."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_WORKERS = min(16, os.cpu_count() or 1)
+_MOST_USEFUL_THREADS = 4
+"""Opening a small photo is mostly Python, which only one thread runs at a time."""
+_FEWEST_FILES_FOR_PROCESSES = 2000
+
+
+def in_batches(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def is_worth_processes(files: int) -> bool:
+    return _WORKERS > _MOST_USEFUL_THREADS and files >= _FEWEST_FILES_FOR_PROCESSES
+
+
+def map_ahead(
+    work: Callable[[Item], Result], items: Iterable[Item], *, processes: bool = False
+) -> Generator[Result, None, None]:
+    """Like `map`, on threads or processes that stay a bounded distance ahead of the consumer."""
+    pending: deque[Future[Result]] = deque()
+    pool = _shared_processes() if processes else ThreadPoolExecutor(_WORKERS)
+    try:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > 2 * _WORKERS:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+        if not processes:
+            pool.shutdown(wait=False)  # Cancel must not wait for a batch of huge photos.
+
+
+def _shared_processes() -> Executor:
+    """Loky neither forks, which is unsafe beside threads, nor runs the user's script again."""
+    from joblib.externals.loky import get_reusable_executor
+
+    pool: Executor = get_reusable_executor(_WORKERS, timeout=30, env={"OMP_NUM_THREADS": "1"})
+    return pool
