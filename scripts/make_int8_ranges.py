@@ -18,7 +18,7 @@ from fewshift.features.backbones import BACKBONES
 from fewshift.features.backbones.int8 import RANGES_FILE, measure_ranges
 from fewshift.features.extraction import Extractor
 from fewshift.jobs import QUIET
-from fewshift.training.augmentation import random_crops
+from fewshift.training.augmentation import CROP_DRAWS, random_crops
 
 HEADROOM = 1.1
 
@@ -27,7 +27,8 @@ def pictures(generator):
     photos = [Image.fromarray(photo) for photo in load_sample_images().images]
     photos.append(Image.open(get_sample_data("grace_hopper.jpg")))
     photos = photos * 24 + [*map(Image.open, generator.choice(fewshift.demo_dataset().paths, 24))]
-    boxes = random_crops(np.array([photo.size for photo in photos]), generator).tolist()
+    sizes = np.array([photo.size for photo in photos])
+    boxes = random_crops(sizes, generator.random((len(sizes), CROP_DRAWS))).tolist()
     for photo, box in zip(photos, boxes, strict=True):
         crop = photo.convert("RGB").resize((224, 224), Image.Resampling.BILINEAR, box)
         yield np.asarray(crop)[..., generator.permutation(3)]

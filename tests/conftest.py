@@ -8,7 +8,9 @@ _HUB = tempfile.TemporaryDirectory()
 os.environ.update(HF_HUB_CACHE=_HUB.name, HF_HUB_OFFLINE="1")
 
 import pytest  # noqa: E402
+import torch  # noqa: E402
 
+from fewshift import devices  # noqa: E402
 from fewshift.data.demo import GLYPHS  # noqa: E402
 from fewshift.data.loading import load_dataset  # noqa: E402
 from helpers import draw_folder, draw_shapes, use_stand_ins  # noqa: E402
@@ -19,6 +21,12 @@ def home(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("FEWSHIFT_HOME", str(folder))
     return folder
+
+
+@pytest.fixture
+def in_fp32(monkeypatch):
+    """As on a CPU without bf16."""
+    monkeypatch.setattr(devices, "fast_dtype", lambda device: torch.float32)
 
 
 @pytest.fixture

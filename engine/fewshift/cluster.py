@@ -9,7 +9,6 @@ import functools
 import os
 import signal
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -50,10 +49,8 @@ def join() -> None:
     distributed.init_process_group(backend, timeout=_PATIENCE)
 
 
-@contextmanager
-def leading() -> Iterator[None]:
-    """After an error the others may be anywhere, so they are left for ``torchrun`` to stop."""
-    yield
+def dismiss() -> None:
+    """For a leader that succeeded. After an error, ``torchrun`` stops the others."""
     from_leader(None)
     distributed.destroy_process_group()
 
@@ -61,8 +58,7 @@ def leading() -> Iterator[None]:
 def follow() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The leader saves a checkpoint first.
     while work := from_leader(None):
-        with suppress(FewshiftError):  # The leader meets the same error, and reports it.
-            work()
+        work()
     distributed.destroy_process_group()
 
 
@@ -74,10 +70,9 @@ def from_leader(value: Any) -> Any:
     return box[0]
 
 
-def together(work: Callable[[], Result], others: Callable[[], object]) -> Result:
-    """Run ``work`` here while each other process runs ``others``, which must pickle."""
-    from_leader(others)
-    return work()
+def start_others(work: Callable[[], object]) -> None:
+    """Have each other process run ``work``, which must pickle."""
+    from_leader(work)
 
 
 def in_shards(
@@ -87,7 +82,8 @@ def in_shards(
     if size() == 1:
         return work(items)
     shard = functools.partial(_gathered, work, items)
-    return together(shard, functools.partial(_exhaust, shard))
+    start_others(functools.partial(_exhaust, shard))
+    return shard()
 
 
 def _exhaust(results: Callable[[], Iterator[object]]) -> None:

@@ -49,7 +49,8 @@ def fast_dtype(device: torch.device) -> torch.dtype:
         return torch.bfloat16 if native else torch.float16
     if device.type == "cpu" and torch.backends.mkldnn.is_available():
         abilities = torch.cpu.get_capabilities()
-        if abilities.get("avx512_bf16") or abilities.get("amx_bf16"):
+        is_native = abilities.get("avx512_bf16") or abilities.get("amx_bf16")
+        if is_native and torch.ops.mkldnn._is_mkldnn_bf16_supported():
             return torch.bfloat16
     return torch.float32
 

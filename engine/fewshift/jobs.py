@@ -68,6 +68,17 @@ class JobContext:
         if self._listener is not None:
             self._listener(event)
 
+    def also_telling(self, listener: Callable[[Event], None]) -> "JobContext":
+        """A context for part of this job, whose events reach ``listener`` first."""
+
+        def tell(event: Event) -> None:
+            listener(event)
+            self.report(event)
+
+        part = JobContext(tell)
+        part._cancelled, part.agreed_downloads = self._cancelled, self.agreed_downloads
+        return part
+
     def progress(self, stage: str, done: int = 0, total: int = 0) -> None:
         self.report(Progress(stage, done, total))
 

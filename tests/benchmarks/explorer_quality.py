@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import ImageDraw
-from speed import Figure
+from timing import Figure
 
 import fewshift
 from fewshift.data.dataset import Photo

@@ -3,7 +3,7 @@
 import random
 from statistics import mean
 
-from speed import Figure
+from timing import Figure
 
 from fewshift.data.dataset import Photo
 from fewshift.episodes.episode import Episode

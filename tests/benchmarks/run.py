@@ -1,65 +1,56 @@
-"""Run the benchmarks on a data set, and print each figure beside its target.
+"""Run the benchmarks, and print each figure beside its target.
 
-pip install -e ".[benchmarks]"
-python tests/benchmarks/run.py DATA [NAME ...]
+    pip install -e ".[benchmarks]"
+    python tests/benchmarks/run.py DATA [NAME ...]
+
+DATA is a data set with training classes, or the word "generated" for made-up photos and random
+weights. They run on the GPU if there is one.
 """
 
+import importlib
 import sys
+import tempfile
 from pathlib import Path
-
-import explorer_quality
-import interaction
-import review
-import speed
-import window
-from speed import Figure
 
 import fewshift
 
-
-def responsiveness(data):
-    figures = window.measure(data.source)
-    return [
-        Figure("Window visible, seconds", figures["visible_seconds"], "<= 2"),
-        Figure("Longest stall while training, ms", figures["longest_stall_ms"], "<= 100"),
-        Figure("Peak memory, GB", figures["peak_memory_gb"], "<= 3"),
-    ]
-
-
 BENCHMARKS = {
-    benchmark.__name__: benchmark
-    for benchmark in (
-        speed.extraction,
-        speed.episodes,
-        speed.generation,
-        responsiveness,
-        interaction.edits,
-        interaction.large_map,
-        explorer_quality.suggestions,
-        explorer_quality.overlays,
-        review.review,
-    )
+    "extraction": ("resnet", "older_cpus", "transformers", "phone", "precisions"),
+    "scoring": ("episodes", "generation", "classifiers", "layout"),
+    "training": ("heads", "paper_epoch"),
+    "waiting": ("commands", "window", "cancelling"),
+    "interaction": ("edits", "large_map"),
+    "scale": ("scale",),
+    "explorer_quality": ("suggestions", "overlays"),
+    "review": ("review",),
 }
+MODULES = {name: module for module, names in BENCHMARKS.items() for name in names}
 
 
-def show(figures):
-    for figure in figures:
+def show(figure):
+    verdict = ""
+    if figure.target:
         sign, limit = figure.target.split()
         met = figure.value >= float(limit) if sign == ">=" else figure.value <= float(limit)
-        print(
-            f"{figure.name:<60}{figure.value:>9.3f}  {figure.target:<8}"
-            f"{'met' if met else 'MISSED':<8}{figure.detail}",
-            flush=True,
-        )
+        verdict = "met" if met else "MISSED"
+    line = f"{figure.name:<62}{figure.value:>9.3f}  {figure.target:<8}{verdict:<8}{figure.detail}"
+    print(line, flush=True)
 
 
 def main(source, *names):
-    data = fewshift.load_dataset(Path(source))
-    for name in names or BENCHMARKS:
-        show(BENCHMARKS[name](data))
+    with tempfile.TemporaryDirectory() as folder:
+        if source == "generated":
+            import generated
+
+            generated.use_random_weights(Path(folder))
+            source = generated.photo_folder(Path(folder, "generated"))
+        data = fewshift.load_dataset(source)
+        for name in names or MODULES:
+            for figure in getattr(importlib.import_module(MODULES[name]), name)(data):
+                show(figure)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(BENCHMARKS):
-        sys.exit(f"{__doc__}\nNames: {', '.join(BENCHMARKS)}")
+    if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(MODULES):
+        sys.exit(f"{__doc__}\nNames: {', '.join(MODULES)}")
     main(*sys.argv[1:])

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image, ImageFilter, ImageOps
 from run import show
 from sklearn.metrics import roc_auc_score
-from speed import Figure
+from timing import Figure
 
 import fewshift
 from fewshift.data.images import read_image

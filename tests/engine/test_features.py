@@ -11,12 +11,14 @@ from safetensors.torch import save_file
 
 import fewshift
 from fewshift import Cancelled, FewshiftError, devices
-from fewshift.features import extraction
+from fewshift.features import pixels
 from fewshift.features.backbones import BACKBONES, choose_backbone
 from fewshift.features.backbones.networks import build_network
 from fewshift.features.backbones.weights import load_weights
 from fewshift.heads.inputs import Shape
 from fewshift.jobs import Progress
+from fewshift.models.model import load_model
+from fewshift.models.spec import ModelSpec
 from fewshift.storage.hub import hub_file
 from helpers import Watcher, build_method, logits_of, random_episode
 
@@ -24,24 +26,33 @@ from helpers import Watcher, build_method, logits_of, random_episode
 @pytest.fixture
 def decoded(monkeypatch, stand_in_hub):
     """The paths that went through the backbone."""
-    paths, read = [], extraction.read_pixels
+    paths, read = [], pixels.read_unchanged
 
-    def spy(batch, backbone):
-        paths.extend(path for path, _ in batch)
-        return read(batch, backbone)
+    def spy(path, *rest):
+        paths.append(path)
+        return read(path, *rest)
 
-    monkeypatch.setattr(extraction, "read_pixels", spy)
+    monkeypatch.setattr(pixels, "read_unchanged", spy)
     return paths
 
 
-def test_features_are_computed_once_whatever_the_name_or_method(decoded, shapes_folder, tmp_path):
+def test_features_are_computed_once_whatever_the_name(decoded, shapes_folder, tmp_path):
     first = fewshift.embed(shapes_folder)
     assert len(decoded) == len(first.paths) == 288
 
     moved = shutil.copytree(shapes_folder, tmp_path / "moved")
     assert np.array_equal(fewshift.embed(moved).features, first.features)
-    fewshift.evaluate(moved, method="mcd", settings={"steps": 1}, episodes=5)
+    fewshift.evaluate(moved, episodes=5)
     assert len(decoded) == 288
+
+
+def test_maps_are_stored_only_for_a_method_that_needs_them(shapes):
+    store, digests = load_model(ModelSpec()).extractor.store, shapes.digests.tolist()
+    fewshift.evaluate(shapes, method="protonet", episodes=5)
+    assert store.present(digests, maps=False)
+    assert not store.present(digests, maps=True)
+    fewshift.evaluate(shapes, method="mcd", settings={"steps": 1}, episodes=5)
+    assert store.present(digests, maps=True)
 
 
 def test_a_changed_photo_gets_new_features(stand_in_hub, tmp_path):

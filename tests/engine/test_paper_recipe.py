@@ -12,7 +12,7 @@ from scipy.special import log_softmax, softmax
 import fewshift
 from fewshift import FewshiftError
 from fewshift.methods import method_class
-from fewshift.training.augmentation import jitter, random_crops
+from fewshift.training.augmentation import CROP_DRAWS, jitter, random_crops
 from fewshift.training.pretraining import distillation_losses
 from fewshift.training.settings import resolve_settings
 from helpers import Watcher, same_weights
@@ -137,7 +137,9 @@ def test_batched_jitter_matches_pillow():
 def test_random_crops_are_distributed_as_torchvisions():
     from torchvision.transforms import RandomResizedCrop
 
-    boxes = random_crops(np.tile([120, 80], (3000, 1)), np.random.default_rng(0))
+    boxes = random_crops(
+        np.tile([120, 80], (3000, 1)), np.random.default_rng(0).random((3000, CROP_DRAWS))
+    )
     torch.manual_seed(0)
     image = torch.empty(3, 80, 120)
     theirs = [RandomResizedCrop.get_params(image, (0.08, 1), (3 / 4, 4 / 3)) for _ in range(3000)]

@@ -25,12 +25,12 @@ from torch.utils._pytree import tree_leaves, tree_map
 from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
 
 import fewshift.api
-from fewshift import devices
+from fewshift import devices, parallel
 from fewshift.analysis.groups import cluster_groups
 from fewshift.analysis.maps import map_episode
 from fewshift.data.demo import COLOUR_NAMES, GLYPHS
 from fewshift.episodes.episode import Episode
-from fewshift.features import backbones, pixels
+from fewshift.features import backbones
 from fewshift.jobs import QUIET
 from fewshift.models import advice, explanation, health
 from fewshift.models.classify import classify_episode
@@ -146,9 +146,8 @@ def pretend():
     for name in ("resnet18", "siglip2"):
         backbones.BACKBONES[name] = replace(stand_in, name=name)
     swaps = {devices.choose_device: lambda name="auto": GPU}
-    swaps[pixels.map_ahead] = lambda work, items: (
-        work(item) for item in items
-    )  # Modes are per thread.
+    # Modes are per thread.
+    swaps[parallel.map_ahead] = lambda work, items, **_: (work(item) for item in items)
     for module in [module for name, module in sys.modules.items() if name.startswith("fewshift.")]:
         for original, swap in swaps.items():
             if vars(module).get(original.__name__) is original:

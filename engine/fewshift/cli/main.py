@@ -1,8 +1,10 @@
 """Running one command, and turning its outcome into output and an exit status."""
 
 import json
+import os
 import sys
 from argparse import Namespace
+from collections.abc import Callable
 
 from fewshift.cli import commands, explorer  # noqa: F401 (they register themselves)
 from fewshift.cli.plumbing import COMMANDS
@@ -12,9 +14,33 @@ from fewshift.storage.log import log_error, log_file
 
 
 def run_command(arguments: Namespace) -> int:
-    try:
-        with explaining(), terminal_context() as context:
+    if "TORCHELASTIC_RUN_ID" not in os.environ:
+        return _run(arguments)
+    from fewshift import cluster
+
+    cluster.join()
+    if cluster.rank():
+        return _reporting_errors(cluster.follow)
+    status = _run(arguments)
+    if not status:
+        cluster.dismiss()
+    return status
+
+
+def _run(arguments: Namespace) -> int:
+    def work() -> None:
+        with terminal_context() as context:
             output = COMMANDS[arguments.command](vars(arguments), context)
+        text = json.dumps(output.record) if "json" in arguments else output.text
+        print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
+
+    return _reporting_errors(work)
+
+
+def _reporting_errors(work: Callable[[], None]) -> int:
+    try:
+        with explaining():
+            work()
     except FewshiftError as error:
         print(f"fewshift: {error}", file=sys.stderr)
         return 2
@@ -25,9 +51,4 @@ def run_command(arguments: Namespace) -> int:
         log_error(error)
         print(f"fewshift: unexpected {error!r}. Details are in {log_file()}.", file=sys.stderr)
         return 1
-    if "json" in arguments:
-        print(json.dumps(output.record))
-    else:
-        encoding = sys.stdout.encoding
-        print(output.text.encode(encoding, "backslashreplace").decode(encoding))
     return 0

@@ -1,13 +1,13 @@
 """The three heads of the TFFCN paper, fitted to each episode's support vectors."""
 
-import itertools
 from collections.abc import Callable
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from fewshift.heads.logistic import fit_logistic
 from fewshift.heads.metric import class_means, squared_distances
+from fewshift.heads.svm import class_pairs, fit_svm
 
 _DISTANCE_SHARPNESS, _WHITENED_SHARPNESS = 4.5, 7.5
 DISTANCE_CONFIDENCE = {"siglip": 2.1, "vit_small_patch14_dinov2": 1.5}
@@ -20,13 +20,11 @@ def fit_classifier(
     if classifier == "prototype":
         prototypes = class_means(supports, members)
         return lambda queries: -squared_distances(queries, prototypes)
-    labels = members.argmax(0).cpu().numpy()
-    fit = _fit_logistic if classifier == "logistic" else _fit_svm
-    planes = np.stack([fit(vectors, labels) for vectors in supports.detach().cpu().numpy()])
-    weights = torch.from_numpy(planes).to(supports)
+    fit, strength = (fit_logistic, 1.0) if classifier == "logistic" else (fit_svm, 10.0)
+    weights, intercepts = fit(supports.detach(), members, strength)
 
     def logits(queries: Tensor) -> Tensor:
-        values = queries @ weights[..., :-1].mT + weights[:, None, :, -1]
+        values = torch.baddbmm(intercepts[:, None], queries, weights.mT)
         return values if classifier == "logistic" else _votes(values, len(members))
 
     return logits
@@ -39,30 +37,9 @@ def classifier_evidence(classifier: str, logits: Tensor, *, whitened: bool) -> T
     return -(_WHITENED_SHARPNESS if whitened else _DISTANCE_SHARPNESS) * torch.log(-logits)
 
 
-def _fit_logistic(vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """``[ways, width + 1]``, with the intercept last."""
-    from sklearn.linear_model import LogisticRegression
-
-    fitted = LogisticRegression(C=1.0, max_iter=1000).fit(vectors, labels)
-    planes = np.column_stack([fitted.coef_, fitted.intercept_])
-    return np.concatenate([-planes, planes]) / 2 if len(planes) == 1 else planes
-
-
-def _fit_svm(vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """``[pairs of classes, width + 1]``, positive for the first class of a pair."""
-    from sklearn.svm import SVC
-
-    fitted = SVC(C=10.0, kernel="linear").fit(vectors, labels)
-    planes = np.column_stack([fitted.coef_, fitted.intercept_])
-    return -planes if len(planes) == 1 else planes  # scikit-learn flips the binary case.
-
-
 def _votes(margins: Tensor, ways: int) -> Tensor:
     """One-against-one votes, with ties broken by the summed margins."""
-    identity = torch.eye(ways).to(margins)
-    first, second = (
-        identity[list(s)] for s in zip(*itertools.combinations(range(ways), 2), strict=True)
-    )
+    first, second = torch.eye(ways).to(margins)[torch.from_numpy(class_pairs(ways).T)]
     wins = (margins > 0).to(margins)
     summed = margins @ (first - second)
     return wins @ first + (1 - wins) @ second + summed / (3 * (summed.abs() + 1))

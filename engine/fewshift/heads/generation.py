@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from fewshift.devices import mixed_precision
 from fewshift.heads.classifiers import DISTANCE_CONFIDENCE, classifier_evidence, fit_classifier
 from fewshift.heads.inputs import BaseClasses, Examples, Needs, Shape, TrainingEpisode
 from fewshift.heads.method import Landmarks, Method, QueryFunction
@@ -69,7 +70,7 @@ class GeneratorParams(ClassifierParams, TrainedParams):
 
 
 class Generator(Method):
-    """A subclass gives the network, as `condition` and `decode`, and the noise's shape.
+    """A subclass gives the network, as `condition`, `shape_noise` and `sample`.
 
     Maps are ``[n, channels, side, side]`` inside the network, and channels-last outside it.
     """
@@ -80,6 +81,7 @@ class Generator(Method):
     smallest_map = 3
     schedule = "tffcn"
     params: GeneratorParams
+    values_in_cache: ClassVar[int] = 2**18
     noise_shape: tuple[int, ...]
     low: Tensor
     span: Tensor
@@ -116,9 +118,12 @@ class Generator(Method):
         """The part that runs once per noise tensor."""
         raise NotImplementedError
 
-    def decode(self, summed: Tensor) -> Tensor:
-        """From the sum of the two parts to the input of the final sigmoid."""
-        return summed
+    def sample(self, conditions: Tensor, skips: Tensor, shaped_noise: Tensor) -> Tensor:
+        """The rest, to ``[classes, samples, side, side, channels]``. All three are channels-last.
+
+        ``skips`` are added just before the final sigmoid.
+        """
+        raise NotImplementedError
 
     def fit(self, base: BaseClasses) -> None:
         super().fit(base)
@@ -134,7 +139,7 @@ class Generator(Method):
 
     def generate(self, prototypes: Tensor, shaped_noise: Tensor) -> Tensor:
         """``[classes, samples, side, side, channels]`` maps in [0, 1], from scaled prototypes."""
-        return self._sample(*self._class_parts(prototypes), shaped_noise)
+        return self.sample(*self._class_parts(prototypes), shaped_noise.permute(0, 2, 3, 1))
 
     @torch.no_grad()
     def generated_vectors(self, prototypes: Tensor) -> Tensor:
@@ -142,20 +147,22 @@ class Generator(Method):
         vectors = prototypes.new_empty(len(prototypes), self.params.generated, self.shape.channels)
         if not self.params.generated:
             return vectors
-        bank = self._noise_bank()
         # A CPU is fastest while one block of samples stays in its cache.
-        values_at_once = 2**19 if prototypes.device.type == "cpu" else 2**26
-        samples = max(1, min(len(bank), values_at_once // prototypes[0].numel()))
-        classes = max(1, values_at_once // (samples * prototypes[0].numel()))
-        for first in range(0, len(prototypes), _CLASSES_AT_ONCE):
-            group = slice(first, first + _CLASSES_AT_ONCE)
-            conditions, skip = self._class_parts(self._scaled(prototypes[group]))
-            for start in range(0, len(bank), samples):
-                for row in range(0, len(conditions), classes):
-                    rows, block = slice(row, row + classes), slice(start, start + samples)
-                    maps = self._sample(conditions[rows], skip and [skip[0][rows]], bank[block])
-                    vectors[group][rows, block] = maps.flatten(2, 3).mean(2)
-        return vectors * self.span + self.low
+        on_cpu = prototypes.device.type == "cpu"
+        maps_at_once = max(1, (self.values_in_cache if on_cpu else 2**26) // prototypes[0].numel())
+        banks = self._noise_bank().split(maps_at_once)
+        classes = max(1, maps_at_once // self.params.generated)
+        with mixed_precision(prototypes.device):
+            for inputs, outputs in zip(
+                *(part.split(_CLASSES_AT_ONCE) for part in (prototypes, vectors)), strict=True
+            ):
+                parts = self._class_parts(self._scaled(inputs))
+                for first in range(0, len(inputs), classes):
+                    rows = slice(first, first + classes)
+                    blocks = outputs[rows].split(maps_at_once, 1)
+                    for bank, block in zip(banks, blocks, strict=True):
+                        block[:] = self.sample(*(part[rows] for part in parts), bank).sum((2, 3))
+        return torch.addcmul(self.low, vectors, self.span / self.shape.side**2)
 
     def encode_supports(self, supports: Examples) -> Tensor:
         return supports.maps
@@ -224,20 +231,10 @@ class Generator(Method):
     def _scaled(self, maps: Tensor) -> Tensor:
         return (maps - self.low) / self.span
 
-    def _class_parts(self, prototypes: Tensor) -> tuple[Tensor, list[Tensor]]:
-        inputs = prototypes.permute(0, 3, 1, 2)
-        if not self.params.residual:
-            return self.condition(inputs).float(), []
-        skip = inputs.logit(_MARGIN / 2)
-        return self.condition(skip).float(), [skip]
-
-    def _sample(self, conditions: Tensor, skip: list[Tensor], shaped_noise: Tensor) -> Tensor:
-        summed = conditions.permute(0, 2, 3, 1)[:, None] + shaped_noise.permute(0, 2, 3, 1)
-        decoded = self.decode(summed.flatten(0, 1).permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
-        logits = decoded.unflatten(0, summed.shape[:2]).float()
-        if skip:
-            logits = logits + skip[0].permute(0, 2, 3, 1)[:, None]
-        return torch.sigmoid(logits)
+    def _class_parts(self, prototypes: Tensor) -> tuple[Tensor, Tensor]:
+        inputs = prototypes.logit(_MARGIN / 2) if self.params.residual else prototypes
+        conditions = self.condition(inputs.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).float()
+        return conditions, inputs if self.params.residual else torch.zeros_like(inputs)
 
     def _noise_bank(self) -> Tensor:
         """B fixed noise tensors, so that a class's features depend on its supports alone."""
@@ -245,5 +242,6 @@ class Generator(Method):
             generator = torch.Generator().manual_seed(0)
             noise = torch.randn(self.params.generated, *self.noise_shape, generator=generator)
             parts = (noise.to(self.low.device) * self.params.noise).split(100)
-            self._bank = torch.cat([self.shape_noise(part) for part in parts]).detach()
+            bank = torch.cat([self.shape_noise(part) for part in parts]).detach()
+            self._bank = bank.permute(0, 2, 3, 1).contiguous()
         return self._bank

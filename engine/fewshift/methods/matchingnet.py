@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fewshift.heads.inputs import Shape
-from fewshift.heads.method import Method
+from fewshift.heads.method import Method, QueryFunction
 from fewshift.heads.metric import Metric
 from fewshift.heads.settings import MetricParams
 from fewshift.methods import register
@@ -38,16 +38,28 @@ class MatchingNet(Method):
         self.reader = nn.LSTMCell(2 * width, width)
         self.metric = Metric(cosine=True, squared=False) if params.cosine else None
 
-    def score(self, supports: Tensor, members: Tensor, queries: Tensor) -> Tensor:
+    def scorer(self, supports: Tensor, members: Tensor) -> QueryFunction:
         """The logarithm of the attention that each class receives."""
         forward, backward = self.context(supports)[0].chunk(2, -1)
         memory = supports + forward + backward
-        state, cell = queries, torch.zeros_like(queries).flatten(0, 1)
-        for _ in range(supports.shape[1]):
-            read = (state @ memory.mT).softmax(-1) @ memory
-            inputs = torch.cat([queries, read], -1).flatten(0, 1)
-            output, cell = self.reader(inputs, (state.flatten(0, 1), cell))
-            state = output.view_as(queries) + queries
+        from_query, from_memory = self.reader.weight_ih.chunk(2, 1)
+        memory_gates = memory @ from_memory.T
+
+        def logits(queries: Tensor) -> Tensor:
+            # The reader's own steps, with the inputs that never change projected only once.
+            query_gates = queries @ from_query.T + self.reader.bias_ih
+            state, cell = queries, torch.zeros_like(queries)
+            for _ in range(supports.shape[1]):
+                gates = functional.linear(state, self.reader.weight_hh, self.reader.bias_hh)
+                gates += torch.baddbmm(query_gates, (state @ memory.mT).softmax(-1), memory_gates)
+                admit, keep, _, emit = gates.sigmoid().chunk(4, -1)
+                cell = keep * cell + admit * gates.chunk(4, -1)[2].tanh()
+                state = emit * cell.tanh() + queries
+            return self._by_class(state, memory, members)
+
+        return logits
+
+    def _by_class(self, state: Tensor, memory: Tensor, members: Tensor) -> Tensor:
         if self.metric is not None:
             likeness = self.metric(state, memory)
         else:

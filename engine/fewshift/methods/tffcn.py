@@ -42,5 +42,8 @@ class TFFCN(Generator):
     def shape_noise(self, noise: Tensor) -> Tensor:
         return functional.conv2d(self._upsample(noise), self.output.weight, padding=1)
 
+    def sample(self, conditions: Tensor, skips: Tensor, shaped_noise: Tensor) -> Tensor:
+        return ((conditions + skips)[:, None] + shaped_noise).sigmoid_()
+
     def _upsample(self, maps: Tensor) -> Tensor:
         return functional.interpolate(maps, size=self.shape.side, mode="bilinear")

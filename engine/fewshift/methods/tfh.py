@@ -31,6 +31,7 @@ class TFH(Generator):
     summary = "TFFCN's predecessor: generates feature maps by way of a class vector."
     Params = TfhParams
     quick_validations = 4
+    values_in_cache = 2**21
 
     def __init__(self, params: TfhParams, shape: Shape) -> None:
         super().__init__(params, shape)
@@ -62,6 +63,20 @@ class TFH(Generator):
     def shape_noise(self, noise: Tensor) -> Tensor:
         return functional.conv_transpose2d(noise, self.first.weight[_LATENT:])
 
-    def decode(self, summed: Tensor) -> Tensor:
-        maps: Tensor = self.rest(summed)
-        return maps
+    def sample(self, conditions: Tensor, skips: Tensor, shaped_noise: Tensor) -> Tensor:
+        maps = conditions[:, None] + shaped_noise
+        for layer in self.rest[1::2]:
+            maps = _grow(maps.relu_(), layer)
+        return (maps + skips[:, None]).sigmoid_()
+
+
+def _grow(maps: Tensor, layer: nn.ConvTranspose2d) -> Tensor:
+    """``layer`` on channels-last maps. torch's own spends over half its work on padding."""
+    side, kernel = maps.shape[-2], layer.kernel_size[0]
+    taps = maps @ layer.weight.permute(0, 2, 3, 1).flatten(1)
+    assert layer.bias is not None
+    grown = layer.bias.to(taps.dtype).repeat(*maps.shape[:2], *[side + kernel - 1] * 2, 1)
+    for index, tap in enumerate(taps.chunk(kernel**2, -1)):
+        row, column = divmod(index, kernel)
+        grown[:, :, row : row + side, column : column + side] += tap
+    return grown

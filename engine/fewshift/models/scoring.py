@@ -20,6 +20,7 @@ Scores = NDArray[np.float32]
 _MAPS_PER_BATCH = 64
 _VECTORS_PER_BATCH = 1024
 _VALUES_PER_BATCH = 2**22
+_FEWEST_QUERIES = 10
 _MOST_CODE_BYTES = 2**29
 
 
@@ -75,9 +76,10 @@ def score_codes(
     members = membership(counts, supports.device)
     (episodes, per_episode), shots = query_positions.shape, sum(counts)
     per_query = queries[0].numel() * (shots if method.reads_every_support else len(counts))
-    query_step = max(1, _VALUES_PER_BATCH // per_query)
-    cost = per_query * per_episode + shots * supports[0].numel()
-    episode_step = max(1, _VALUES_PER_BATCH // cost)
+    # Fitting a classifier gains most from many episodes, so queries give way first.
+    cost = per_query * min(per_episode, _FEWEST_QUERIES) + shots * supports[0].numel()
+    episode_step = min(episodes, max(1, _VALUES_PER_BATCH // cost))
+    query_step = max(1, _VALUES_PER_BATCH // (per_query * episode_step))
 
     def gather(codes: Tensor, positions: Ids) -> Tensor:
         index = torch.from_numpy(positions.ravel()).to(codes.device)

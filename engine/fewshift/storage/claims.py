@@ -11,7 +11,7 @@ import threading
 import uuid
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 import xxhash
@@ -20,15 +20,20 @@ from filelock import BaseFileLock, FileLock, Timeout
 from fewshift.jobs import JobContext
 from fewshift.storage.home import data_folder
 
-_DRAFT_NAME = re.compile(r"\.[0-9a-f]{12}\.partial")
+TRAINING_SUFFIX = ".fewshift-training"
+_DRAFT_NAME = re.compile(rf"\.[0-9a-f]{{12}}\.partial|.*{re.escape(TRAINING_SUFFIX)}$")
 _starting = threading.Lock()
 _own: dict[tuple[int, Path], BaseFileLock] = {}
 
 
+def draft_beside(target: Path) -> AbstractContextManager[Path]:
+    """A free hidden path, which is `temporary`."""
+    return temporary(target.with_name(f".{uuid.uuid4().hex[:12]}.partial{target.suffix}"))
+
+
 @contextmanager
-def draft_beside(target: Path) -> Iterator[Path]:
-    """A free hidden path. What is left there is removed now or, after a kill, by a later run."""
-    draft = target.with_name(f".{uuid.uuid4().hex[:12]}.partial{target.suffix}")
+def temporary(draft: Path) -> Iterator[Path]:
+    """What is left there is removed now or, after a kill, by a later run."""
     marks = []
     with suppress(OSError):  # A full home folder must not stop a save to another disk.
         marks.append(_new_mark("draft"))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
@@ -18,9 +19,10 @@ from fewshift.jobs import JobContext
 from fewshift.models.source import Maps
 
 _JITTER = 0.4
-_AREA = (0.08, 1.0)
+_LEAST_AREA = 0.08
 _LOG_ASPECT = math.log(4 / 3)
-_CROP_TRIES = 10
+CROP_DRAWS = 2 + 2 * 10
+"""A corner, and ten tries of an area and a shape."""
 _LUMA = (0.299, 0.587, 0.114)
 _MOST_DECODED_BYTES = 2**30
 
@@ -34,20 +36,20 @@ class PixelLoader:
         self._decoded: dict[int, Image.Image] = {}
         self._decoded_bytes = 0
 
-    def augmented(self, rows: Ids, seed: Sequence[int]) -> Tensor:
-        """``[n, size, size, 3]`` in 0..255, decided by ``seed`` alone."""
-        generator = np.random.default_rng(seed)
-        images = [self._image(row) for row in rows.tolist()]
-        boxes = random_crops(np.array([image.size for image in images]), generator).tolist()
+    def augmented(self, rows: Ids, seed: Sequence[int], share: slice = slice(None)) -> Tensor:
+        """``[n, size, size, 3]`` in 0..255 for a share of ``rows``, decided by ``seed`` alone."""
+        draws = np.random.default_rng(seed).random((len(rows), 4 + CROP_DRAWS))[share]
+        images = [self._image(row) for row in rows[share].tolist()]
+        boxes = random_crops(np.array([image.size for image in images]), draws[:, 4:]).tolist()
         size = self._backbone.size
         crops = bytearray().join(
             image.resize((size, size), Image.Resampling.BILINEAR, box).tobytes()
             for image, box in zip(images, boxes, strict=True)
         )
-        pixels = np.frombuffer(crops, np.uint8).reshape(len(rows), size, size, 3)
-        flipped = generator.random(len(rows)) < 0.5
+        pixels = np.frombuffer(crops, np.uint8).reshape(len(images), size, size, 3)
+        flipped = draws[:, 0] < 0.5
         pixels[flipped] = pixels[flipped, :, ::-1]
-        factors = generator.uniform(1 - _JITTER, 1 + _JITTER, (3, len(rows))).astype(np.float32)
+        factors = (1 + _JITTER * (2 * draws[:, 1:4].T - 1)).astype(np.float32)
         return jitter(*(torch.from_numpy(part).to(self._device) for part in (pixels, factors)))
 
     def test_maps(self, network: Network, rows: Ids, context: JobContext) -> Maps:
@@ -72,15 +74,18 @@ class PixelLoader:
         return image
 
 
-def random_crops(sizes: Ids, generator: np.random.Generator) -> Ids:
-    """``[n, 4]`` boxes in images of ``[n, 2]`` sizes: the first of ten tries that fits."""
-    tries = (len(sizes), _CROP_TRIES, 1)
-    area = sizes.prod(1)[:, None, None] * generator.uniform(*_AREA, tries)
-    aspect = np.exp(generator.uniform(-_LOG_ASPECT, _LOG_ASPECT, tries))
+def random_crops(sizes: Ids, uniform: NDArray[np.float64]) -> Ids:
+    """``[n, 4]`` boxes in images of ``[n, 2]`` sizes: the first of ten tries that fits.
+
+    ``uniform`` is ``[n, CROP_DRAWS]``.
+    """
+    areas, aspects = np.split(uniform[:, 2:, None], 2, 1)
+    area = sizes.prod(1)[:, None, None] * (_LEAST_AREA + (1 - _LEAST_AREA) * areas)
+    aspect = np.exp(_LOG_ASPECT * (2 * aspects - 1))
     tried = np.sqrt(area * aspect ** np.array([1, -1])).round().clip(min=1).astype(np.int64)
     tried = np.concatenate([tried, sizes[:, None]], 1)
     chosen = tried[np.arange(len(sizes)), (tried <= sizes[:, None]).all(2).argmax(1)]
-    corner = generator.integers(0, sizes - chosen, endpoint=True)
+    corner = (uniform[:, :2] * (sizes - chosen + 1)).astype(np.int64)
     return np.concatenate([corner, corner + chosen], 1)
 
 

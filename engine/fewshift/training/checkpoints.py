@@ -3,7 +3,7 @@
 import math
 import zipfile
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 import torch
 import xxhash
 
+from fewshift import cluster
 from fewshift.errors import is_out_of_memory
 from fewshift.jobs import CurvePoint, JobContext
 from fewshift.storage.atomic import staged
@@ -19,6 +20,8 @@ from fewshift.storage.home import data_folder
 
 FORMAT_VERSION = 1
 WAITING = "Waiting for the same training in another job"
+
+Stored = dict[str, Any]
 
 
 @dataclass
@@ -41,6 +44,8 @@ def key_of(*parts: object) -> str:
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """Under torchrun, only the leader has one."""
+
     key: str
 
     @property
@@ -49,31 +54,41 @@ class Checkpoint:
 
     def locked(self, context: JobContext) -> AbstractContextManager[None]:
         """A second job with the same training waits, and then finds it finished."""
+        if cluster.rank():
+            return nullcontext()
         return taking_turns(self.path.with_suffix(".lock"), WAITING, context)
 
     def save(self, record: Record, stateful: Sequence[Any]) -> None:
+        if cluster.rank():
+            return
         curves = [(point.stage, point.step, point.values) for point in record.curves]
         states = [part.state_dict() for part in stateful]
         with staged(self.path) as draft, draft.open("wb") as file:
             torch.save({"record": vars(record) | {"curves": curves}, "states": states}, file)
 
-    def restore(self, stateful: Sequence[Any], context: JobContext) -> Record:
-        if not self.path.exists():
-            return Record()
+    def read(self, context: JobContext) -> Stored | None:
+        if cluster.rank() or not self.path.exists():
+            return None
         try:
             with zipfile.ZipFile(self.path) as archive:  # torch.load skips the checksums.
                 if damaged := archive.testzip():
                     raise zipfile.BadZipFile(damaged)
-            stored = torch.load(self.path, "cpu", weights_only=True)
+            stored: Stored = torch.load(self.path, "cpu", weights_only=True)
         except Exception as error:  # A damaged archive can raise anything.
             if is_out_of_memory(error):
                 raise
             context.note("A damaged checkpoint was set aside, so this stage starts again.")
-            return Record()
-        for part, state in zip(stateful, stored["states"], strict=False):
-            part.load_state_dict(state)
-        curves = [CurvePoint(*point) for point in stored["record"]["curves"]]
-        return Record(**stored["record"] | {"curves": curves})
+            return None
+        return stored
 
     def discard(self) -> None:
         self.path.unlink(missing_ok=True)
+
+
+def restore(stored: Stored | None, stateful: Sequence[Any]) -> Record:
+    if stored is None:
+        return Record()
+    for part, state in zip(stateful, stored["states"], strict=False):
+        part.load_state_dict(state)
+    curves = [CurvePoint(*point) for point in stored["record"]["curves"]]
+    return Record(**stored["record"] | {"curves": curves})

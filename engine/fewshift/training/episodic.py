@@ -19,6 +19,7 @@ from fewshift.jobs import JobContext
 from fewshift.models.scoring import score_episodes
 from fewshift.models.source import Source, Vocabulary
 from fewshift.training.augmentation import PixelLoader
+from fewshift.training.sharing import joined, own_share
 from fewshift.training.stage import Stage
 from fewshift.training.task import Task
 
@@ -105,8 +106,13 @@ def end_to_end_stage(
             *_head_optimizers(task, method),
         ],
         steps=steps,
-        load=lambda step: (rows[step], pixels.augmented(rows[step], (task.seed, 2, step))),
-        losses=_episode_losses(task, method, vocabulary, network),
+        load=lambda step: (
+            rows[step],
+            pixels.augmented(rows[step], (task.seed, 2, step), own_share()),
+        ),
+        losses=_episode_losses(
+            task, method, vocabulary, lambda images: joined(network(images), rows.shape[1])
+        ),
         validate=validate,
         validate_every=task.paper.episodes_per_epoch,
         keep_best=True,
@@ -114,6 +120,7 @@ def end_to_end_stage(
         device=task.device,
         rate=_decay(task, 0.1),
         gradient_limit=method.gradient_limit,
+        is_shared=True,
     )
 
 

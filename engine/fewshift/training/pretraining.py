@@ -18,6 +18,7 @@ from fewshift.methods.protonet import ProtoNet
 from fewshift.models.source import Source, Vocabulary
 from fewshift.training.augmentation import PixelLoader
 from fewshift.training.episodic import validation_score
+from fewshift.training.sharing import joined, own_share
 from fewshift.training.stage import Stage
 from fewshift.training.task import Task
 
@@ -78,16 +79,17 @@ def label_stage(
     def load(step: int) -> tuple[Tensor, Tensor]:
         epoch, batch = divmod(step, steps_per_epoch)
         chosen = order(epoch)[batch * paper.batch_size : (batch + 1) * paper.batch_size]
-        images = pixels.augmented(rows[chosen], (task.seed, stream, step))
+        images = pixels.augmented(rows[chosen], (task.seed, stream, step), own_share())
         return images, labels[chosen].to(task.device)
 
     def losses(batch: tuple[Tensor, Tensor]) -> dict[str, Tensor]:
         images, targets = batch
+        logits = joined(learner(images), len(targets))
         if teacher is None:
-            return {"class": functional.cross_entropy(learner(images), targets)}
+            return {"class": functional.cross_entropy(logits, targets)}
         with torch.no_grad():
-            taught = teacher(images)
-        return distillation_losses(learner(images), taught, targets)
+            taught = joined(teacher(images), len(targets))
+        return distillation_losses(logits, taught, targets)
 
     def validate(context: JobContext) -> float:
         source = Source(
@@ -103,9 +105,9 @@ def label_stage(
         name="Pretraining" if teacher is None else "Self-distillation",
         module=learner,
         optimizers=[
-            SGD(learner.parameters(), lr=0.05, momentum=0.9, weight_decay=5e-4)
+            SGD(learner.parameters(), lr=0.05, momentum=0.9, weight_decay=5e-4, fused=True)
             if uses_sgd
-            else Adam(learner.parameters(), lr=1e-3)
+            else Adam(learner.parameters(), lr=1e-3, fused=True)
         ],
         steps=steps,
         load=load,
@@ -116,4 +118,5 @@ def label_stage(
         seed=task.seed,
         device=task.device,
         rate=rate,
+        is_shared=True,
     )

@@ -1,6 +1,7 @@
 """Quick and Paper: which stages run, in what order, on what."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,19 +9,21 @@ import torch
 from safetensors.torch import save
 from torch import nn
 
+from fewshift import cluster
 from fewshift.features.backbones.networks import Network
 from fewshift.features.backbones.weights import imagenet_classifier, load_weights
 from fewshift.features.extraction import Extractor
 from fewshift.heads.inputs import BaseClasses
 from fewshift.heads.method import Method
 from fewshift.heads.metric import pool
-from fewshift.jobs import JobContext
+from fewshift.jobs import QUIET, JobContext
 from fewshift.models.source import Source, Vocabulary, cached_maps
 from fewshift.storage.runs import BACKBONE_FILE
 from fewshift.training.augmentation import PixelLoader
 from fewshift.training.checkpoints import Checkpoint, Record, key_of
 from fewshift.training.episodic import calibrate, end_to_end_stage, frozen_stage, new_method
 from fewshift.training.pretraining import Classifier, label_stage
+from fewshift.training.sharing import require_shares
 from fewshift.training.stage import run_stage
 from fewshift.training.task import Task
 
@@ -50,46 +53,56 @@ def train_paper(task: Task, folder: Path, context: JobContext) -> Trained:
     """Train from pixels, and write the backbone into ``folder``."""
     assert task.paper is not None
     vocabulary = task.vocabulary(context)
-    new_method(task, Classifier(task, 0).blank_maps, vocabulary)  # Refuses too small a map, now.
-    pixels = PixelLoader(task.dataset, task.backbone, task.device)
-    classifier, records = _train_backbone(task, pixels, vocabulary, context)
-
-    def freeze(network: Network) -> Extractor:
-        save_weights(network.body, folder / BACKBONE_FILE)
-        backbone = replace(task.backbone, weights=str(folder / BACKBONE_FILE))
-        return Extractor.open(backbone, task.device, context, task.precision)
-
+    learner = _first_classifier(task, context)
+    method = new_method(task, learner.blank_maps, vocabulary)  # Refuses too small a map, now.
+    require_shares(task.paper.batch_size, task.plan.ways * (task.plan.shots + task.plan.queries))
+    cluster.start_others(partial(_help_from_pixels, task))
+    network, records = _train_from_pixels(task, learner, method, vocabulary, context)
+    save_weights(network.body, folder / BACKBONE_FILE)
+    backbone = replace(task.backbone, weights=str(folder / BACKBONE_FILE))
+    extractor = Extractor.open(backbone, task.device, context, task.precision)
     if task.paper.schedule == "tffcn":
-        return _train_on_frozen(task, freeze(classifier.network), vocabulary, records, context)
-    method = new_method(task, classifier.blank_maps, vocabulary)
-    stage = end_to_end_stage(task, method, classifier.network, pixels, vocabulary)
-    records.append(run_stage(stage, Checkpoint(task.key()), context))
-    extractor = freeze(classifier.network)
+        return _train_on_frozen(task, extractor, vocabulary, records, context)
     maps = cached_maps(extractor, task.dataset, task.validation_rows, whole=True, context=context)
     calibrate(method, Source(maps, vocabulary), task, context)
     return Trained(method, extractor, records)
 
 
-def _train_backbone(
-    task: Task, pixels: PixelLoader, vocabulary: Vocabulary, context: JobContext
-) -> tuple[Classifier, list[Record]]:
-    """These stages do not depend on the method, so their checkpoints stay for the next one."""
-    paper = task.paper
-    assert paper is not None
+def _help_from_pixels(task: Task) -> None:
+    task = replace(task, device=cluster.own_device(task.device))
+    vocabulary, learner = task.vocabulary(QUIET), _first_classifier(task, QUIET)
+    method = new_method(task, learner.blank_maps, vocabulary)
+    _train_from_pixels(task, learner, method, vocabulary, QUIET)
+
+
+def _first_classifier(task: Task, context: JobContext) -> Classifier:
+    assert task.paper is not None
     learner = Classifier(task, 0)
-    if paper.checkpoint or paper.imagenet:
+    if task.paper.checkpoint or task.paper.imagenet:
         load_weights(learner.network, task.backbone, task.backbone.weights_file(context))
-    if paper.checkpoint:
-        return learner, []
-    key = key_of(task.backbone_key(), paper.schedule, paper.batch_size, paper.pretrain_epochs)
-    records = [
-        run_stage(label_stage(task, learner, None, pixels, vocabulary), Checkpoint(key), context)
-    ]
-    if paper.distill_epochs:
-        teacher, learner = learner, Classifier(task, 1)
-        stage = label_stage(task, learner, teacher, pixels, vocabulary)
-        records.append(run_stage(stage, Checkpoint(key_of(key, paper.distill_epochs)), context))
-    return learner, records
+    return learner
+
+
+def _train_from_pixels(
+    task: Task, learner: Classifier, method: Method, vocabulary: Vocabulary, context: JobContext
+) -> tuple[Network, list[Record]]:
+    """The stages that change the backbone, which every process under torchrun takes part in."""
+    paper, records = task.paper, []
+    assert paper is not None
+    pixels = PixelLoader(task.dataset, task.backbone, task.device)
+    if not paper.checkpoint:
+        # These stages do not depend on the method, so their checkpoints stay for the next one.
+        key = key_of(task.backbone_key(), paper.schedule, paper.batch_size, paper.pretrain_epochs)
+        stage = label_stage(task, learner, None, pixels, vocabulary)
+        records.append(run_stage(stage, Checkpoint(key), context))
+        if paper.distill_epochs:
+            teacher, learner = learner, Classifier(task, 1)
+            stage = label_stage(task, learner, teacher, pixels, vocabulary)
+            records.append(run_stage(stage, Checkpoint(key_of(key, paper.distill_epochs)), context))
+    if paper.schedule == "mcd":
+        stage = end_to_end_stage(task, method, learner.network, pixels, vocabulary)
+        records.append(run_stage(stage, Checkpoint(task.key()), context))
+    return learner.network, records
 
 
 def _train_on_frozen(
@@ -99,6 +112,16 @@ def _train_on_frozen(
     records: list[Record],
     context: JobContext,
 ) -> Trained:
+    method, source = fitted_method(task, extractor, vocabulary, context)
+    record = run_stage(frozen_stage(task, method, source), Checkpoint(task.key()), context)
+    calibrate(method, source, task, context)
+    return Trained(method, extractor, [*records, record])
+
+
+def fitted_method(
+    task: Task, extractor: Extractor, vocabulary: Vocabulary, context: JobContext
+) -> tuple[Method, Source]:
+    """The method before its first gradient step, and the features that it will learn from."""
     learns = task.needs.training or task.needs.adapts
     rows = np.union1d(task.train_rows, task.validation_rows) if learns else task.validation_rows
     maps = cached_maps(extractor, task.dataset, rows, whole=task.needs.maps, context=context)
@@ -107,9 +130,7 @@ def _train_on_frozen(
     if learns and not task.paper:
         with torch.no_grad():
             method.fit(_base_classes(task, source, extractor, context))
-    record = run_stage(frozen_stage(task, method, source), Checkpoint(task.key()), context)
-    calibrate(method, source, task, context)
-    return Trained(method, extractor, [*records, record])
+    return method, source
 
 
 def _base_classes(

@@ -8,8 +8,8 @@ import copy
 import math
 import time
 import zlib
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,12 +17,14 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from fewshift import cluster
 from fewshift.devices import fast_dtype, mixed_precision, seeded
 from fewshift.errors import Cancelled, FewshiftError
 from fewshift.jobs import CurvePoint, JobContext
 from fewshift.models.scoring import NotNumbers
 from fewshift.parallel import map_ahead
-from fewshift.training.checkpoints import Checkpoint, Record
+from fewshift.training.checkpoints import Checkpoint, Record, restore
+from fewshift.training.sharing import data_parallel, shared_statistics
 
 _SECONDS_BETWEEN_CHECKPOINTS = 15.0
 _WORK_PER_CHECKPOINT = 30
@@ -47,13 +49,15 @@ class Stage:
     rate: Callable[[int], float] = lambda step: 1.0
     """The factor on the learning rate at a step."""
     gradient_limit: float | None = None
+    is_shared: bool = False
+    """Whether every process under torchrun runs this stage, each on its share of a batch."""
 
 
 class Stepper:
     """Takes optimiser steps, in mixed precision where the device has it."""
 
     def __init__(self, stage: Stage) -> None:
-        self.stage = stage
+        self.stage, self.losses = stage, stage.losses
         narrow = fast_dtype(stage.device) == torch.float16
         self.scaler = torch.GradScaler(stage.device.type, enabled=narrow)
         self.stateful: list[Any] = [stage.module, self.scaler, *stage.optimizers]
@@ -65,7 +69,7 @@ class Stepper:
             seeded(stage.seed, zlib.crc32(stage.name.encode()), step),
             mixed_precision(stage.device),
         ):
-            terms = stage.losses(batch)
+            terms = self.losses(batch)
         stacked = torch.stack([term.float() for term in terms.values()])
         values = dict(zip(terms, stacked.tolist(), strict=True))
         values["total"] = sum(values.values())
@@ -89,7 +93,9 @@ def run_stage(stage: Stage, checkpoint: Checkpoint, context: JobContext) -> Reco
     """Train to the end, from the checkpoint if there is one, and leave the module in eval mode."""
     stepper = Stepper(stage)
     with checkpoint.locked(context):
-        record = checkpoint.restore(stepper.stateful, context)
+        stored = checkpoint.read(context)
+        stored = cluster.from_leader(stored) if stage.is_shared else stored
+        record = restore(stored, stepper.stateful)
         for point in record.curves:
             context.report(point)
         if record.step:
@@ -99,7 +105,8 @@ def run_stage(stage: Stage, checkpoint: Checkpoint, context: JobContext) -> Reco
             context.note(f"{stage.name} {state}.")
         if not record.finished:
             try:
-                _train(stepper, record, checkpoint, context)
+                with _sharing(stepper):
+                    _train(stepper, record, checkpoint, context)
             except Cancelled:
                 if _has_numbers(stage.module):
                     checkpoint.save(record, stepper.stateful)
@@ -110,6 +117,17 @@ def run_stage(stage: Stage, checkpoint: Checkpoint, context: JobContext) -> Reco
             checkpoint.save(record, [stage.module])
     stage.module.eval()
     return record
+
+
+@contextmanager
+def _sharing(stepper: Stepper) -> Iterator[None]:
+    stage = stepper.stage
+    if not stage.is_shared or cluster.size() == 1:
+        yield
+        return
+    stepper.losses = data_parallel(stage.module, stage.losses)
+    with shared_statistics(stage.module):
+        yield
 
 
 def _train(stepper: Stepper, record: Record, checkpoint: Checkpoint, context: JobContext) -> None:

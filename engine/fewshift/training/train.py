@@ -17,7 +17,7 @@ from fewshift.jobs import QUIET, JobContext
 from fewshift.models.adaptation import adapted
 from fewshift.models.model import SEEN_PHOTOS, Model, load_model, needs_training
 from fewshift.models.spec import ModelSpec
-from fewshift.storage import runs
+from fewshift.storage import live, runs
 from fewshift.storage.atomic import discard, staged
 from fewshift.storage.cache import trim_cache
 from fewshift.storage.claims import hold, taking_turns
@@ -43,8 +43,11 @@ def train_run(
     if out is not None:
         runs.check_free(out)
     task = _checked_task(dataset, spec, settings, context)
-    name = out.absolute().name if out else f"{task.method.title} on {dataset.name}"
-    return _train(task, out or runs.new_run_path(), _unused(name) if out is None else name, context)
+    if out is None:
+        name = _unused(f"{task.method.title} on {dataset.name}")
+        return _train(task, runs.new_run_path(), name, context)
+    with live.published(out) as publish:
+        return _train(task, out, out.absolute().name, context.also_telling(publish))
 
 
 def ready_model(

@@ -1,11 +1,15 @@
+import io
 import os
 import time
 
+import numpy as np
 import pytest
 import xxhash
+from PIL import Image
 
 from fewshift.data import index
 from fewshift.data.dataset import Skipped
+from fewshift.data.images import UnreadableImage, find_images, read_image
 from fewshift.data.index import check_images, file_digest
 from fewshift.errors import Cancelled, FewshiftError
 from fewshift.jobs import JobContext
@@ -79,3 +83,37 @@ def test_cancelling_keeps_what_was_checked(plant, opened):
 def test_the_digest_of_a_missing_file_is_refused(tmp_path):
     with pytest.raises(FewshiftError, match=r"vectors\.bin.*missing"):
         file_digest(tmp_path / "vectors.bin")
+
+
+def large_jpeg(**options):
+    noise, file = np.random.default_rng(0).integers(0, 256, (500, 600, 3), np.uint8), io.BytesIO()
+    Image.fromarray(noise).save(file, "JPEG", quality=95, **options)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+def test_a_large_jpeg_passes_the_check_exactly_when_it_can_be_decoded(tmp_path, options):
+    whole, generator = large_jpeg(**options), np.random.default_rng(1)
+    variants = [whole, whole + b"trailer", whole[:-2], whole[: len(whole) // 2]]
+    for start in [*generator.integers(3, 700, 30), *generator.integers(700, len(whole), 15)]:
+        damage = generator.bytes(1 if start < 700 else 400)
+        variants.append(whole[:start] + damage + whole[start + len(damage) :])
+    outcomes = set()
+    for number, content in enumerate(variants):
+        path = tmp_path / f"{number}.jpg"
+        path.write_bytes(content)
+        try:
+            is_readable = bool(read_image(path, 224))
+        except UnreadableImage:
+            is_readable = False
+        assert isinstance(check_images([str(path)])[0], int) == is_readable, number
+        outcomes.add(is_readable)
+    assert outcomes == {True, False}
+
+
+def test_worker_processes_give_the_digests_that_threads_do(small_folder, tmp_path, monkeypatch):
+    paths = find_images([small_folder])
+    by_threads = check_images(paths)
+    monkeypatch.setenv("FEWSHIFT_HOME", str(tmp_path))
+    monkeypatch.setattr(index, "is_worth_processes", lambda files: True)
+    assert check_images(paths) == by_threads

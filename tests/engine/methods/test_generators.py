@@ -59,6 +59,7 @@ def test_tffcn_computes_figure_3():
 
 @pytest.mark.parametrize("name", ["tffcn", "tfh"])
 @pytest.mark.parametrize("side", [4, 5, 7])
+@pytest.mark.usefixtures("in_fp32")
 def test_fast_scores_equal_the_literal_equations_5_and_6(name, side):
     shape = Shape(side, 16, SHAPE.word_width)
     method = build_method(name, shape, additions=False, generated=9)
@@ -138,3 +139,33 @@ def test_remembered_prototypes_are_forgotten_when_the_weights_change():
     assert np.array_equal(logits_of(method, episode), before)
     method.train().output.bias.data += 1
     assert not np.allclose(logits_of(method.eval(), episode), before)
+
+
+@pytest.mark.parametrize("name", ["tffcn", "tfh"])
+def test_generating_in_16_bits_barely_moves_the_scores(name, request):
+    def logits():
+        return logits_of(build_method(name, additions=False), random_episode())
+
+    fast = logits()
+    request.getfixturevalue("in_fp32")
+    np.testing.assert_allclose(fast, logits(), rtol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("classifier", "reference"),
+    [
+        ("logistic", LogisticRegression(tol=1e-8, max_iter=5000)),
+        ("svm", SVC(C=10, kernel="linear", break_ties=True)),
+    ],
+)
+@pytest.mark.parametrize("counts", [[1, 6], [2, 9, 4], [30, 20, 25]])
+def test_linear_heads_fit_uneven_overlapping_classes_episode_by_episode(
+    classifier, reference, counts
+):
+    generator, labels = np.random.default_rng(0), np.repeat(range(len(counts)), counts)
+    supports = generator.normal(3, 1, (4, len(labels), 32)).astype(np.float32)
+    supports[0, -1] = supports[0, 0]  # One photo under two labels.
+    queries = generator.normal(3, 1, (4, 200, 32)).astype(np.float32)
+    score = fit_classifier(classifier, torch.from_numpy(supports), membership(counts, "cpu"))
+    expected = [reference.fit(s, labels).predict(q) for s, q in zip(supports, queries, strict=True)]
+    assert (score(torch.from_numpy(queries)).argmax(2).numpy() == expected).mean() > 0.99

@@ -4,6 +4,7 @@ The activations' ranges were measured once, on fixed pictures, by scripts/make_i
 photo of the user's affects another's features.
 """
 
+import functools
 import json
 from collections.abc import Mapping
 from importlib.resources import files
@@ -25,12 +26,18 @@ def shipped_ranges(identity: str) -> Mapping[str, float] | None:
     return record["ranges"] if record["identity"] == identity else None
 
 
+@functools.cache
+@torch.no_grad()
 def weight_bits() -> int:
-    """0 where there are no kernels. Without VNNI, sums of 8-bit products overflow 16 bits."""
-    abilities = torch.cpu.get_capabilities()
-    if not abilities.get("avx2") or not hasattr(torch.ops.onednn, "qconv2d_pointwise"):
+    """0 where there are no kernels. Those without VNNI overflow on 8-bit weights, so try it."""
+    has_kernels = hasattr(torch.ops.onednn, "qconv2d_pointwise")
+    if not has_kernels or not torch.cpu.get_capabilities().get("avx2"):
         return 0
-    return 8 if abilities.get("avx512_vnni") or abilities.get("avx_vnni") else 7
+    mean = nn.Conv2d(64, 64, 3, device="meta")
+    mean.weight = nn.Parameter(torch.full((64, 64, 3, 3), 1 / (64 * 9)))
+    mean.bias = nn.Parameter(torch.zeros(64))
+    white = torch.full((1, 8, 8, 64), 255, dtype=torch.uint8).permute(0, 3, 1, 2)
+    return 8 if _Convolution(mean, 1.0, 1.0, 8)(white).min() == 255 else 7
 
 
 @torch.no_grad()

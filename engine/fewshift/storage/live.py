@@ -1,0 +1,84 @@
+"""The progress of a training, in a file beside its future run, for a window elsewhere to follow.
+
+The file is JSON lines: the format's version, and then one event a line.
+"""
+
+import json
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict
+from pathlib import Path
+
+from fewshift.errors import FewshiftError, explaining
+from fewshift.jobs import CurvePoint, Event, JobContext, Progress
+from fewshift.storage.claims import TRAINING_SUFFIX, temporary
+from fewshift.storage.runs import Run, is_run, open_run
+
+FORMAT_VERSION = 1
+_HEADER = json.dumps({"format": FORMAT_VERSION}).encode() + b"\n"
+_EVENTS = {kind.__name__: kind for kind in (CurvePoint, Progress)}
+_SECONDS_BETWEEN_LOOKS = 0.2
+
+
+def is_training(path: Path) -> bool:
+    """``path`` is the file, or the run that it will become."""
+    return _file(path).is_file() and not is_run(_file(path).with_suffix(""))
+
+
+@contextmanager
+def published(run: Path) -> Iterator[Callable[[Event], None]]:
+    file, progress_at = _file(run), 0.0
+
+    def publish(event: Event) -> None:
+        nonlocal progress_at
+        if isinstance(event, Progress) and time.monotonic() - progress_at > _SECONDS_BETWEEN_LOOKS:
+            progress_at = time.monotonic()
+        elif not isinstance(event, CurvePoint):
+            return
+        with suppress(OSError):  # Nobody may be watching, so it must not stop the training.
+            lines.write(json.dumps([type(event).__name__, asdict(event)]).encode() + b"\n")
+
+    with temporary(file), ExitStack() as stack:
+        with explaining(f"write {run}"):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            lines = stack.enter_context(file.open("wb", buffering=0))
+            lines.write(_HEADER)
+        yield publish
+
+
+def follow_training(path: Path, context: JobContext) -> Run:
+    """Report another process's training as this job's own, and return its run."""
+    file, position = _file(path), 0
+    run = file.with_suffix("")
+    while not is_run(run):
+        context.check()
+        try:
+            # Opened each time, since Windows cannot remove a file that is open.
+            with file.open("rb") as lines:
+                position = position if position <= file.stat().st_size else 0  # It began again.
+                lines.seek(position)
+                for line in lines:
+                    if line.endswith(b"\n"):
+                        _report(line, position == 0, file, context)
+                        position += len(line)
+        except FileNotFoundError:
+            if not is_run(run):
+                raise FewshiftError(
+                    f"The training of {run.name} stopped early. Run its command again to continue."
+                ) from None
+        time.sleep(_SECONDS_BETWEEN_LOOKS)
+    return open_run(run)
+
+
+def _report(line: bytes, is_first: bool, file: Path, context: JobContext) -> None:
+    if is_first and line != _HEADER:
+        raise FewshiftError(f"{file} is not from this version of Fewshift.")
+    with suppress(ValueError, KeyError, TypeError):
+        kind, values = json.loads(line)
+        context.report(_EVENTS[kind](**values))
+
+
+def _file(path: Path) -> Path:
+    path = path.absolute()
+    return path if path.suffix == TRAINING_SUFFIX else path.with_name(path.name + TRAINING_SUFFIX)

@@ -1,0 +1,152 @@
+"""From files to features, beside the usual ways. Fewshift also checks, hashes and stores."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import torch
+from generated import phone_photos
+from PIL import Image
+from safetensors.torch import load_file
+from timing import DEVICE, ON_GPU, Figure, empty_cache, seconds, side_by_side
+from torch.utils.data import DataLoader
+from torchvision import models, transforms
+
+import fewshift
+from fewshift.devices import DTYPES
+from fewshift.features.backbones import BACKBONES
+from fewshift.features.extraction import Extractor
+from fewshift.jobs import QUIET
+
+WORKERS = min(16, os.cpu_count())
+OPERATIONS = {"resnet18": 3.63e9, "dinov2": 12.25e9, "siglip2": 35.8e9}
+"""For one photo, counting a multiply and an add as two."""
+OLDER_CPUS = {"no bf16": "AVX512_CORE_VNNI", "AVX2 only": "AVX2"}
+
+
+class PlainPhotos(torch.utils.data.Dataset):
+    def __init__(self, paths, *steps):
+        backbone = BACKBONES["resnet18"]
+        finish = [transforms.ToTensor(), transforms.Normalize(backbone.mean, backbone.std)]
+        self.paths, self.transform = paths, transforms.Compose([*steps, *finish])
+
+    def __len__(self):
+        return len(self.paths)
+
+    def __getitem__(self, index):
+        return self.transform(Image.open(self.paths[index]).convert("RGB")), index
+
+
+def resnet(data):
+    return _against_torchvision("ResNet-18", data.paths[: 10_000 if ON_GPU else 600], 4)
+
+
+def older_cpus(data):
+    """Both sides run with oneDNN, which does nearly all their arithmetic, held to older sets."""
+    figures = []
+    for name, instructions in () if ON_GPU else OLDER_CPUS.items():
+        child = [sys.executable, __file__, f"ResNet-18, {name}", *data.paths[:300]]
+        output = subprocess.check_output(
+            child, env=os.environ | {"ONEDNN_MAX_CPU_ISA": instructions}
+        )
+        figures += [Figure(*figure) for figure in json.loads(output)][:2]
+    return figures
+
+
+def phone(data):
+    with tempfile.TemporaryDirectory() as folder:
+        paths = phone_photos(data.paths[: 256 if ON_GPU else 64], Path(folder))
+        megabytes = sum(Path(path).stat().st_size for path in paths) / len(paths) / 1e6
+        return _against_torchvision(f"12-megapixel JPEGs of {megabytes:.1f} MB", paths, 8)[:2]
+
+
+def transformers(data):
+    """The model cards' processor and fp32 model, in batches. Weights do not change their time."""
+    import transformers as hub
+
+    dinov2 = hub.Dinov2Config(hidden_size=384, num_attention_heads=6, image_size=518)
+    cards = {
+        "dinov2": (hub.BitImageProcessor(size={"shortest_edge": 256}), hub.Dinov2Model(dinov2)),
+        "siglip2": (hub.SiglipImageProcessor(), hub.SiglipVisionModel(hub.SiglipVisionConfig())),
+    }
+    paths, figures = data.paths[: 3000 if ON_GPU else 64], []
+    for name, (processor, model) in cards.items():
+        model.to(DEVICE).eval()
+
+        @torch.no_grad()
+        def usual(processor=processor, model=model):
+            for start in range(0, len(paths), 32):
+                images = [Image.open(path) for path in paths[start : start + 32]]
+                model(
+                    **processor(images=images, return_tensors="pt").to(DEVICE)
+                ).pooler_output.cpu()
+
+        figures += _compared(BACKBONES[name].title, name, paths, 2, usual)[0]
+    return figures
+
+
+def precisions(data):
+    """One run of each method, scored on identical episodes from features in each precision."""
+    figures = []
+    with tempfile.TemporaryDirectory() as folder:
+        for method in ("protonet", "mcd", "tffcn"):
+            run = fewshift.train(data, method=method, out=Path(folder, method))
+            scores = [
+                fewshift.evaluate(data, model=run, precision=precision).score
+                for precision in ("fp32", "float", "auto")
+            ]
+            detail = "fp32 {:.2f}, float {:.2f}, auto {:.2f}".format(*scores)
+            figures.append(
+                Figure(f"Points that {method} loses", scores[0] - min(scores), "<= 0.3", detail)
+            )
+    return figures
+
+
+def _against_torchvision(title, paths, target):
+    plain = models.resnet18(num_classes=1000).eval()
+    plain.load_state_dict(load_file(BACKBONES["resnet18"].weights_file(QUIET)), strict=False)
+    plain.fc, results = torch.nn.Identity(), []
+    plain.to(DEVICE)
+
+    @torch.inference_mode()
+    def usual():
+        photos = PlainPhotos(paths, transforms.Resize((224, 224)))
+        size = min(32, len(paths) // WORKERS)
+        loader = DataLoader(photos, batch_size=size, num_workers=WORKERS, pin_memory=ON_GPU)
+        results.append(torch.cat([plain(batch.to(DEVICE)) for batch, _ in loader]).cpu())
+
+    (ratio, share), features = _compared(title, "resnet18", paths, target, usual)
+    cosine = torch.cosine_similarity(results[0], torch.from_numpy(features)).min().item()
+    return [ratio, Figure("  lowest cosine to fp32", cosine), share]
+
+
+def _compared(title, backbone, paths, target, usual):
+    results = []
+
+    def ours(count=None):
+        with empty_cache():
+            results.append(fewshift.embed(paths[:count], backbone=backbone).features)
+
+    ours(None if ON_GPU else 8)
+    ratio = side_by_side(f"{title}, {len(paths):,} photos", target, usual, ours)
+    precision = Extractor.open(BACKBONES[backbone], DEVICE, QUIET).precision
+    reached, most = OPERATIONS[backbone] * len(paths) / seconds(ours), _product_rate(precision)
+    detail = f"{reached / 1e9:,.0f} of {most / 1e9:,.0f} billion operations a second, {precision}"
+    return [
+        ratio,
+        Figure("  share of the matrix-multiply rate", reached / most, "", detail),
+    ], results[-1]
+
+
+def _product_rate(precision):
+    side = 8192 if ON_GPU else 2048
+    matrix = (torch.randn(side, side, device=DEVICE) * 20).to(DTYPES.get(precision, torch.int8))
+    multiply = torch.mm if precision in DTYPES else torch._int_mm
+    return 2 * side**3 / min(seconds(lambda: multiply(matrix, matrix)) for _ in range(6))
+
+
+if __name__ == "__main__":
+    print(json.dumps(_against_torchvision(sys.argv[1], sys.argv[2:], 4)))

@@ -1,0 +1,158 @@
+"""Scoring on cached features, and laying out a map, beside the usual ways."""
+
+from unittest import mock
+
+import numpy as np
+import torch
+from timing import DEVICE, ON_GPU, Figure, side_by_side
+from torch.utils.data import DataLoader
+
+import fewshift
+from fewshift.analysis.layout import tsne
+from fewshift.data.splits import scored_classes
+from fewshift.episodes.plan import EpisodeSettings
+from fewshift.heads.inputs import Shape, membership
+from fewshift.jobs import QUIET
+from fewshift.methods.tffcn import TFFCN
+from fewshift.models.evaluation import evaluate_model, plan_for
+from fewshift.models.model import load_model
+from fewshift.models.spec import ModelSpec
+from fewshift.training.settings import without_additions
+from fewshift.training.train import ready_model
+
+
+def episodes(data):
+    """Sampling and scoring. easyfsl has its features in memory, and Fewshift reads its cache."""
+    from easyfsl import methods
+    from easyfsl.datasets import FeaturesDataset
+    from easyfsl.samplers import TaskSampler
+    from easyfsl.utils import evaluate
+
+    rows, figures = data.rows_of(scored_classes(data)), []
+    paths, digests = [data.paths[row] for row in rows], data.digests[rows].tolist()
+    for name, peer, target, count, repeats in (
+        ("protonet", methods.PrototypicalNetworks(), 20, 2000, 9),
+        ("matchingnet", methods.MatchingNetworks(feature_dimension=512), 3, 500, 3),
+        ("relationnet", methods.RelationNetworks(feature_dimension=512), 3, 50, 1),
+    ):
+        spec = ModelSpec(name, settings={} if name == "protonet" else {"steps": 1})
+        model = ready_model(data, spec, EpisodeSettings())
+        maps = model.extractor.features(paths, digests, maps=model.needs.maps, context=QUIET)
+        features = torch.from_numpy(maps).float().permute(0, 3, 1, 2).squeeze((2, 3)).contiguous()
+        theirs, scores = FeaturesDataset(data.class_ids[rows].tolist(), features, data.classes), {}
+
+        def usual(peer=peer.to(DEVICE), theirs=theirs, count=count, scores=scores):  # noqa: B008
+            # easyfsl passes Sampler an argument that torch has since dropped.
+            with mock.patch.object(torch.utils.data.Sampler, "__init__", return_value=None):
+                tasks = TaskSampler(theirs, n_way=5, n_shot=1, n_query=2, n_tasks=count)
+            loader = DataLoader(theirs, batch_sampler=tasks, collate_fn=tasks.episodic_collate_fn)
+            scores["easyfsl"] = 100 * evaluate(peer, loader, str(DEVICE), use_tqdm=False)
+
+        def ours(model=model, scores=scores):
+            plan = plan_for([model], data, EpisodeSettings("standard", ways=5, queries=2))
+            scores["ours"] = evaluate_model(model, plan).score
+
+        title = f"2,000 {model.method.title} episodes against easyfsl"
+        figures.append(side_by_side(title, target, usual, ours, repeats, count / 2000))
+        if name == "protonet":
+            difference = abs(scores["ours"] - scores["easyfsl"])
+            figures.append(Figure("  accuracy difference, on other episodes", difference, "<= 1.5"))
+    return figures
+
+
+@torch.no_grad()
+def generation(data):
+    """Five-way five-shot episodes, so that no support's result can be reused."""
+    figures, most = [], 200 if ON_GPU else 12
+    supports = torch.rand(most, 25, 7, 7, 512, device=DEVICE)
+    queries, members = torch.rand(most, 10, 512, device=DEVICE), membership([5] * 5, DEVICE)
+    for count, target, checked in ((100, 50, most // 3), (1000, 100, most // 12)):
+        params = without_additions(TFFCN.Params(generated=count))
+        method, logits = TFFCN(params, Shape(7, 512)).to(DEVICE).eval(), {}
+        noise = torch.randn(count, *method.noise_shape, generator=torch.Generator().manual_seed(0))
+
+        def literal(method=method, noise=noise.to(DEVICE), checked=checked, logits=logits):  # noqa: B008
+            classes = supports[:checked].permute(0, 1, 4, 2, 3).flatten(0, 1).split(5)
+            enlarged = (
+                torch.cat([maps, method(maps.mean(0).expand(len(noise), -1, -1, -1), noise)])
+                for maps in classes
+            )
+            prototypes = torch.stack([maps.mean((0, 2, 3)) for maps in enlarged])
+            logits["literal"] = (
+                -(torch.cdist(queries[:checked], prototypes.view(checked, 5, -1)) ** 2)
+            )
+
+        def ours(method=method, logits=logits):
+            method._sums.clear()  # Or a repeat would only look its prototypes up.
+            logits["ours"] = method.score(supports, members, queries)
+
+        ours()  # The noise bank is computed once per model.
+        title = f"{most} TFFCN episodes at B = {count:,} against the literal path"
+        figures.append(side_by_side(title, target, literal, ours, usual_share=checked / most))
+        torch.testing.assert_close(logits["ours"][:checked], logits["literal"], atol=0, rtol=1e-3)
+    return figures
+
+
+def classifiers(data):
+    """600 episodes with 15 queries a class, as the TFFCN paper scores them."""
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.svm import SVC
+
+    features, figures = fewshift.embed(data.paths).features, []
+    for name, peer in (
+        ("logistic", LogisticRegression(max_iter=1000)),
+        ("svm", SVC(C=10, kernel="linear", break_ties=True)),
+    ):
+        for shots in (1, 5):
+            model = load_model(ModelSpec(settings={"classifier": name}))
+            plan = plan_for([model], data, EpisodeSettings("standard", 5, shots, 15, 600))
+            result, predicted = evaluate_model(model, plan), []
+
+            def usual(peer=peer, drawn=result.episodes, predicted=predicted):
+                labels = np.repeat(range(5), drawn.plan.shots)
+                predicted[:] = [
+                    peer.fit(features[supports.ravel()], labels).predict(features[queries.ravel()])
+                    for supports, queries in zip(drawn.supports, drawn.queries, strict=True)
+                ]
+
+            def ours(model=model, plan=plan):
+                evaluate_model(model, plan)
+
+            title = f"600 {shots}-shot episodes, {name}, against scikit-learn"
+            figures.append(side_by_side(title, 5, usual, ours))
+            equal = 100 * (result.predicted.reshape(600, -1) == predicted).mean()
+            figures.append(Figure("  predictions equal, %", equal, ">= 99.5"))
+    return figures
+
+
+def layout(data):
+    """A data set with under 10,000 photos is filled up with blends of a photo and a neighbour."""
+    from sklearn.manifold import TSNE
+    from sklearn.neighbors import NearestNeighbors
+
+    def nearest(points):
+        return NearestNeighbors(n_neighbors=10).fit(points).kneighbors(return_distance=False)
+
+    real, generator = fewshift.embed(data.paths[:10_000]).features, np.random.default_rng(0)
+    rows = generator.integers(0, len(real), 10_000 - len(real))
+    others = nearest(real)[rows, generator.integers(0, 10, len(rows))]
+    shares = generator.random((len(rows), 1), np.float32)
+    vectors, layouts = np.concatenate([real, shares * real[rows] + (1 - shares) * real[others]]), {}
+    ratio = side_by_side(
+        "t-SNE of 10,000 images against scikit-learn",
+        4,
+        lambda: layouts.update(usual=TSNE().fit_transform(vectors)),
+        lambda: layouts.update(ours=tsne(vectors, QUIET, lambda _: None)),
+        repeats=1,
+    )
+    truth = nearest(vectors)[:, :, None]
+    usual, ours = (100 * (nearest(one)[:, None] == truth).any(2).mean() for one in layouts.values())
+    return [
+        ratio,
+        Figure(
+            "  ten nearest neighbours kept, %",
+            ours,
+            f">= {usual - 1:.1f}",
+            f"{usual:.1f} for scikit-learn",
+        ),
+    ]

@@ -1,0 +1,59 @@
+"""What the benchmarks share: a figure with its target, and fair timing."""
+
+import os
+import statistics
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from typing import NamedTuple
+from unittest import mock
+
+import torch
+
+from fewshift.devices import choose_device
+
+DEVICE = choose_device()
+ON_GPU = DEVICE.type != "cpu"
+
+
+class Figure(NamedTuple):
+    name: str
+    value: float
+    target: str = ""
+    detail: str = ""
+
+
+def seconds(work):
+    started = time.perf_counter()
+    work()
+    if ON_GPU:
+        torch.accelerator.synchronize()
+    return time.perf_counter() - started
+
+
+def side_by_side(name, target, usual, ours, repeats=3, usual_share=1):
+    """The ratio of median times, taking turns so that both meet the same noise.
+
+    A slow ``usual`` may do only a share of the work, if its time is in proportion.
+    """
+    times = [(seconds(usual) / usual_share, seconds(ours)) for _ in range(repeats)]
+    slow, fast = map(statistics.median, zip(*times, strict=True))
+    return Figure(f"{name}, ratio", slow / fast, f">= {target}", f"{slow:.3f} s, {fast:.3f} s")
+
+
+@contextmanager
+def empty_cache():
+    with tempfile.TemporaryDirectory() as home, mock.patch.dict(os.environ, FEWSHIFT_HOME=home):
+        yield
+
+
+def peak_gigabytes():
+    if sys.platform == "win32":
+        import psutil
+
+        return psutil.Process().memory_info().peak_wset / 1e9
+    import resource
+
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9

@@ -1,0 +1,78 @@
+"""ResNet-18 in integers, and which work uses it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import save_file
+
+import fewshift
+from fewshift.devices import seeded
+from fewshift.features import backbones
+from fewshift.features.backbones import int8
+from fewshift.features.backbones.networks import build_network
+from fewshift.features.extraction import Extractor
+from fewshift.features.pixels import read_pixels
+from fewshift.jobs import QUIET
+
+pytestmark = pytest.mark.skipif(not int8.weight_bits(), reason="no integer kernels for this CPU")
+CPU = torch.device("cpu")
+
+
+@pytest.fixture
+def data(small_folder):
+    return fewshift.load_dataset(small_folder)
+
+
+@pytest.fixture
+def pixels(data):
+    photos = list(zip(data.paths, data.digests.tolist(), strict=True))
+    return torch.from_numpy(read_pixels(photos, replace(backbones.BACKBONES["resnet18"], size=64)))
+
+
+@pytest.fixture
+def resnet(pixels, tmp_path, monkeypatch):
+    """Random weights at 64 pixels, with ranges measured as the published weights' were."""
+    backbone = replace(backbones.BACKBONES["resnet18"], size=64, weights=str(tmp_path / "weights"))
+    with seeded(0), torch.no_grad():
+        network = build_network(backbone)
+        for _ in range(20):
+            network(pixels)
+    save_file(network.body.state_dict(), backbone.weights)
+    monkeypatch.setitem(backbones.BACKBONES, "resnet18", backbone)
+    network = Extractor.open(backbone, CPU, QUIET, "fp32").float_network()
+    monkeypatch.setattr(int8, "shipped_ranges", lambda _: int8.measure_ranges(network, pixels))
+    return network
+
+
+@pytest.mark.parametrize("bits", sorted({7, int8.weight_bits() or 7}))
+def test_integer_maps_are_close_to_floating_point_ones(resnet, pixels, bits):
+    in_integers = int8.Int8ResNet(resnet, int8.measure_ranges(resnet, pixels), bits)
+    maps, expected = in_integers(pixels), resnet(pixels)
+    assert torch.cosine_similarity(maps.flatten(1), expected.flatten(1)).min() > 0.99
+    assert maps.norm() / expected.norm() == pytest.approx(1, abs=0.02)
+    assert torch.equal(in_integers(pixels[3:4]), maps[3:4])
+
+
+def test_each_precision_has_its_own_cache_file(resnet, data, home):
+    fast, exact = (
+        fewshift.embed(data.paths, device="cpu", precision=name).features
+        for name in ("auto", "fp32")
+    )
+    assert not np.array_equal(fast, exact)
+    stores = sorted(file.name.split("-")[2][:3] for file in home.glob("cache/features/*.sqlite"))
+    assert stores == ["fp3", "int"]
+
+
+def test_own_photos_are_sorted_in_floating_point(resnet, data):
+    fast, floating = (
+        fewshift.predict(data, data.paths, method="protonet", device="cpu", precision=name)
+        for name in ("auto", "float")
+    )
+    assert np.array_equal(fast.probabilities, floating.probabilities)
+
+
+def test_weights_that_were_never_measured_stay_in_floating_point():
+    backbone = backbones.choose_backbone("conv4", for_demo=True)
+    assert not Extractor.open(backbone, CPU, QUIET).precision.startswith("int")
