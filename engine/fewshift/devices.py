@@ -5,9 +5,11 @@ import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from fewshift.errors import FewshiftError
 
@@ -60,8 +62,26 @@ def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
     return nullcontext() if dtype == torch.float32 else torch.autocast(device.type, dtype)
 
 
+def sent(array: NDArray[Any], device: torch.device) -> torch.Tensor:
+    """On the device, without waiting for the work that CUDA has queued."""
+    return torch.from_numpy(array).to(device, non_blocking=device.type == "cuda")
+
+
+def lowered(tensor: torch.Tensor) -> torch.Tensor:
+    """Under `mixed_precision`, one cast in place of one for each product that reads it."""
+    kind = tensor.device.type
+    return tensor.to(torch.get_autocast_dtype(kind)) if torch.is_autocast_enabled(kind) else tensor
+
+
 def float_precision(device: torch.device) -> str:
     return next(name for name, dtype in DTYPES.items() if dtype == fast_dtype(device))
+
+
+def memory_for_tables(device: torch.device) -> int:
+    """The bytes that one table of features or of decoded photos may take."""
+    if device.type == "cuda":
+        return int(torch.cuda.get_device_properties(device).total_memory) // 6
+    return 2**30
 
 
 def describe_device(name: str = "auto") -> DeviceInfo:

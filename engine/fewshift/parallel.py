@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from pathlib import Path
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -24,15 +25,20 @@ def is_worth_processes(files: int) -> bool:
 
 
 def map_ahead(
-    work: Callable[[Item], Result], items: Iterable[Item], *, processes: bool = False
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    *,
+    threads: int = _WORKERS,
+    processes: bool = False,
 ) -> Generator[Result, None, None]:
     """Like `map`, on threads or processes that stay a bounded distance ahead of the consumer."""
     pending: deque[Future[Result]] = deque()
-    pool = _shared_processes() if processes else ThreadPoolExecutor(_WORKERS)
+    workers = _WORKERS if processes else min(threads, _WORKERS)
+    pool = _shared_processes() if processes else ThreadPoolExecutor(workers)
     try:
         for item in items:
             pending.append(pool.submit(work, item))
-            if len(pending) > 2 * _WORKERS:
+            if len(pending) > 2 * workers:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
@@ -47,5 +53,12 @@ def _shared_processes() -> Executor:
     """Loky neither forks, which is unsafe beside threads, nor runs the user's script again."""
     from joblib.externals.loky import get_reusable_executor
 
-    pool: Executor = get_reusable_executor(_WORKERS, timeout=30, env={"OMP_NUM_THREADS": "1"})
+    # Other arguments make another pool, so workers never keep an old folder.
+    pool: Executor = get_reusable_executor(
+        _WORKERS,
+        timeout=30,
+        env={"OMP_NUM_THREADS": "1", "FEWSHIFT_HOME": os.environ.get("FEWSHIFT_HOME", "")},
+        initializer=os.chdir,
+        initargs=(Path.cwd(),),
+    )
     return pool

@@ -10,6 +10,7 @@ weights. They run on the GPU if there is one.
 import importlib
 import sys
 import tempfile
+import traceback
 from pathlib import Path
 
 import fewshift
@@ -38,6 +39,7 @@ def show(figure):
 
 
 def main(source, *names):
+    failed = []
     with tempfile.TemporaryDirectory() as folder:
         if source == "generated":
             import generated
@@ -46,8 +48,13 @@ def main(source, *names):
             source = generated.photo_folder(Path(folder, "generated"))
         data = fewshift.load_dataset(source)
         for name in names or MODULES:
-            for figure in getattr(importlib.import_module(MODULES[name]), name)(data):
-                show(figure)
+            try:
+                for figure in getattr(importlib.import_module(MODULES[name]), name)(data):
+                    show(figure)
+            except Exception:
+                traceback.print_exc()
+                failed.append(name)
+    sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)
 
 
 if __name__ == "__main__":

@@ -16,9 +16,8 @@ from fewshift.episodes.plan import EpisodeSettings
 from fewshift.features.extraction import Extractor
 from fewshift.jobs import QUIET
 from fewshift.models.spec import ModelSpec
-from fewshift.parallel import map_ahead
 from fewshift.training.augmentation import PixelLoader
-from fewshift.training.episodic import frozen_stage, validation_score
+from fewshift.training.episodic import episode_rows, frozen_stage, validation_score
 from fewshift.training.pretraining import Classifier, label_stage
 from fewshift.training.recipes import fitted_method
 from fewshift.training.stage import Stepper
@@ -27,7 +26,7 @@ from fewshift.training.task import prepare_task
 
 def take_steps(stage):
     stepper = Stepper(stage)
-    for step, batch in enumerate(map_ahead(stage.load, range(stage.steps))):
+    for step, batch in enumerate(stage.batches()):
         stepper.step(step, batch)
 
 
@@ -77,22 +76,25 @@ def heads(data):
         extractor = Extractor.open(task.backbone, DEVICE, QUIET)
         first, source = fitted_method(task, extractor, task.vocabulary(QUIET), QUIET)
         theirs, own = copy.deepcopy(first).train(), copy.deepcopy(first)
-        stage = frozen_stage(task, own, source)
-        take_steps(replace(frozen_stage(task, first, source), steps=3))
+        stage = frozen_stage(task, own, source, QUIET)
+        take_steps(replace(frozen_stage(task, first, source, QUIET), steps=3))
 
         def usual(method=theirs, task=task, source=source, stage=stage, literal=literal):
             rate = task.optimisation.learning_rate
             optimizer = torch.optim.AdamW(method.parameters(), lr=rate, weight_decay=0)
-            for step in range(stage.steps):
-                examples = method.prepared(source.vocabulary.examples(*stage.load(step)))
+            for rows in episode_rows(task, stage.steps):
+                examples = method.prepared(source.examples(rows))
                 loss = literal(method, examples, task.plan)
                 optimizer.zero_grad()
                 loss.backward()
                 optimizer.step()
                 loss.item()
 
+        def ours(task=task, method=own, source=source):
+            take_steps(frozen_stage(task, method, source, QUIET))
+
         title = f"{stage.steps} training steps of {first.title} against the literal ones"
-        figures.append(side_by_side(title, 3, usual, lambda stage=stage: take_steps(stage), 1))
+        figures.append(side_by_side(title, 3, usual, ours, 1))
         slow, fast = (validation_score(one.eval(), source, task, QUIET) for one in (theirs, own))
         figures.append(
             Figure("  validation score lost", slow - fast, "<= 0.3", f"{slow:.2f}, {fast:.2f}")

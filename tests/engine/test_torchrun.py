@@ -8,6 +8,7 @@ import threading
 
 import numpy as np
 import pytest
+import torch
 from safetensors.numpy import load_file
 
 import fewshift
@@ -17,15 +18,21 @@ from fewshift.storage import live
 from helpers import Watcher
 
 # oneDNN without bf16 leaves fp32, in which the two agree closely enough to show a real fault.
-EXACT = {"ONEDNN_MAX_CPU_ISA": "AVX2", "OMP_NUM_THREADS": "1"}
-TORCHRUN = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--standalone"]
+EXACT = {"ONEDNN_MAX_CPU_ISA": "AVX2", "OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
+TORCHRUN = [
+    "-m",
+    "torch.distributed.run",
+    "--nproc-per-node=2",
+    "--standalone",
+    "--local-addr=127.0.0.1",
+]
 SHORT = "image_size=32 batch_size=35 pretrain_epochs=1 episode_epochs=1 episodes_per_epoch=2"
 
 
-def command(launcher, home, *arguments):
+def command(launcher, home, *arguments, environment=EXACT):
     done = subprocess.run(
         [sys.executable, *launcher, "-m", "fewshift", *map(str, arguments), "--json"],
-        env=os.environ | EXACT | {"FEWSHIFT_HOME": str(home)},
+        env=os.environ | environment | {"FEWSHIFT_HOME": str(home)},
         capture_output=True,
         text=True,
         timeout=240,
@@ -40,7 +47,7 @@ def test_two_processes_train_and_extract_as_one_does(shapes_folder, tmp_path, ex
     settings = [f"--set={pair}" for pair in f"{SHORT} {extra}".split()]
     train = ["train", shapes_folder, "--method=protonet", "--recipe=paper", "--backbone=conv4"]
     losses, weights, features = [], [], []
-    for name, launcher in (("one", []), ("two", [*TORCHRUN, "--local-addr=127.0.0.1"])):
+    for name, launcher in (("one", []), ("two", TORCHRUN)):
         home, run = tmp_path / f"{name}-home", tmp_path / name
         losses.append(command(launcher, home, *train, *settings, "--out", run)["losses"])
         weights.append(load_file(run / "backbone.safetensors"))
@@ -55,6 +62,19 @@ def test_two_processes_train_and_extract_as_one_does(shapes_folder, tmp_path, ex
         assert np.linalg.norm(weights[1][name] - alone) <= 0.02 * np.linalg.norm(alone) + 0.01, name
     if features:
         np.testing.assert_allclose(*features, atol=0.01)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+@pytest.mark.parametrize("processes", [1, 2])
+def test_processes_on_a_gpu_have_the_losses_of_one(shapes_folder, tmp_path, processes):
+    train = ["train", shapes_folder, "--method=protonet", "--recipe=paper", "--backbone=conv4"]
+    train += [f"--set={pair}" for pair in SHORT.split()]
+    launchers = ([], [*TORCHRUN, f"--nproc-per-node={processes}"])
+    losses = [
+        command(launcher, tmp_path / str(len(launcher)), *train, environment={})["losses"]
+        for launcher in launchers
+    ]
+    np.testing.assert_allclose(*losses, rtol=0.1)
 
 
 def test_a_training_is_followed_from_elsewhere_to_its_run(shapes, tmp_path):

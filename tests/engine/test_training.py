@@ -155,7 +155,7 @@ def test_the_demo_trains_and_shows_attribute_shift_with_no_download():
 def test_a_diverging_loss_ends_in_a_clear_message(shapes, monkeypatch):
     from fewshift.methods.mcd import MCD
 
-    monkeypatch.setattr(MCD, "losses", lambda *_: {"class": torch.tensor(torch.nan)})
+    monkeypatch.setattr(MCD, "losses", lambda self, _: {"class": self.norm.bias.sum() * torch.nan})
     with pytest.raises(FewshiftError, match="Lower the learning rate"):
         fewshift.train(shapes, settings=SHORT)
 

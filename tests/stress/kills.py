@@ -186,6 +186,7 @@ def trials(job, root, rng):
 
 
 def main():
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""  # CUDA does not survive a fork.
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)

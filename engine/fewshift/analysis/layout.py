@@ -1,5 +1,6 @@
 """t-SNE layouts, and placing a few new points in one that already exists."""
 
+import time
 from collections.abc import Callable
 
 import numpy as np
@@ -13,8 +14,12 @@ Points = NDArray[np.float32]
 _MOST_FOR_ONE_GO = 300
 """scikit-learn lays this many out within a second, but can neither report nor be stopped."""
 _COMPONENTS = 50
-_EARLY_STEPS, _LATE_STEPS = 125, 250
-_STEPS_PER_REPORT = 5
+_EARLY_STEPS, _LATE_STEPS = 75, 300
+_STEPS_PER_REPORT = 15
+_PERPLEXITY = 20
+_MOST_FOR_EXACT_NEIGHBOURS = 20_000
+"""The search is quadratic, so larger maps search among fewer components."""
+_SECONDS_PER_PREVIEW = 0.2
 _NEIGHBOURS = 4
 _SAME = 1e-3
 """As a share of the vectors' spread."""
@@ -44,7 +49,8 @@ def _tsne(vectors: Points, context: JobContext, preview: Callable[[Points], None
         return np.column_stack([np.arange(count), np.zeros(count)]).astype(np.float32)
     reduced = PCA(min(_COMPONENTS, *vectors.shape), random_state=0).fit_transform(vectors)
     if count > _MOST_FOR_ONE_GO:
-        return _progressive_tsne(reduced, context, preview)
+        searched = vectors if count <= _MOST_FOR_EXACT_NEIGHBOURS else reduced
+        return _progressive_tsne(searched, reduced[:, :2], context, preview)
     from sklearn.manifold import TSNE
 
     # The usual least rate of 50 flings the points of a small map apart.
@@ -55,26 +61,30 @@ def _tsne(vectors: Points, context: JobContext, preview: Callable[[Points], None
 
 
 def _progressive_tsne(
-    vectors: Points, context: JobContext, preview: Callable[[Points], None]
+    vectors: Points, start: Points, context: JobContext, preview: Callable[[Points], None]
 ) -> Points:
     from openTSNE import TSNEEmbedding, affinity, initialization, nearest_neighbors
 
-    layout = initialization.rescale(np.ascontiguousarray(vectors[:, :2], np.float64))
+    layout = initialization.rescale(np.ascontiguousarray(start, np.float64))
     preview(layout.astype(np.float32))
-    index = nearest_neighbors.PrecomputedNeighbors(*_nearest(vectors, 90, context))
+    index = nearest_neighbors.PrecomputedNeighbors(*_nearest(vectors, 3 * _PERPLEXITY, context))
     embedding = TSNEEmbedding(
         layout,
-        affinity.PerplexityBasedNN(perplexity=30, knn_index=index),
-        negative_gradient_method="fft" if len(vectors) > 5000 else "bh",
+        affinity.PerplexityBasedNN(perplexity=_PERPLEXITY, knn_index=index),
+        negative_gradient_method="fft" if len(vectors) > 3000 else "bh",
+        # A coarser grid than the usual one keeps as many neighbours in under half the time.
+        n_interpolation_points=2,
+        min_num_intervals=20,
         random_state=0,
         n_jobs=-1,
     )
-    total = _EARLY_STEPS + _LATE_STEPS
+    total, shown_at = _EARLY_STEPS + _LATE_STEPS, 0.0
     for done in range(0, total, _STEPS_PER_REPORT):
         context.progress(_STAGE, done, total)
         exaggeration = 12 if done < _EARLY_STEPS else 1
         embedding.optimize(_STEPS_PER_REPORT, exaggeration=exaggeration, inplace=True)
-        if done % (5 * _STEPS_PER_REPORT) == 0:
+        if time.monotonic() - shown_at > _SECONDS_PER_PREVIEW:
+            shown_at = time.monotonic()
             preview(np.array(embedding, np.float32))
     return np.array(embedding, np.float32)
 

@@ -18,6 +18,7 @@ from fewshift.models.classify import predictions_of
 from fewshift.models.encoded import EncodedEpisode, TooFewClasses, encode_episode
 from fewshift.models.model import Model
 from fewshift.models.scoring import query_codes
+from fewshift.models.source import stored_maps
 
 KINDS = ("photo", "support", "query", "prototype", "generated")
 MOST_PHOTOS = 50_000
@@ -143,11 +144,11 @@ def _dataset_points(
 ) -> Map:
     paths = [dataset.paths[row] for row in rows]
     require_unchanged(paths, dataset.digests[rows].tolist(), context)
-    source = model.source(dataset, rows[:0], rows, context, preload=False)
+    maps = stored_maps(model.extractor, dataset, rows, whole=model.needs.maps, context=context)
     vectors = []
     for start in range(0, len(rows), 256):
         context.progress("Encoding photos", start, len(rows))
-        codes = query_codes(model.method, source, rows[start : start + 256], context)
+        codes = query_codes(model.method, maps, rows[start : start + 256], context)
         vectors.append(model.method.points(codes).cpu())
     points = _points([*map(dataset.photo, rows)], "photo", torch.cat(vectors))
     if evaluation is not None and evaluation.episodes.plan.dataset is dataset:

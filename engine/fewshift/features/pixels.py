@@ -36,6 +36,12 @@ def read_pixels(photos: Sequence[KnownPhoto], backbone: Backbone) -> Pixels:
     return np.stack([np.asarray(square)[centre, centre] for square in squares])
 
 
+def read_whole(photos: Sequence[KnownPhoto], least_side: int) -> list[Pixels]:
+    """Each in its own shape, and reduced by a whole factor if it is large."""
+    images = (read_unchanged(path, digest, least_side) for path, digest in photos)
+    return [np.array(image.reduce(max(1, min(image.size) // least_side))) for image in images]
+
+
 def pixel_batches(
     photos: Sequence[KnownPhoto], backbone: Backbone, device: "torch.device"
 ) -> Iterator[tuple[Sequence[KnownPhoto], Pixels]]:

@@ -6,7 +6,6 @@ from typing import ClassVar, Self
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from fewshift.devices import mixed_precision
 from fewshift.heads.classifiers import DISTANCE_CONFIDENCE, classifier_evidence, fit_classifier
@@ -80,8 +79,9 @@ class Generator(Method):
     shots_exponent = 0.05
     smallest_map = 3
     schedule = "tffcn"
+    is_replayable = True
     params: GeneratorParams
-    values_in_cache: ClassVar[int] = 2**18
+    values_in_cache: ClassVar[int] = 2**20
     noise_shape: tuple[int, ...]
     low: Tensor
     span: Tensor
@@ -125,6 +125,13 @@ class Generator(Method):
         """
         raise NotImplementedError
 
+    def banked(self, shaped_noise: Tensor) -> Tensor:
+        """The noise in whatever form makes `sample_banked` cheapest."""
+        return shaped_noise
+
+    def sample_banked(self, conditions: Tensor, skips: Tensor, banked: Tensor) -> Tensor:
+        return self.sample(conditions, skips, banked)
+
     def fit(self, base: BaseClasses) -> None:
         super().fit(base)
         if self.params.rescale:
@@ -161,7 +168,9 @@ class Generator(Method):
                     rows = slice(first, first + classes)
                     blocks = outputs[rows].split(maps_at_once, 1)
                     for bank, block in zip(banks, blocks, strict=True):
-                        block[:] = self.sample(*(part[rows] for part in parts), bank).sum((2, 3))
+                        block[:] = self.sample_banked(*(part[rows] for part in parts), bank).sum(
+                            (2, 3)
+                        )
         return torch.addcmul(self.low, vectors, self.span / self.shape.side**2)
 
     def encode_supports(self, supports: Examples) -> Tensor:
@@ -185,12 +194,17 @@ class Generator(Method):
 
     def losses(self, episode: TrainingEpisode) -> dict[str, Tensor]:
         """Equation 2 of the TFFCN paper, as a mean over elements."""
-        query_members = functional.one_hot(episode.targets, len(episode.members)).T
-        with torch.autocast(episode.members.device.type, enabled=False):
-            target = source = class_means(
-                torch.cat([episode.supports.maps, episode.queries.maps])[None],
-                torch.cat([episode.members, query_members], 1),
-            )[0]
+        members, ways = (
+            episode.members,
+            torch.arange(len(episode.members), device=episode.targets.device),
+        )
+        query_members = (ways[:, None] == episode.targets).float()
+        with torch.autocast(members.device.type, enabled=False):
+            sums = members @ episode.supports.maps.flatten(
+                1
+            ) + query_members @ episode.queries.maps.flatten(1)
+            counts = members.sum(1) + query_members.sum(1)
+            target = source = (sums / counts[:, None]).view(-1, *episode.supports.maps.shape[1:])
             if self.params.residual:
                 source = class_means(episode.supports.maps[None], episode.members)[0]
         # One draw serves every class. The loss is a sum over classes, so its expectation holds.
@@ -243,5 +257,5 @@ class Generator(Method):
             noise = torch.randn(self.params.generated, *self.noise_shape, generator=generator)
             parts = (noise.to(self.low.device) * self.params.noise).split(100)
             bank = torch.cat([self.shape_noise(part) for part in parts]).detach()
-            self._bank = bank.permute(0, 2, 3, 1).contiguous()
+            self._bank = self.banked(bank.permute(0, 2, 3, 1).contiguous())
         return self._bank

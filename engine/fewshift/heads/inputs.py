@@ -48,6 +48,10 @@ class Examples:
     """``[n, word_width]``; meaningless where ``has_attribute`` is false."""
     has_attribute: Tensor
 
+    @property
+    def tensors(self) -> tuple[Tensor, ...]:
+        return self.maps, self.class_words, self.attribute_words, self.has_attribute
+
     def __getitem__(self, rows: slice) -> Self:
         return replace(self, **{name: tensor[rows] for name, tensor in vars(self).items()})
 

@@ -56,6 +56,8 @@ class Method(nn.Module):
     gradient_limit: ClassVar[float | None] = None
     reads_every_support: ClassVar[bool] = False
     """Whether `score` holds values per query and support, not per query and class."""
+    is_replayable: ClassVar[bool] = False
+    """Whether `losses` runs the same kernels every time and reads no value on the CPU."""
     confidence_scale: Tensor
 
     def __init__(self, params: MethodParams, shape: Shape) -> None:

@@ -11,7 +11,9 @@ from fewshift.heads.metric import pool
 
 def within_class_covariance(vectors: Tensor, class_ids: Tensor) -> Tensor:
     _, owners, counts = class_ids.unique(return_inverse=True, return_counts=True)
-    sums = vectors.new_zeros(len(counts), vectors.shape[1]).index_add_(0, owners, vectors)
+    # On the CPU, because a GPU adds in an order that changes from run to run.
+    sums = torch.zeros(len(counts), vectors.shape[1]).index_add_(0, owners.cpu(), vectors.cpu())
+    sums = sums.to(vectors.device)
     residuals = vectors - (sums / counts[:, None])[owners]
     covariance: Tensor = residuals.T @ residuals / len(vectors)
     return covariance

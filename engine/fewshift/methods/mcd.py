@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from fewshift.devices import lowered
 from fewshift.heads.inputs import Examples, Needs, Shape, TrainingEpisode
 from fewshift.heads.method import Method
 from fewshift.heads.metric import Metric, class_means, pool
@@ -44,14 +45,14 @@ class McdParams(SemanticParams):
 
 @dataclass(frozen=True)
 class Decoupled:
-    """One word's view of each photo: equation 5 for a class, or 6 for an attribute."""
+    """Each word's view of a photo: equation 5 for a class, or 6 for an attribute."""
 
     features: Tensor
-    """``[n, channels]``"""
+    """``[n, words, channels]``"""
     attention: Tensor
-    """``[n, positions]``"""
+    """``[n, words, positions]``"""
     gate: Tensor
-    """``[n, 1]``: the share that comes from the photo rather than the word."""
+    """``[n, words, 1]``: the share that comes from the photo rather than the word."""
 
 
 @register
@@ -67,6 +68,7 @@ class MCD(Method):
     summary = "Uses class and attribute words to separate an object from its attribute."
     Params = McdParams
     paper_optimizer = "sgd"
+    is_replayable = True
     params: McdParams
 
     def __init__(self, params: McdParams, shape: Shape) -> None:
@@ -98,28 +100,27 @@ class MCD(Method):
         return {"learning_rate": 1e-4, "weight_decay": 1e-3, "gamma": 0.4 if shots == 1 else 0.3}
 
     def decouple(self, words: Tensor, maps: Tensor) -> Decoupled:
-        """Equations 1 to 6."""
+        """Equations 1 to 6, for ``[n, words, width]``."""
         semantic = self.g(words)
-        attended, attention = self._attend(semantic[:, None], maps.flatten(1, 2))
+        attended, attention = self._attend(semantic, maps.flatten(1, 2))
         share = self.h(semantic)
-        return Decoupled(share * attended[:, 0] + (1 - share) * semantic, attention[:, 0], share)
+        return Decoupled(share * attended + (1 - share) * semantic, attention, share)
 
-    def reconstruct(self, class_features: Tensor, supports: Examples) -> Tensor:
-        """Equation 12. A photo with no attribute is its class features alone."""
-        attribute_features = self.decouple(supports.attribute_words, supports.maps).features
-        share = self.h(attribute_features) * supports.has_attribute[:, None]
-        rebuilt: Tensor = share * attribute_features + (1 - share) * class_features
-        return rebuilt
+    def reconstruct(self, supports: Examples) -> tuple[Tensor, Tensor]:
+        """The class features, and equation 12. A photo with no attribute is the first alone."""
+        words = torch.stack([supports.class_words, supports.attribute_words], 1)
+        classes, attributes = self.decouple(words, supports.maps).features.unbind(1)
+        share = self.h(attributes) * supports.has_attribute[:, None]
+        return classes, share * attributes + (1 - share) * classes
 
     def encode_supports(self, supports: Examples) -> Tensor:
-        features = self.decouple(supports.class_words, supports.maps).features
-        return (
-            self.reconstruct(features, supports) if self.params.ablation == "scf_saf" else features
-        )
+        if self.params.ablation == "scf_saf":
+            return self.reconstruct(supports)[1]
+        return self.decouple(supports.class_words[:, None], supports.maps).features[:, 0]
 
     def encode_queries(self, maps: Tensor) -> Tensor:
         """Equations 7 to 11, then pooling."""
-        positions = maps.flatten(1, 2)
+        positions = lowered(maps.flatten(1, 2))
         decoupled: Tensor = self.norm(positions + self._attend(positions, positions)[0])
         return decoupled.mean(1)
 
@@ -130,33 +131,34 @@ class MCD(Method):
 
     def losses(self, episode: TrainingEpisode) -> dict[str, Tensor]:
         """Equations 13, 14, 17 and 18."""
-        supports = episode.supports
-        features = self.encode_supports(supports)
+        supports, counted = episode.supports, episode.supports.has_attribute
+        if self.params.ablation != "none":
+            return super().losses(episode)
+        features, rebuilt = self.reconstruct(supports)
+        errors = (rebuilt - pool(supports.maps)).square().mean(1)
+        mean_error = (errors * counted).sum() / counted.sum().clamp_min(1)
         logits = self.episode_logits(episode, features)
-        terms = {"class": functional.cross_entropy(logits, episode.targets)}
-        if self.params.ablation == "none":
-            errors = (self.reconstruct(features, supports) - pool(supports.maps)).square().mean(1)
-            counted = supports.has_attribute
-            mean_error = (errors * counted).sum() / counted.sum().clamp_min(1)
-            terms["reconstruction"] = self.params.gamma * mean_error
-        return terms
+        return {
+            "class": functional.cross_entropy(logits, episode.targets),
+            "reconstruction": self.params.gamma * mean_error,
+        }
 
     def word_attention(self, supports: Examples) -> dict[str, tuple[Tensor, Tensor]]:
-        words = {"class": supports.class_words, "attribute": supports.attribute_words}
-        views = {kind: self.decouple(vectors, supports.maps) for kind, vectors in words.items()}
-        grid = supports.maps.shape[:3]
-        return {kind: (view.attention.view(grid), view.gate[:, 0]) for kind, view in views.items()}
+        words = torch.stack([supports.class_words, supports.attribute_words], 1)
+        views = self.decouple(words, supports.maps)
+        attention = views.attention.unflatten(2, supports.maps.shape[1:3])
+        kinds = enumerate(("class", "attribute"))
+        return {kind: (attention[:, index], views.gate[:, index, 0]) for index, kind in kinds}
 
     def _attend(self, askers: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
-        """Equation 4, grouped so that the map itself is never projected.
+        """Equation 4, grouped in the cheaper way for a few words or for a whole map.
 
         ``(X Wq)(F Wk)ᵀ = (X Wq Wkᵀ) Fᵀ`` and ``A (F Wv) = (A F) Wv``.
         """
-        matrices = [askers.flatten(0, 1), self.w_query.weight.T, self.w_key.weight]
-        if len(matrices[0]) > self.shape.channels:
-            probes = matrices[0] @ (matrices[1] @ matrices[2])
-        else:
-            probes = (matrices[0] @ matrices[1]) @ matrices[2]
-        logits = probes.view(askers.shape) @ positions.mT / math.sqrt(self.shape.channels)
-        attention = torch.softmax(logits, -1)
+        query, key, width = self.w_query.weight, self.w_key.weight, self.shape.channels
+        is_many = len(askers) * askers.shape[1] > width
+        probes = askers @ (query.T @ key) if is_many else self.w_query(askers) @ key
+        attention = torch.softmax(probes @ positions.mT / math.sqrt(width), -1)
+        if is_many:
+            return attention @ self.w_value(positions), attention
         return self.w_value(attention @ positions), attention

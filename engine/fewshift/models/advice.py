@@ -14,7 +14,7 @@ from fewshift.data.dataset import Dataset, Ids, Photo
 from fewshift.episodes.episode import Episode
 from fewshift.errors import FewshiftError
 from fewshift.jobs import QUIET, JobContext
-from fewshift.models.encoded import encode_episode, photo_table
+from fewshift.models.encoded import encode_episode, photo_table, support_source
 from fewshift.models.model import Model
 from fewshift.models.scoring import score_codes, support_codes
 
@@ -156,7 +156,7 @@ class _Trial:
         """Encode some judges as supports, and return their positions among the codes."""
         table = photo_table([self.judges[index] for index in judges.tolist()], self.digests[judges])
         rows = np.arange(len(judges))
-        source = self._model.source(table, rows, rows[:0], self._context)
+        source = support_source(self._model, table, self._context)
         codes = support_codes(self._model.method, source, rows, self._context)
         self._codes = torch.cat([self._codes[: len(self.supports)], codes])
         return len(self.supports) + rows

@@ -19,7 +19,7 @@ from fewshift.heads.inputs import membership
 from fewshift.jobs import JobContext
 from fewshift.models.model import Model
 from fewshift.models.scoring import Scores, query_codes, score_codes, support_codes
-from fewshift.models.source import Source
+from fewshift.models.source import Maps, Source, stored_maps
 from fewshift.models.verdict import DEFAULT_STRICTNESS, Judge, Verdicts
 
 _MOST_CACHED_BYTES = 2**28
@@ -68,16 +68,12 @@ class EncodedEpisode:
         queries, digests, skipped = _readable(photos, context)
         if not queries:
             return replace(self, skipped=self.skipped + skipped)
-        table, rows = (
-            photo_table([Photo(q.path) for q in queries], digests),
-            np.arange(len(queries)),
-        )
-        source = self.model.source(table, rows[:0], rows, context, preload=False)
+        table = photo_table([Photo(query.path) for query in queries], digests)
         return replace(
             self,
             queries=queries,
             query_table=table,
-            query_codes=_remembered_codes(self.model, source, digests, context),
+            query_codes=_remembered_codes(self.model, table, context),
             query_pooled=_pooled(self.model, table, context),
             skipped=self.skipped + skipped,
         )
@@ -117,10 +113,8 @@ def encode_episode(model: Model, episode: Episode, context: JobContext) -> Encod
     if len(counts) < 2:
         raise TooFewClasses
     table, rows = photo_table(supports, digests), np.arange(len(supports))
-    source, pooled = (
-        model.source(table, rows, rows[:0], context, preload=False),
-        _pooled(model, table, context),
-    )
+    source = support_source(model, table, context)
+    pooled = _pooled(model, table, context)
     return EncodedEpisode(
         model=model,
         classes=tuple(counts),
@@ -132,7 +126,8 @@ def encode_episode(model: Model, episode: Episode, context: JobContext) -> Encod
         support_pooled=pooled,
         queries=(),
         query_table=photo_table([], digests[:0]),
-        query_codes=_remembered_codes(model, source, digests[:1], context)[:0],
+        # None yet, but of the shape that this method gives them.
+        query_codes=_remembered_codes(model, photo_table(supports[:1], digests[:1]), context)[:0],
         query_pooled=pooled[:0],
         skipped=skipped,
     ).with_queries(episode.queries, context)
@@ -149,6 +144,16 @@ def _readable(
         np.array([*compress(checked, readable)], np.int64),
         skipped,
     )
+
+
+def support_source(model: Model, table: Dataset, context: JobContext) -> Source:
+    vocabulary = model.vocabulary(table, np.arange(len(table)), context)
+    return Source(_maps(model, table, context), vocabulary)
+
+
+def _maps(model: Model, table: Dataset, context: JobContext) -> Maps:
+    rows = np.arange(len(table))
+    return stored_maps(model.extractor, table, rows, whole=model.needs.maps, context=context)
 
 
 def _pooled(model: Model, table: Dataset, context: JobContext) -> Tensor:
@@ -175,12 +180,12 @@ def photo_table(photos: Sequence[Photo], digests: Ids) -> Dataset:
     )
 
 
-def _remembered_codes(model: Model, source: Source, digests: Ids, context: JobContext) -> Tensor:
-    keys = digests.tolist()
+def _remembered_codes(model: Model, table: Dataset, context: JobContext) -> Tensor:
+    keys = table.digests.tolist()
     cache = model.query_codes
     codes = {key: code for key in keys if (code := cache.get(key)) is not None}
     if missing := [position for position, key in enumerate(keys) if key not in codes]:
-        fresh = query_codes(model.method, source, np.array(missing), context)
+        fresh = query_codes(model.method, _maps(model, table, context), np.array(missing), context)
         codes |= zip((keys[position] for position in missing), fresh, strict=True)
         if (len(cache) + len(fresh)) * fresh[0].nbytes > _MOST_CACHED_BYTES:
             cache.clear()

@@ -17,6 +17,7 @@ from fewshift.episodes.sampler import sample_episodes
 from fewshift.jobs import QUIET, JobContext
 from fewshift.models.model import Model
 from fewshift.models.scoring import score_episodes
+from fewshift.models.source import Source, cached_maps
 from fewshift.storage.versioned import package_versions
 
 
@@ -54,7 +55,10 @@ def evaluate_model(model: Model, plan: EpisodePlan, context: JobContext = QUIET)
     started = time.perf_counter()
     episodes = sample_episodes(plan)
     sampled = time.perf_counter()
-    source = model.source(plan.dataset, episodes.supports, episodes.queries, context)
+    vocabulary = model.vocabulary(plan.dataset, episodes.supports, context)
+    rows = np.concatenate([episodes.supports, episodes.queries], 2)
+    maps = cached_maps(model.extractor, plan.dataset, rows, whole=model.needs.maps, context=context)
+    source = Source(maps, vocabulary)
     extracted = time.perf_counter()
     scores = score_episodes(model.method, source, episodes, context, "Scoring episodes")
     seconds = sampled - started + time.perf_counter() - extracted

@@ -102,7 +102,7 @@ def _left_out(
     encoded: EncodedEpisode, index: int, kept: np.ndarray, labels: np.ndarray, context: JobContext
 ) -> torch.Tensor:
     method, counts = encoded.model.method, np.bincount(labels[kept]).tolist()
-    query = query_codes(method, encoded.source, np.array([index]), context)
+    query = query_codes(method, encoded.source.maps, np.array([index]), context)
     logits = score_codes(
         method,
         encoded.support_codes,

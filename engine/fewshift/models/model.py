@@ -19,7 +19,7 @@ from fewshift.heads.inputs import Needs, Shape
 from fewshift.heads.method import Method
 from fewshift.jobs import QUIET, JobContext
 from fewshift.methods import method_class
-from fewshift.models.source import Source, cached_maps, look_up_words
+from fewshift.models.source import Vocabulary, look_up_words
 from fewshift.models.spec import DEFAULT_METHOD, ModelSpec
 from fewshift.storage.runs import WEIGHTS_FILE, Run, open_run
 from fewshift.words.lookup import Words
@@ -84,18 +84,11 @@ class Model:
             named = {name for name in named if not _PLACEHOLDER.fullmatch(name)}
         return renamed | named
 
-    def source(
-        self,
-        dataset: Dataset,
-        supports: Ids,
-        queries: Ids,
-        context: JobContext,
-        preload: bool = True,
-    ) -> Source:
-        """Features for both kinds of row, and words for the supports alone."""
+    def vocabulary(self, dataset: Dataset, supports: Ids, context: JobContext) -> Vocabulary:
+        """Words for the supports alone."""
         needs = self.needs
         by_tower = needs.text_tower and self.method.shape.text_tower
-        vocabulary = look_up_words(
+        return look_up_words(
             name_vectors if by_tower else self.words.vectors,
             dataset,
             class_rows=supports if by_tower or needs.class_words else None,
@@ -103,11 +96,6 @@ class Model:
             device=self.device,
             context=context,
         )
-        rows = np.concatenate([supports.ravel(), queries.ravel()])
-        maps = cached_maps(
-            self.extractor, dataset, rows, whole=needs.maps, context=context, preload=preload
-        )
-        return Source(maps, vocabulary)
 
 
 def needs_training(spec: ModelSpec) -> bool:

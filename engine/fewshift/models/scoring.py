@@ -13,7 +13,7 @@ from fewshift.errors import FewshiftError
 from fewshift.heads.inputs import membership
 from fewshift.heads.method import Method
 from fewshift.jobs import JobContext
-from fewshift.models.source import Source
+from fewshift.models.source import Maps, Source
 
 Scores = NDArray[np.float32]
 
@@ -39,10 +39,10 @@ def support_codes(method: Method, source: Source, rows: Ids, context: JobContext
     return _in_batches(method, encode, rows, context)
 
 
-def query_codes(method: Method, source: Source, rows: Ids, context: JobContext) -> Tensor:
+def query_codes(method: Method, maps: Maps, rows: Ids, context: JobContext) -> Tensor:
     """Queries bring only their maps: this is why no method can see a query's label."""
     return _in_batches(
-        method, lambda part: method.encode_queries(method.prepare(source.maps(part))), rows, context
+        method, lambda part: method.encode_queries(method.prepare(maps(part))), rows, context
     )
 
 
@@ -108,7 +108,7 @@ def score_episodes(
     )
     code_bytes = (
         support_codes(method, source, supports[0, :1], context).nbytes,
-        query_codes(method, source, queries[0, :1], context).nbytes,
+        query_codes(method, source.maps, queries[0, :1], context).nbytes,
     )
     done = 0
 
@@ -129,7 +129,7 @@ def score_episodes(
             support_codes(method, source, support_rows, context),
             support_positions,
             [shots] * ways,
-            query_codes(method, source, query_rows, context),
+            query_codes(method, source.maps, query_rows, context),
             query_positions,
             advance,
         )

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from fewshift.data.dataset import NONE, Dataset, Ids
 from fewshift.data.index import require_unchanged
+from fewshift.devices import memory_for_tables, sent
 from fewshift.features.extraction import Extractor
 from fewshift.heads.inputs import Examples
 from fewshift.jobs import JobContext
@@ -17,8 +18,7 @@ from fewshift.words.table import Vector
 Maps = Callable[[Ids], Tensor]
 """From rows to ``[n, side, side, channels]`` on the device."""
 
-_MOST_BYTES_IN_MEMORY = 2**30
-_ROWS_PER_READ = 256
+_BYTES_PER_READ = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class Vocabulary:
 
     def examples(self, rows: Ids, maps: Tensor) -> Examples:
         class_ids, attribute_ids = (
-            torch.from_numpy(ids[rows]).to(maps.device)
+            sent(ids[rows], maps.device)
             for ids in (self.dataset.class_ids, self.dataset.attribute_ids)
         )
         words = self.classes[class_ids], self.attributes[attribute_ids]
@@ -73,37 +73,45 @@ def look_up_words(
 
 
 def cached_maps(
-    extractor: Extractor,
-    dataset: Dataset,
-    rows: Ids,
-    *,
-    whole: bool,
-    context: JobContext,
-    preload: bool = True,
+    extractor: Extractor, dataset: Dataset, rows: Ids, *, whole: bool, context: JobContext
 ) -> Maps:
-    """Extract what is missing for ``rows``, and serve them from memory if they fit."""
+    """Check and extract ``rows``, and serve them from memory if they fit."""
     rows = np.unique(rows)
+    require_unchanged(*_photos(dataset, rows), context)
+    read = stored_maps(extractor, dataset, rows, whole=whole, context=context)
+    return in_memory(read, rows, torch.float16 if whole else torch.float32, context)
 
-    def photos(wanted: Ids) -> tuple[list[str], list[int]]:
-        return [dataset.paths[row] for row in wanted.tolist()], dataset.digests[wanted].tolist()
 
-    if preload:  # Otherwise the caller has just checked these photos.
-        require_unchanged(*photos(rows), context)
-    extractor.extract(*photos(rows), maps=whole, context=context)
+def stored_maps(
+    extractor: Extractor, dataset: Dataset, rows: Ids, *, whole: bool, context: JobContext
+) -> Maps:
+    """Extract what is missing for ``rows``, and read them from the store each time."""
+    extractor.extract(*_photos(dataset, rows), maps=whole, context=context)
 
     def read(wanted: Ids) -> Tensor:
-        return torch.from_numpy(extractor.features(*photos(wanted), maps=whole, context=context))
+        features = extractor.features(*_photos(dataset, wanted), maps=whole, context=context)
+        return torch.from_numpy(features).to(extractor.device).float()
 
-    first = read(rows[:1])[0] if preload else None
-    if first is None or first.nbytes * len(rows) > _MOST_BYTES_IN_MEMORY:
-        return lambda wanted: read(wanted).to(extractor.device).float()
-    table = first.new_empty(len(rows), *first.shape, device=extractor.device)
-    for start in range(0, len(rows), _ROWS_PER_READ):
+    return read
+
+
+def in_memory(read: Maps, rows: Ids, dtype: torch.dtype, context: JobContext) -> Maps:
+    """``read`` for sorted ``rows``, from a table if that fits."""
+    first = read(rows[:1])[0].to(dtype)
+    if first.nbytes * len(rows) > memory_for_tables(first.device):
+        return read
+    table = first.new_empty(len(rows), *first.shape)
+    step = max(1, _BYTES_PER_READ // first.nbytes)
+    for start in range(0, len(rows), step):
         context.check()
-        table[start : start + _ROWS_PER_READ] = read(rows[start : start + _ROWS_PER_READ])
+        table[start : start + step] = read(rows[start : start + step])
 
     def gather(wanted: Ids) -> Tensor:
-        positions = torch.from_numpy(np.searchsorted(rows, wanted)).to(table.device)
+        positions = sent(np.searchsorted(rows, wanted), table.device)
         return table.index_select(0, positions).float()
 
     return gather
+
+
+def _photos(dataset: Dataset, rows: Ids) -> tuple[list[str], list[int]]:
+    return [dataset.paths[row] for row in rows.tolist()], dataset.digests[rows].tolist()

@@ -2,55 +2,55 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
+from itertools import chain
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from PIL import Image
 from torch import Tensor
+from torch.nn import functional
 
 from fewshift.data.dataset import Dataset, Ids
-from fewshift.data.index import read_unchanged
-from fewshift.devices import mixed_precision
+from fewshift.devices import memory_for_tables, mixed_precision, sent
 from fewshift.features.backbones import Backbone
 from fewshift.features.backbones.networks import InFittingBatches, Network
-from fewshift.features.pixels import pixel_batches
+from fewshift.features.pixels import pixel_batches, read_whole
 from fewshift.jobs import JobContext
 from fewshift.models.source import Maps
+from fewshift.parallel import in_batches, is_worth_processes, map_ahead
 
 _JITTER = 0.4
 _LEAST_AREA = 0.08
 _LOG_ASPECT = math.log(4 / 3)
 CROP_DRAWS = 2 + 2 * 10
 """A corner, and ten tries of an area and a shape."""
-_LUMA = (0.299, 0.587, 0.114)
-_MOST_DECODED_BYTES = 2**30
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+LOADERS = 4
+_PHOTOS_PER_TASK = 8
 
 
 class PixelLoader:
-    """Decoded photos stay in memory while they fit, and jitter runs on whole batches."""
+    """Decoded photos stay on the device while they fit, and jitter runs on whole batches."""
 
     def __init__(self, dataset: Dataset, backbone: Backbone, device: torch.device) -> None:
         self._photos = list(zip(dataset.paths, dataset.digests.tolist(), strict=True))
         self._backbone, self._device = backbone, device
-        self._decoded: dict[int, Image.Image] = {}
-        self._decoded_bytes = 0
+        self._decoded: dict[int, Tensor] = {}
+        self._spare_bytes = memory_for_tables(device)
+        self._uses_processes = device.type != "cpu" and is_worth_processes(len(dataset))
 
     def augmented(self, rows: Ids, seed: Sequence[int], share: slice = slice(None)) -> Tensor:
         """``[n, size, size, 3]`` in 0..255 for a share of ``rows``, decided by ``seed`` alone."""
         draws = np.random.default_rng(seed).random((len(rows), 4 + CROP_DRAWS))[share]
-        images = [self._image(row) for row in rows[share].tolist()]
-        boxes = random_crops(np.array([image.size for image in images]), draws[:, 4:]).tolist()
-        size = self._backbone.size
-        crops = bytearray().join(
-            image.resize((size, size), Image.Resampling.BILINEAR, box).tobytes()
-            for image, box in zip(images, boxes, strict=True)
-        )
-        pixels = np.frombuffer(crops, np.uint8).reshape(len(images), size, size, 3)
-        flipped = draws[:, 0] < 0.5
-        pixels[flipped] = pixels[flipped, :, ::-1]
+        images = self._images(rows[share].tolist())
+        sizes = np.array([(image.shape[3], image.shape[2]) for image in images])
+        boxes = random_crops(sizes, draws[:, 4:]).tolist()
+        crops = torch.cat([self._crop(*pair) for pair in zip(images, boxes, strict=True)])
+        flipped = sent(draws[:, 0, None, None, None] < 0.5, self._device)
+        pixels = torch.where(flipped, crops.flip(3), crops).permute(0, 2, 3, 1).contiguous()
         factors = (1 + _JITTER * (2 * draws[:, 1:4].T - 1)).astype(np.float32)
-        return jitter(*(torch.from_numpy(part).to(self._device) for part in (pixels, factors)))
+        return jitter(pixels, sent(factors, self._device))
 
     def test_maps(self, network: Network, rows: Ids, context: JobContext) -> Maps:
         """The network's present maps of sorted ``rows``, without augmentation."""
@@ -63,15 +63,28 @@ class PixelLoader:
         table = torch.cat(parts)
         return lambda wanted: table[torch.from_numpy(np.searchsorted(rows, wanted))].float()
 
-    def _image(self, row: int) -> Image.Image:
-        image = self._decoded.get(row)
-        if image is None:
-            # Twice the size keeps most of the detail that a small crop needs.
-            image = read_unchanged(*self._photos[row], 2 * self._backbone.size)
-            if self._decoded_bytes < _MOST_DECODED_BYTES:
-                self._decoded[row] = image
-                self._decoded_bytes += 4 * image.width * image.height
-        return image
+    def _crop(self, image: Tensor, box: Sequence[int]) -> Tensor:
+        left, top, right, bottom = box
+        crop = image[:, :, top:bottom, left:right]
+        crop = crop if crop.is_cpu else crop.float()  # Only the CPU resizes bytes.
+        return functional.interpolate(crop, self._backbone.size, mode="bilinear", antialias=True)
+
+    def _images(self, rows: list[int]) -> list[Tensor]:
+        """``[1, 3, height, width]`` each, on the device."""
+        images = {row: self._decoded[row] for row in rows if row in self._decoded}
+        missing = [row for row in rows if row not in images]
+        # Twice the size keeps most of the detail that a small crop needs.
+        read = partial(read_whole, least_side=2 * self._backbone.size)
+        tasks = in_batches([self._photos[row] for row in missing], _PHOTOS_PER_TASK)
+        arrays = (
+            map_ahead(read, tasks, processes=True) if self._uses_processes else map(read, tasks)
+        )
+        for row, array in zip(missing, chain.from_iterable(arrays), strict=True):
+            images[row] = sent(array, self._device)[None].permute(0, 3, 1, 2)
+            if self._spare_bytes > 0:
+                self._decoded[row] = images[row]
+                self._spare_bytes -= array.nbytes
+        return [images[row] for row in rows]
 
 
 def random_crops(sizes: Ids, uniform: NDArray[np.float64]) -> Ids:
@@ -92,7 +105,7 @@ def random_crops(sizes: Ids, uniform: NDArray[np.float64]) -> Ids:
 def jitter(pixels: Tensor, factors: Tensor) -> Tensor:
     """Scale brightness, contrast and saturation, in that order, by ``[3, n]`` factors."""
     brightness, contrast, saturation = factors[..., None, None, None]
-    luma = factors.new_tensor(_LUMA)
+    luma = sent(_LUMA, factors.device)
     pixels = (pixels * brightness).clamp_(0, 255)
     grey = (pixels.flatten(0, 2) @ luma).view(len(pixels), -1).mean(1)[:, None, None, None]
     pixels = pixels.mul_(contrast).add_(grey * (1 - contrast)).clamp_(0, 255)

@@ -10,17 +10,18 @@ from torch.optim import SGD, Adam, AdamW, Optimizer
 
 from fewshift.analysis.results import Evaluation
 from fewshift.data.dataset import Ids
-from fewshift.devices import seeded
+from fewshift.devices import mixed_precision, seeded
 from fewshift.episodes.sampler import sample_episodes
 from fewshift.features.backbones.networks import Network
-from fewshift.heads.inputs import Shape, TrainingEpisode, membership
+from fewshift.heads.inputs import Examples, Shape, TrainingEpisode, membership
 from fewshift.heads.method import Method
+from fewshift.heads.whitening import Whitening
 from fewshift.jobs import JobContext
 from fewshift.models.scoring import score_episodes
-from fewshift.models.source import Source, Vocabulary
-from fewshift.training.augmentation import PixelLoader
+from fewshift.models.source import Maps, Source, Vocabulary, in_memory
+from fewshift.training.augmentation import LOADERS, PixelLoader
 from fewshift.training.sharing import joined, own_share
-from fewshift.training.stage import Stage
+from fewshift.training.stage import Batch, Stage
 from fewshift.training.task import Task
 
 _MOST_SHARPENING = 1.3
@@ -60,20 +61,24 @@ def calibrate(method: Method, source: Source, task: Task, context: JobContext) -
     )
 
 
-def frozen_stage(task: Task, method: Method, source: Source) -> Stage:
+def frozen_stage(task: Task, method: Method, source: Source, context: JobContext) -> Stage:
     """Train the method alone: the whole of Quick, and the last stage of TFFCN's recipe."""
     paper, settings = task.paper, task.optimisation
     steps = paper.episode_epochs * paper.episodes_per_epoch if paper else settings.steps
     optimizers = _head_optimizers(task, method)
     steps = steps if optimizers else 0
-    rows = _episode_rows(task, steps)
+    rows = episode_rows(task, steps)
+    maps = source.maps
+    if steps and isinstance(method.prepare, Whitening):  # It never changes, so once is enough.
+        maps = in_memory(_whitened(method, source), np.unique(rows), torch.float16, context)
+    prepare = nn.Identity() if maps is not source.maps else method.prepare
     return Stage(
         name=f"Training {method.title}",
         module=method,
         optimizers=optimizers,
         steps=steps,
-        load=lambda step: (rows[step], source.maps(rows[step])),
-        losses=_episode_losses(task, method, source.vocabulary, lambda maps: maps),
+        load=lambda step: source.vocabulary.examples(rows[step], maps(rows[step])).tensors,
+        losses=_episode_losses(task, method, prepare),
         validate=lambda context: validation_score(method, source, task, context),
         validate_every=paper.episodes_per_epoch
         if paper
@@ -83,7 +88,17 @@ def frozen_stage(task: Task, method: Method, source: Source) -> Stage:
         device=task.device,
         rate=_decay(task, 0.5),
         gradient_limit=method.gradient_limit,
+        is_replayable=method.is_replayable,
     )
+
+
+def _whitened(method: Method, source: Source) -> Maps:
+    def read(rows: Ids) -> Tensor:
+        maps = source.maps(rows)
+        with mixed_precision(maps.device):
+            return method.prepare.forward(maps)
+
+    return read
 
 
 def end_to_end_stage(
@@ -92,7 +107,15 @@ def end_to_end_stage(
     """Train method and backbone together, as the MCD paper does."""
     assert task.paper is not None
     steps = task.paper.episode_epochs * task.paper.episodes_per_epoch
-    rows = _episode_rows(task, steps)
+    rows = episode_rows(task, steps)
+
+    def load(step: int) -> Batch:
+        images = pixels.augmented(rows[step], (task.seed, 2, step), own_share())
+        return vocabulary.examples(rows[step], images).tensors
+
+    def encode(images: Tensor) -> Tensor:
+        maps: Tensor = method.prepare(joined(network(images), rows.shape[1]))
+        return maps
 
     def validate(context: JobContext) -> float:
         maps = pixels.test_maps(network, task.validation_rows, context)
@@ -102,17 +125,12 @@ def end_to_end_stage(
         name=f"Training {method.title}",
         module=nn.ModuleList([network, method]),
         optimizers=[
-            SGD(network.parameters(), lr=1e-4, momentum=0.9, weight_decay=1e-3),
+            SGD(network.parameters(), lr=1e-4, momentum=0.9, weight_decay=1e-3, fused=True),
             *_head_optimizers(task, method),
         ],
         steps=steps,
-        load=lambda step: (
-            rows[step],
-            pixels.augmented(rows[step], (task.seed, 2, step), own_share()),
-        ),
-        losses=_episode_losses(
-            task, method, vocabulary, lambda images: joined(network(images), rows.shape[1])
-        ),
+        load=load,
+        losses=_episode_losses(task, method, encode),
         validate=validate,
         validate_every=task.paper.episodes_per_epoch,
         keep_best=True,
@@ -120,11 +138,13 @@ def end_to_end_stage(
         device=task.device,
         rate=_decay(task, 0.1),
         gradient_limit=method.gradient_limit,
+        is_replayable=method.is_replayable,
+        loaders=LOADERS,
         is_shared=True,
     )
 
 
-def _episode_rows(task: Task, steps: int) -> Ids:
+def episode_rows(task: Task, steps: int) -> Ids:
     """``[steps, photos]``: each episode's supports, then its queries, class by class."""
     episodes = sample_episodes(replace(task.plan, episodes=max(1, steps)))
     parts = (episodes.supports, episodes.queries)
@@ -132,15 +152,15 @@ def _episode_rows(task: Task, steps: int) -> Ids:
 
 
 def _episode_losses(
-    task: Task, method: Method, vocabulary: Vocabulary, encode: Callable[[Tensor], Tensor]
-) -> Callable[[tuple[Ids, Tensor]], dict[str, Tensor]]:
+    task: Task, method: Method, encode: Callable[[Tensor], Tensor]
+) -> Callable[[Batch], dict[str, Tensor]]:
     plan = task.plan
     members = membership([plan.shots] * plan.ways, task.device)
     targets = torch.arange(plan.ways, device=task.device).repeat_interleave(plan.queries)
     count = plan.ways * plan.shots
 
-    def losses(batch: tuple[Ids, Tensor]) -> dict[str, Tensor]:
-        examples = method.prepared(vocabulary.examples(batch[0], encode(batch[1])))
+    def losses(batch: Batch) -> dict[str, Tensor]:
+        examples = Examples(encode(batch[0]), *batch[1:])
         return method.losses(TrainingEpisode(examples[:count], members, examples[count:], targets))
 
     return losses
@@ -152,7 +172,7 @@ def _head_optimizers(task: Task, method: Method) -> list[Optimizer]:
         return []
     rate, decay = task.optimisation.learning_rate, task.optimisation.weight_decay
     if task.paper and method.paper_optimizer == "sgd":
-        return [SGD(weights, lr=rate, momentum=0.9, weight_decay=decay)]
+        return [SGD(weights, lr=rate, momentum=0.9, weight_decay=decay, fused=True)]
     optimizer = Adam if task.paper else AdamW
     return [optimizer(weights, lr=rate, weight_decay=decay, fused=True)]
 

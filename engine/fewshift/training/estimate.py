@@ -53,7 +53,7 @@ def estimate_seconds(
         stage = end_to_end_stage(task, method, learner.network, pixels, vocabulary)
         return estimates | {stage.name: seconds(stage)}
     stand_in = Source(lambda rows: probe_maps[rows % len(probe)], vocabulary)
-    stage = frozen_stage(task, method, stand_in)
+    stage = frozen_stage(task, method, stand_in, context)
     return estimates | {stage.name: seconds(stage, 1) + len(task.train_rows) * per_photo}
 
 

@@ -9,17 +9,17 @@ from torch.nn import functional
 from torch.optim import SGD, Adam
 
 from fewshift.data.dataset import Ids
-from fewshift.devices import seeded
+from fewshift.devices import seeded, sent
 from fewshift.features.backbones.networks import Network, build_network
 from fewshift.heads.inputs import Shape
 from fewshift.heads.metric import pool
 from fewshift.jobs import JobContext
 from fewshift.methods.protonet import ProtoNet
 from fewshift.models.source import Source, Vocabulary
-from fewshift.training.augmentation import PixelLoader
+from fewshift.training.augmentation import LOADERS, PixelLoader
 from fewshift.training.episodic import validation_score
 from fewshift.training.sharing import joined, own_share
-from fewshift.training.stage import Stage
+from fewshift.training.stage import Batch, Stage
 from fewshift.training.task import Task
 
 _TEMPERATURE = 4.0
@@ -67,7 +67,7 @@ def label_stage(
     assert paper is not None
     stream = 0 if teacher is None else 1
     rows = task.train_rows
-    labels = torch.from_numpy(np.unique(task.dataset.class_ids[rows], return_inverse=True)[1])
+    labels = np.unique(task.dataset.class_ids[rows], return_inverse=True)[1]
     steps_per_epoch = max(1, len(rows) // paper.batch_size)
     epochs = paper.pretrain_epochs if teacher is None else paper.distill_epochs
     steps = epochs * steps_per_epoch
@@ -80,9 +80,9 @@ def label_stage(
         epoch, batch = divmod(step, steps_per_epoch)
         chosen = order(epoch)[batch * paper.batch_size : (batch + 1) * paper.batch_size]
         images = pixels.augmented(rows[chosen], (task.seed, stream, step), own_share())
-        return images, labels[chosen].to(task.device)
+        return images, sent(labels[chosen], task.device)
 
-    def losses(batch: tuple[Tensor, Tensor]) -> dict[str, Tensor]:
+    def losses(batch: Batch) -> dict[str, Tensor]:
         images, targets = batch
         logits = joined(learner(images), len(targets))
         if teacher is None:
@@ -118,5 +118,7 @@ def label_stage(
         seed=task.seed,
         device=task.device,
         rate=rate,
+        is_replayable=True,
+        loaders=LOADERS,
         is_shared=True,
     )

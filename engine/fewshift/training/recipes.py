@@ -113,7 +113,7 @@ def _train_on_frozen(
     context: JobContext,
 ) -> Trained:
     method, source = fitted_method(task, extractor, vocabulary, context)
-    record = run_stage(frozen_stage(task, method, source), Checkpoint(task.key()), context)
+    record = run_stage(frozen_stage(task, method, source, context), Checkpoint(task.key()), context)
     calibrate(method, source, task, context)
     return Trained(method, extractor, [*records, record])
 

@@ -8,7 +8,7 @@ import copy
 import math
 import time
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -24,11 +24,14 @@ from fewshift.jobs import CurvePoint, JobContext
 from fewshift.models.scoring import NotNumbers
 from fewshift.parallel import map_ahead
 from fewshift.training.checkpoints import Checkpoint, Record, restore
+from fewshift.training.replay import Replay
 from fewshift.training.sharing import data_parallel, shared_statistics
 
 _SECONDS_BETWEEN_CHECKPOINTS = 15.0
 _WORK_PER_CHECKPOINT = 30
 """A large model trains at least this many times as long as saving it takes."""
+
+Batch = Sequence[Tensor]
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +40,8 @@ class Stage:
     module: nn.Module
     optimizers: Sequence[Optimizer]
     steps: int
-    load: Callable[[int], Any]
-    """A step's batch. Runs ahead of training, on other threads."""
-    losses: Callable[[Any], dict[str, Tensor]]
+    load: Callable[[int], Batch]
+    losses: Callable[[Batch], dict[str, Tensor]]
     validate: Callable[[JobContext], float]
     validate_every: int
     keep_best: bool
@@ -49,8 +51,18 @@ class Stage:
     rate: Callable[[int], float] = lambda step: 1.0
     """The factor on the learning rate at a step."""
     gradient_limit: float | None = None
+    is_replayable: bool = False
+    """Whether `losses` meets the conditions of `Replay`."""
+    loaders: int = 0
+    """How many threads run `load` ahead of the steps."""
     is_shared: bool = False
     """Whether every process under torchrun runs this stage, each on its share of a batch."""
+
+    def batches(self, first_step: int = 0) -> Generator[Batch, None, None]:
+        steps = range(first_step, self.steps)
+        if not self.loaders:
+            return (self.load(step) for step in steps)
+        return map_ahead(self.load, steps, threads=self.loaders)
 
 
 class Stepper:
@@ -61,21 +73,25 @@ class Stepper:
         narrow = fast_dtype(stage.device) == torch.float16
         self.scaler = torch.GradScaler(stage.device.type, enabled=narrow)
         self.stateful: list[Any] = [stage.module, self.scaler, *stage.optimizers]
-
-    def step(self, step: int, batch: Any) -> dict[str, float]:
-        stage = self.stage
-        stage.module.train()
-        with (
-            seeded(stage.seed, zlib.crc32(stage.name.encode()), step),
-            mixed_precision(stage.device),
+        self._names: list[str] = []
+        self._gradients: Callable[[Batch], Tensor] = self._backward
+        if (
+            stage.is_replayable
+            and stage.device.type == "cuda"
+            and not narrow
+            and cluster.size() == 1
         ):
-            terms = self.losses(batch)
-        stacked = torch.stack([term.float() for term in terms.values()])
-        values = dict(zip(terms, stacked.tolist(), strict=True))
-        values["total"] = sum(values.values())
+            self._gradients = Replay(self._backward, stage.device)
+
+    def step(self, step: int, batch: Batch) -> dict[str, float]:
+        stage = self.stage
+        if not stage.module.training or not self._names:
+            stage.module.train()
+        with seeded(stage.seed, zlib.crc32(stage.name.encode()), step), _repeatable_kernels():
+            losses = self._gradients(batch).tolist()
+        values = dict(zip(self._names, losses, strict=True)) | {"total": sum(losses)}
         if not math.isfinite(values["total"]):
             return values
-        self.scaler.scale(stacked.sum()).backward()
         if stage.gradient_limit is not None:
             for optimizer in stage.optimizers:
                 self.scaler.unscale_(optimizer)
@@ -84,9 +100,26 @@ class Stepper:
             for group in optimizer.param_groups:
                 group["lr"] = optimizer.defaults["lr"] * stage.rate(step)
             self.scaler.step(optimizer)
-            optimizer.zero_grad()
         self.scaler.update()
         return values
+
+    def _backward(self, batch: Batch) -> Tensor:
+        self.stage.module.zero_grad()
+        with mixed_precision(self.stage.device):
+            terms = self.losses(batch)
+        self._names = list(terms)
+        stacked = torch.stack([term.float() for term in terms.values()])
+        self.scaler.scale(stacked.sum()).backward()
+        return stacked.detach()
+
+
+@contextmanager
+def _repeatable_kernels() -> Iterator[None]:
+    before, torch.backends.cudnn.deterministic = torch.backends.cudnn.deterministic, True
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.deterministic = before
 
 
 def run_stage(stage: Stage, checkpoint: Checkpoint, context: JobContext) -> Record:
@@ -115,7 +148,7 @@ def run_stage(stage: Stage, checkpoint: Checkpoint, context: JobContext) -> Reco
                 stage.module.load_state_dict(record.best_weights)
             record.finished, record.best_weights = True, {}
             checkpoint.save(record, [stage.module])
-    stage.module.eval()
+    stage.module.eval().zero_grad()
     return record
 
 
@@ -135,7 +168,7 @@ def _train(stepper: Stepper, record: Record, checkpoint: Checkpoint, context: Jo
     stage = stepper.stage
     clock = saved_at = time.monotonic()
     saving_took = 0.0
-    with closing(map_ahead(stage.load, range(record.step, stage.steps))) as batches:
+    with closing(stage.batches(record.step)) as batches:
         while True:
             context.progress(stage.name, record.step, stage.steps)
             due = record.step % stage.validate_every == 0 or record.step == stage.steps

@@ -74,13 +74,13 @@ def test_pickled_arrays_keep_their_pixels(tmp_path, labels, protocol):
     assert np.array_equal(read_image(dataset.paths[2]), pixels[2, 0])
 
 
-@pytest.mark.parametrize(("counts", "benchmark"), [([64, 16, 20], "cifar-fs"), ([60, 20, 20], "")])
-def test_cifar_fs_pickles_are_told_from_fc100(tmp_path, counts, benchmark):
+@pytest.mark.parametrize(("counts", "name"), [([64, 16, 20], "cifar-fs"), ([60, 20, 20], "")])
+def test_cifar_fs_pickles_are_told_from_fc100(tmp_path, counts, name):
     for split, count in zip(SPLITS, counts, strict=True):
         content = {"data": np.zeros((count, 2, 2, 3), "uint8"), "labels": list(range(count))}
         (tmp_path / f"{split}.pickle").write_bytes(pickle.dumps(content))
     dataset = load_dataset(tmp_path / "train.pickle")
-    assert (dataset.benchmark, class_counts(dataset)) == (benchmark, counts)
+    assert (dataset.benchmark, class_counts(dataset)) == (name, counts)
 
 
 class MakesFolder:

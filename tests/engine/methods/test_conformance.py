@@ -8,6 +8,7 @@ import fewshift
 from fewshift.heads.inputs import membership
 from fewshift.methods import method_class
 from fewshift.models.model import load_model
+from fewshift.models.source import Source, cached_maps
 from fewshift.models.spec import ModelSpec
 from helpers import build_method, logits_of, random_episode, random_examples
 
@@ -92,5 +93,8 @@ def test_a_saved_run_scores_as_it_did_in_training(name, shapes, tmp_path):
     run = fewshift.train(shapes, method=name, settings=short(name), out=tmp_path / "run")
     model = load_model(ModelSpec(run=str(run.path)))
     task = prepare_task(shapes, ModelSpec(name), EpisodeSettings())
-    source = model.source(shapes, task.validation.supports, task.validation.queries, QUIET)
+    maps = cached_maps(
+        model.extractor, shapes, task.validation_rows, whole=model.needs.maps, context=QUIET
+    )
+    source = Source(maps, model.vocabulary(shapes, task.validation.supports, QUIET))
     assert validation_score(model.method, source, task, QUIET) == run.validation_score
