@@ -5,10 +5,16 @@ only in the listener that they give the context.
 """
 
 import threading
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import TypeVar
 
 from fewshift.errors import Cancelled
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,15 @@ class Partial:
 Event = Progress | CurvePoint | Note | Partial
 
 
+_watched: ContextVar["JobContext | None"] = ContextVar("watched", default=None)
+
+
+def check_cancelled() -> None:
+    """For long work inside a method, which is given no context."""
+    if context := _watched.get():
+        context.check()
+
+
 class JobContext:
     """Passes a job's events to a listener, on the job's own thread."""
 
@@ -68,22 +83,47 @@ class JobContext:
         if self._listener is not None:
             self._listener(event)
 
+    @contextmanager
+    def watched(self) -> Iterator[None]:
+        """Let `check_cancelled` in this block answer for this job."""
+        token = _watched.set(self)
+        try:
+            yield
+        finally:
+            _watched.reset(token)
+
+    def wait_for(self, work: Callable[[], T]) -> T:
+        """Run ``work``, which cannot be interrupted, on a thread that Cancel does not wait for."""
+        pool = ThreadPoolExecutor(1)
+        future = pool.submit(work)
+        pool.shutdown(wait=False)
+        while not wait([future], timeout=0.1).done:
+            self.check()
+        return future.result()
+
     def also_telling(self, listener: Callable[[Event], None]) -> "JobContext":
-        """A context for part of this job, whose events reach ``listener`` first."""
-
-        def tell(event: Event) -> None:
-            listener(event)
-            self.report(event)
-
-        part = JobContext(tell)
-        part._cancelled, part.agreed_downloads = self._cancelled, self.agreed_downloads
-        return part
+        return _Tapped(self, listener)
 
     def progress(self, stage: str, done: int = 0, total: int = 0) -> None:
         self.report(Progress(stage, done, total))
 
     def note(self, text: str) -> None:
         self.report(Note(text))
+
+
+class _Tapped(JobContext):
+    """Part of a job, whose events reach one more listener first."""
+
+    def __init__(self, job: JobContext, listener: Callable[[Event], None]) -> None:
+        super().__init__()
+        self._job, self._tap, self.agreed_downloads = job, listener, job.agreed_downloads
+
+    def check(self) -> None:
+        self._job.check()
+
+    def report(self, event: Event) -> None:
+        self._tap(event)
+        self._job.report(event)
 
 
 class _Quiet(JobContext):

@@ -4,7 +4,7 @@ import numpy as np
 from PySide6.QtCore import Qt
 
 from fewshift.studies import STUDIES
-from fewshift_app.widgets.grid_model import DatasetRows
+from fewshift_app.widgets.grid_model import LazyPhotos
 from fewshift_app.widgets.theme import DARK, colours
 
 
@@ -31,7 +31,7 @@ def test_ambiguous_columns_are_asked_about(user, small_folder, tmp_path):
 
 def test_a_grid_scrolls_to_the_end_of_half_a_million_photos(user):
     grid = user.page("Data").grid
-    grid.set_photos(DatasetRows(user.workspace.data.dataset, np.arange(500_000) % 7))
+    grid.set_photos(LazyPhotos(np.arange(500_000) % 7, user.workspace.data.dataset.photo))
     user.settle()
     grid.scrollToBottom()
     user.click_photo(grid, 499_999)

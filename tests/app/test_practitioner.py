@@ -99,14 +99,14 @@ def test_from_an_empty_window_to_a_labelled_folder_a_restart_and_an_export(
 
 def test_the_keyboard_accepts_skips_rejects_names_a_class_and_undoes(owner, page):
     review, asked = owner.workspace.review, []
-    shown = owner.workspace.labelling.guesses.by_path[page.question.path].label
+    shown = owner.workspace.labelling.guesses[page.question.path].label
     for keys in ([Key.Key_Return], [Key.Key_Right], ["0"], ["van", Key.Key_Return]):
         asked.append(page.question.path)
         key(owner, *keys)
     assert review.current.answers == {asked[0]: shown, asked[2]: None, asked[3]: "van"}
     assert page.results.grid.photos[-1].path == asked[1]
     assert owner.supports == {"apple": 2, "car": 2, "cat": 2, "van": 1}
-    assert owner.workspace.labelling.guesses.by_path[asked[3]].label == "van"
+    assert owner.workspace.labelling.guesses[asked[3]].label == "van"
 
     owner.workspace.episode.rename_class("van", "lorry")
     assert review.current.answers[asked[3]] == "lorry"
@@ -118,7 +118,7 @@ def test_the_keyboard_accepts_skips_rejects_names_a_class_and_undoes(owner, page
 
 
 def test_an_audit_scores_the_predictions_as_they_were_drawn(owner, page):
-    before = owner.workspace.labelling.guesses.by_path
+    before = owner.workspace.labelling.guesses
     owner.press("Audit 18 random photos")
     right = 0
     for _ in range(4):

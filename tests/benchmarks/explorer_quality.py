@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from figures import Figure
 from PIL import ImageDraw
-from timing import Figure
 
 import fewshift
 from fewshift.data.dataset import Photo

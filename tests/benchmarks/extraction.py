@@ -8,10 +8,11 @@ import tempfile
 from pathlib import Path
 
 import torch
+from figures import Figure
 from generated import phone_photos
 from PIL import Image
 from safetensors.torch import load_file
-from timing import DEVICE, ON_GPU, Figure, empty_cache, seconds, side_by_side
+from timing import DEVICE, ON_GPU, empty_cache, seconds, side_by_side
 from torch.utils.data import DataLoader
 from torchvision import models, transforms
 

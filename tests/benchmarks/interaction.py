@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from timing import Figure
+from figures import Figure
 
 from fewshift.data.dataset import NONE
 from fewshift.data.images import read_image

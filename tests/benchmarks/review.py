@@ -3,11 +3,12 @@
 import random
 from statistics import mean
 
-from timing import Figure
+from figures import Figure
 
 from fewshift.data.dataset import Photo
 from fewshift.episodes.episode import Episode
 from fewshift.labelling.guesses import guess_labels
+from fewshift.labelling.paths import Paths
 from fewshift.labelling.review import Review, answer_photo, confirmed, review_queue
 from fewshift.models.model import load_model
 from fewshift.models.spec import ModelSpec
@@ -22,10 +23,10 @@ def photos_reviewed(model, truth, seed, at_random):
     shuffled = generator.sample(sorted(truth), len(truth))
     first = {truth[path]: path for path in shuffled}
     episode = Episode({name: (Photo(path, name),) for name, path in first.items()})
-    review = Review(photos=tuple(path for path in shuffled if path not in first.values()))
+    review = Review(photos=Paths(path for path in shuffled if path not in first.values()))
 
     def guess():
-        return guess_labels(model, episode, review.photos, DEFAULT_STRICTNESS, seen=truth)
+        return guess_labels(model, episode, review.photos, DEFAULT_STRICTNESS)
 
     def following():
         if at_random:
@@ -35,7 +36,7 @@ def photos_reviewed(model, truth, seed, at_random):
     guesses = guess()
     path = following()
     while True:
-        labels = {path: row.label for path, row in guesses.by_path.items()}
+        labels = {path: row.label for path, row in guesses.items()}
         labels |= confirmed(review, episode)
         if sum(label == truth[path] for path, label in labels.items()) >= GOAL * len(labels):
             return len(review.answers)

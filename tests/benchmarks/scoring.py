@@ -4,7 +4,8 @@ from unittest import mock
 
 import numpy as np
 import torch
-from timing import DEVICE, ON_GPU, Figure, side_by_side
+from figures import Figure
+from timing import DEVICE, ON_GPU, side_by_side
 from torch.utils.data import DataLoader
 
 import fewshift
@@ -78,8 +79,8 @@ def generation(data):
                 for maps in classes
             )
             prototypes = torch.stack([maps.mean((0, 2, 3)) for maps in enlarged])
-            logits["literal"] = (
-                -(torch.cdist(queries[:checked], prototypes.view(checked, 5, -1)) ** 2)
+            logits["literal"] = -(
+                torch.cdist(queries[:checked], prototypes.view(checked, 5, -1)) ** 2
             )
 
         def ours(method=method, logits=logits):

@@ -1,27 +1,19 @@
-"""What the benchmarks share: a figure with its target, and fair timing."""
+"""What the benchmarks share: the device, and fair timing."""
 
 import os
 import statistics
-import sys
 import tempfile
 import time
 from contextlib import contextmanager
-from typing import NamedTuple
 from unittest import mock
 
 import torch
+from figures import Figure
 
 from fewshift.devices import choose_device
 
 DEVICE = choose_device()
 ON_GPU = DEVICE.type != "cpu"
-
-
-class Figure(NamedTuple):
-    name: str
-    value: float
-    target: str = ""
-    detail: str = ""
 
 
 def seconds(work):
@@ -46,14 +38,3 @@ def side_by_side(name, target, usual, ours, repeats=3, usual_share=1):
 def empty_cache():
     with tempfile.TemporaryDirectory() as home, mock.patch.dict(os.environ, FEWSHIFT_HOME=home):
         yield
-
-
-def peak_gigabytes():
-    if sys.platform == "win32":
-        import psutil
-
-        return psutil.Process().memory_info().peak_wset / 1e9
-    import resource
-
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9

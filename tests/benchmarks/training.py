@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 import torch
 from extraction import WORKERS, PlainPhotos
-from timing import DEVICE, ON_GPU, Figure, side_by_side
+from figures import Figure
+from timing import DEVICE, ON_GPU, side_by_side
 from torch.nn import functional
 from torch.utils.data import DataLoader
 from torchvision import models, transforms

@@ -9,10 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from figures import Figure
 from PIL import Image, ImageFilter, ImageOps
 from run import show
 from sklearn.metrics import roc_auc_score
-from timing import Figure
 
 import fewshift
 from fewshift.data.images import read_image

@@ -9,6 +9,7 @@ import fewshift
 from fewshift.data.dataset import Photo
 from fewshift.data.tags import Tag
 from fewshift.episodes.episode import Episode
+from fewshift.labelling.paths import Paths
 from fewshift.labelling.review import Review
 from fewshift.models.spec import ModelSpec
 from fewshift.storage.projects import PROJECT_FILE, Desk, Project, paths_of, save_project
@@ -53,7 +54,7 @@ def test_a_packed_project_needs_nothing_that_was_left_behind(tmp_path, shapes_fo
     gone = str(tmp_path / "gone" / "1.jpg")
     project = Project(
         desk=Desk(Episode({first.label: (first,), last.label: (last,)}), is_edited=True),
-        review=Review(photos=(*data.paths[1:9], gone), answers={gone: first.label}),
+        review=Review(photos=Paths((*data.paths[1:9], gone)), answers={gone: first.label}),
         data=str(data.source),
         model=ModelSpec(run=str(run.path)),
     )

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QFrame, QStackedWidget, QTreeWidgetItem
 from fewshift.data.dataset import NONE, SPLITS, Dataset, Ids
 from fewshift.data.downloads import DOWNLOADS
 from fewshift_app.widgets.captions import labelled_caption
-from fewshift_app.widgets.grid_model import DatasetRows
+from fewshift_app.widgets.grid_model import LazyPhotos
 from fewshift_app.widgets.page import Page
 from fewshift_app.widgets.parts import (
     Line,
@@ -166,7 +166,7 @@ class DataPage(Page):
             return
         _, ids = self._column(dataset)
         rows = np.flatnonzero(ids == self._groups[place - 1]) if place else np.arange(len(ids))
-        self.grid.set_photos(DatasetRows(dataset, rows))
+        self.grid.set_photos(LazyPhotos(rows.tolist(), dataset.photo))
         self.grid.scrollToTop()
         self._skipped_button.setChecked(False)
         self._swap()

@@ -1,26 +1,27 @@
 """Any number of photos, folded into the rows and columns of a table."""
 
 from collections.abc import Callable, Sequence
-from typing import overload
+from typing import Generic, TypeVar, overload
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, QPersistentModelIndex, Qt
 
-from fewshift.data.dataset import Dataset, Ids, Photo
+from fewshift.data.dataset import Photo
 from fewshift_app.widgets.tiles import Caption
 from fewshift_app.widgets.wording import tip
 
 Index = QModelIndex | QPersistentModelIndex
+Key = TypeVar("Key")
 _ROOT = QModelIndex()
 
 
-class DatasetRows(Sequence[Photo]):
-    """Rows of a data set as photos, each made only when it is asked for."""
+class LazyPhotos(Sequence[Photo], Generic[Key]):
+    """Each photo is made from its key only when it is asked for."""
 
-    def __init__(self, dataset: Dataset, rows: Ids) -> None:
-        self._dataset, self._rows = dataset, rows
+    def __init__(self, keys: Sequence[Key], photo: Callable[[Key], Photo]) -> None:
+        self._keys, self._photo = keys, photo
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self._keys)
 
     @overload
     def __getitem__(self, place: int) -> Photo: ...
@@ -28,8 +29,8 @@ class DatasetRows(Sequence[Photo]):
     def __getitem__(self, place: slice) -> Sequence[Photo]: ...
     def __getitem__(self, place: int | slice) -> Photo | Sequence[Photo]:
         if isinstance(place, slice):
-            return DatasetRows(self._dataset, self._rows[place])
-        return self._dataset.photo(int(self._rows[place]))
+            return LazyPhotos(self._keys[place], self._photo)
+        return self._photo(self._keys[place])
 
 
 class GridModel(QAbstractTableModel):

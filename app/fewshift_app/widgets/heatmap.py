@@ -6,6 +6,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame, QLineEdit, QWidget
 
+from fewshift.data.names import natural_key
 from fewshift.reports.matrices import Matrix
 from fewshift_app.widgets.heat_table import HeatTable
 from fewshift_app.widgets.parts import Line, Segments, button, column, label, row
@@ -49,7 +50,7 @@ class Heatmap(QFrame):
         rows, columns = (name.lower() for name in matrix.axes)
         key = f" {_KEY}" * (matrix.kind != "confusion")
         self._key.setText(f"Rows: {rows}. Columns: {columns}.{key}")
-        has_tools = len(matrix.names()) >= _FEWEST_TO_SEARCH
+        has_tools = len(matrix.names) >= _FEWEST_TO_SEARCH
         for tool in self._tools:
             tool.setVisible(has_tools)
         if not has_tools:
@@ -68,6 +69,8 @@ class Heatmap(QFrame):
             for square in matrix.squares
             if wanted in square.row.casefold() or wanted in square.column.casefold()
         ]
-        names = matrix.names(worst_first=self.order.value == "worst")
-        names.sort(key=lambda name: wanted not in name.casefold())
+        names = (
+            matrix.names if self.order.value == "worst" else sorted(matrix.names, key=natural_key)
+        )
+        names = sorted(names, key=lambda name: wanted not in name.casefold())
         self.table.present(matrix, squares, names)

@@ -18,7 +18,8 @@ def export_classifier(parent: QWidget, workspace: Workspace) -> None:
     if model is None or not workspace.scoring.has_enough_classes:
         workspace.prompts.tell("There is no classifier to export until predictions are showing.")
         return
-    checked_on = (*episode.queries, *map(Photo, workspace.labelling.guesses.by_path))
+    ranked = workspace.labelling.guesses.ranked
+    checked_on = (*episode.queries, *map(Photo, ranked[:: 1 + len(ranked) // 1000]))
     export = classifier_export(
         model, replace(episode, queries=checked_on), workspace.scoring.strictness
     )

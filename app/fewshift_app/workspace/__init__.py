@@ -4,6 +4,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject
 
+from fewshift.storage.live import is_training
 from fewshift.storage.projects import is_project
 from fewshift.storage.runs import is_run
 from fewshift_app.workers.thumbnails import Thumbnails
@@ -70,7 +71,7 @@ class Workspace(QObject):
         self.projects = projects = Projects(
             self, jobs, prompts, data, episode, review, model, sampling, scoring
         )
-        self.intake = Intake(self, jobs, data, episode, review, runs, projects)
+        self.intake = Intake(self, jobs, data, episode, review, runs, self.training, projects)
         self.thumbnails.outdated.connect(scoring.rescore)
         self.thumbnails.outdated.connect(self.labelling.retry)
         data.changed.connect(self.thumbnails.forget)
@@ -81,13 +82,13 @@ class Workspace(QObject):
         if path and is_project(Path(path)):
             self.projects.open(path)
             self.projects.begin()
-        elif path and not is_run(Path(path)):
+        elif path and not is_run(Path(path)) and not is_training(Path(path)):
             self.projects.begin()
             self.intake.open([path])
         else:
             self.projects.resume()
             if path:
-                self.runs.open(path)
+                self.intake.open([path])
         self.runs.refresh()
         self.engine.load()
 

@@ -1,6 +1,11 @@
 """Loading torch and the methods, which takes seconds, after the window has appeared."""
 
+import ctypes
+import os
+import sys
 from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
@@ -32,11 +37,14 @@ class Engine(QObject):
         return self.device is not None
 
     def load(self) -> None:
-        # The files worker gets here once the first data set has opened.
-        self._jobs.files.submit(Job("Starting", lambda _: None, self._import, stopped=self._import))
+        """Once the first data set has opened and its episode is drawn, so that photos show first."""
+        self._jobs.files.changed.connect(self._import_when_idle)
+        self._import_when_idle()
 
-    def _import(self, _: object) -> None:
-        self._jobs.live.submit(Job("Starting the engine", _load, self._loaded))
+    def _import_when_idle(self) -> None:
+        if not self._jobs.files.jobs:
+            self._jobs.files.changed.disconnect(self._import_when_idle)
+            self._jobs.live.submit(Job("Starting the engine", _load, self._loaded))
 
     def _loaded(self, loaded: _Loaded) -> None:
         methods, self.device = loaded
@@ -44,10 +52,20 @@ class Engine(QObject):
         self.ready.emit()
 
 
+def _open_torch_libraries() -> None:
+    """An import opens them while it holds Python's lock, which freezes the window for 0.3 s."""
+    spec = find_spec("torch")
+    if sys.platform == "linux" and spec and spec.origin:
+        for name, scope in (("torch_global_deps", os.RTLD_GLOBAL), ("torch", os.RTLD_LOCAL)):
+            library = Path(spec.origin).parent / "lib" / f"lib{name}.so"
+            ctypes.CDLL(None).dlopen(os.fsencode(library), os.RTLD_NOW | scope)
+
+
 def _load(_: JobContext) -> _Loaded:
+    _open_torch_libraries()
     from fewshift.catalogue import describe_methods
     from fewshift.devices import describe_device
 
-    for module in ("fewshift.api", "pyqtgraph", "matplotlib.path"):
+    for module in ("fewshift.api", "pyqtgraph", "fewshift.studies.run"):
         import_module(module)
     return describe_methods(), describe_device()

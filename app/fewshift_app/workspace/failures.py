@@ -120,11 +120,13 @@ class Failures(QObject):
 
 def _analyse(evaluation: Evaluation) -> Analysis:
     breakdown = Breakdown(evaluation)
+    errors, confusion = error_matrix(breakdown), confusion_matrix(breakdown)
+    _ = errors.names, confusion.names  # Computed once, and here, away from the GUI thread.
     return Analysis(
         breakdown,
         headline(breakdown),
         [(finding, breakdown.examples(finding.cell)) for finding in find_weak_pairs(breakdown)],
         (breakdown.worst_group, breakdown.examples(breakdown.worst_group)),
-        error_matrix(breakdown),
-        confusion_matrix(breakdown),
+        errors,
+        confusion,
     )

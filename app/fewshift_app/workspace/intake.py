@@ -18,6 +18,7 @@ from fewshift.episodes.episode import Episode
 from fewshift.errors import FewshiftError
 from fewshift.labelling.review import with_photos
 from fewshift.storage.atomic import staged
+from fewshift.storage.live import is_training
 from fewshift.storage.projects import is_project
 from fewshift.storage.runs import is_run
 from fewshift_app.workers.queue import Job
@@ -27,6 +28,7 @@ from fewshift_app.workspace.jobs import Jobs
 from fewshift_app.workspace.projects import Projects
 from fewshift_app.workspace.review import EditedReview
 from fewshift_app.workspace.runs import Runs
+from fewshift_app.workspace.training import Training
 
 _Groups = dict[str, list[Photo]]
 """Photos by the name of the folder that was given; loose ones are under an empty name."""
@@ -50,11 +52,12 @@ class Intake(QObject):
         episode: EditedEpisode,
         review: EditedReview,
         runs: Runs,
+        training: Training,
         projects: Projects,
     ) -> None:
         super().__init__(parent)
         self._jobs, self._data, self._episode, self._runs = jobs, data, episode, runs
-        self._review, self._projects = review, projects
+        self._review, self._training, self._projects = review, training, projects
 
     def open(self, paths: Sequence[str]) -> None:
         self.take(Dropped(paths=paths))
@@ -125,12 +128,15 @@ class Intake(QObject):
 
     @staticmethod
     def _is_saved_work(path: str) -> bool:
-        return is_project(Path(path)) or is_run(Path(path))
+        return any(is_kind(Path(path)) for is_kind in (is_project, is_run, is_training))
 
     def _open_saved(self, dropped: Dropped) -> bool:
         found = [*filter(self._is_saved_work, dropped.paths[:20])]
         for path in found:
-            (self._projects if is_project(Path(path)) else self._runs).open(path)
+            if is_training(Path(path)):
+                self._training.follow(Path(path))
+            else:
+                (self._projects if is_project(Path(path)) else self._runs).open(path)
         return bool(found)
 
     def _gather(self, dropped: Dropped, then: Callable[[_Groups], object]) -> None:

@@ -13,6 +13,7 @@ from fewshift.errors import Cancelled, FewshiftError
 from fewshift.jobs import Event, JobContext, Partial
 from fewshift.labelling.audit import audit_queue, draw_audit, end_audit
 from fewshift.labelling.guesses import Guesses, guess_labels
+from fewshift.labelling.paths import Chosen
 from fewshift.labelling.review import Label, answer_photo, postpone, review_queue
 from fewshift.labelling.sorting import CopyPlan, copy_photos, plan_copies
 from fewshift.labelling.table import Labelled, labelled_photos
@@ -63,14 +64,21 @@ class Labelling(QObject):
     def is_auditing(self) -> bool:
         return bool(audit_queue(self._review.current, self._episode.current))
 
-    def queue(self) -> list[str]:
-        review, episode = self._review.current, self._episode.current
-        return audit_queue(review, episode) or review_queue(review, episode, self.guesses)
+    def unconfirmed(self) -> Chosen:
+        return review_queue(self._review.current, self._episode.current, self.guesses)
+
+    def queue(self) -> Chosen:
+        """The guessed photos to ask about, in order."""
+        if audit := audit_queue(self._review.current, self._episode.current):
+            paths = self.guesses.ranked.paths
+            return Chosen(paths, paths.rows_of(filter(self.guesses.__contains__, audit)))
+        return self.unconfirmed()
 
     def current(self) -> str:
         """The photo to ask about. It stays put while the queue reorders behind it."""
         if not self._review.focus:
-            self._review.focus = next(iter(self.queue()), "")
+            audit = audit_queue(self._review.current, self._episode.current)
+            self._review.focus = next(iter(audit or self.unconfirmed()), "")
         return self._review.focus
 
     def look_at(self, path: str) -> None:
@@ -78,7 +86,7 @@ class Labelling(QObject):
         self.changed.emit()
 
     def answer(self, path: str, label: Label) -> None:
-        guess = self.guesses.by_path.get(path)
+        guess = self.guesses.get(path)
         before = (self._review.current, self._episode.current)
         self._review.edit(
             "label", *answer_photo(*before, path, label, guess.label if guess else None)
@@ -129,13 +137,15 @@ class Labelling(QObject):
         if subject != self._subject:
             self._subject, self.is_complete, self.problem = subject, False, None
             self._jobs.labels.drop("labels")
-            if model is not self._guessed_by or not (photos and self.has_classes):
+            # Undo can shorten the list, and guesses must not outlast their photos.
+            is_shorter = len(photos) < len(self.guesses.ranked.paths)
+            if model is not self._guessed_by or is_shorter or not (photos and self.has_classes):
                 self.guesses, self._guessed_by, self._first_heard = Guesses(), model, 0.0
             if model and photos and self.has_classes:
-                seen = self.guesses.by_path
+                earlier = self.guesses
 
                 def work(context: JobContext) -> Guesses:
-                    return guess_labels(model, episode, photos, strictness, context, seen)
+                    return guess_labels(model, episode, photos, strictness, context, earlier)
 
                 self._jobs.labels.submit(
                     Job(
@@ -157,7 +167,7 @@ class Labelling(QObject):
     def _heard(self, event: Event) -> None:
         if isinstance(event, Partial):
             self._first_heard = self._first_heard or time.monotonic()
-            if self.guesses.by_path or time.monotonic() > self._first_heard + _SECONDS_BEFORE_FIRST:
+            if self.guesses or time.monotonic() > self._first_heard + _SECONDS_BEFORE_FIRST:
                 self._show(False, cast(Guesses, event.value))
 
     def _stopped(self, error: Exception) -> None:

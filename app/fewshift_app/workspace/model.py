@@ -81,6 +81,7 @@ class ChosenModel(QObject):
         self._for_demo = True
         self._adapted_to: Dataset | None = None
         self._data_paths: frozenset[str] = frozenset()
+        self._compared: tuple[object, object, bool] = (None, None, False)
         engine.ready.connect(self.reload)
         data.changed.connect(self._follow_data)
         review.changed.connect(self._follow_photos)
@@ -238,6 +239,12 @@ class ChosenModel(QObject):
         self._data_paths = frozenset(self._data.dataset.paths if self._data.dataset else ())
         self._follow_photos()
 
+    def _lacks_any(self, paths: tuple[str, ...]) -> bool:
+        """Whether the data set does. The list may be huge, and is asked about at every edit."""
+        if paths is not self._compared[0] or self._data_paths is not self._compared[1]:
+            self._compared = paths, self._data_paths, not self._data_paths.issuperset(paths)
+        return self._compared[2]
+
     def _follow_photos(self) -> None:
         """The demo's own backbone knows only the demo's drawings, so it never scores others."""
         dataset, episode = self._data.dataset, self._episode
@@ -246,7 +253,7 @@ class ChosenModel(QObject):
         photos = all_photos(episode.current if is_demo else Episode(episode.current.supports))
         is_foreign = any(photo.path not in self._data_paths for photo in photos)
         to_label = () if episode.is_sample else self._review.current.photos
-        is_labelling = not self._data_paths.issuperset(to_label)
+        is_labelling = self._lacks_any(to_label)
         self.is_own = is_labelling or (is_foreign and episode.is_edited)
         before = (self.spec, self._for_demo, self._adapted_to)
         # With no photos at all, the demo's backbone spares a download that nothing needs yet.

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
@@ -12,7 +13,9 @@ from fewshift.features.backbones import NoPretrainedWeights
 from fewshift.jobs import CurvePoint, Event, JobContext, Note
 from fewshift.models.spec import ModelSpec
 from fewshift.params import Field
-from fewshift.storage.runs import Run
+from fewshift.storage.claims import TRAINING_SUFFIX
+from fewshift.storage.live import follow_training
+from fewshift.storage.runs import Run, import_run
 from fewshift.words.lookup import UnknownWords
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.curves import Curves
@@ -57,7 +60,7 @@ class Training(QObject):
         self._submitted: list[Request] = []
         self._interrupted: list[Request] = []
         self._estimated: tuple[Request, dict[str, float]] | None = None
-        self._live: Request | None = None
+        self._live: Request | Path | None = None
         for signal in (data.changed, sampling.changed, jobs.long.changed, jobs.analysis.changed):
             signal.connect(self.changed)
         model.paper_wanted.connect(self._switch_to_paper)
@@ -70,7 +73,7 @@ class Training(QObject):
 
     @property
     def is_running(self) -> bool:
-        return bool(self._submitted)
+        return bool(self._submitted or self._jobs.find("following"))
 
     @property
     def is_submitted(self) -> bool:
@@ -149,6 +152,20 @@ class Training(QObject):
             )
         )
 
+    def follow(self, path: Path) -> None:
+        """Show the curves of a training that a command is running, and then use its run."""
+        title = path.name.removesuffix(TRAINING_SUFFIX)
+
+        def work(context: JobContext) -> Run:
+            return import_run(follow_training(path, context).path)
+
+        heard = partial(self._heard, path, title)
+        self._live = None
+        self._jobs.long.submit(
+            Job(f"Following {title}", work, self._finished, key="following", heard=heard)
+        )
+        self._prompts.page_wanted.emit("Train")
+
     def show_run(self, run: Run) -> None:
         """Show a saved run's curves, unless live ones are on show."""
 
@@ -166,7 +183,7 @@ class Training(QObject):
         self.curves_replaced.emit()
         self.changed.emit()
 
-    def _heard(self, request: Request, title: str, event: Event) -> None:
+    def _heard(self, request: Request | Path, title: str, event: Event) -> None:
         if request != self._live:
             self._live = request
             self._show(title, Curves(), [])
@@ -182,6 +199,9 @@ class Training(QObject):
     def _trained(self, request: Request, run: Run) -> None:
         self._submitted.remove(request)
         self._interrupted = [other for other in self._interrupted if other != request]
+        self._finished(run)
+
+    def _finished(self, run: Run) -> None:
         self._live = None
         self._runs.refresh()
         self._model.use_run(run)

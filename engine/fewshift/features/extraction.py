@@ -114,9 +114,10 @@ class Extractor:
         if not missing:
             return
         context.progress(f"Loading {self.backbone.title}")
+        unheld = replace(self)  # A copy keeps no store in use.
+        context.wait_for(functools.partial(_shared_network, unheld))
         photos = [(path, key) for key, path in missing.items()]
-        # Given a copy, which keeps no store in use.
-        work = functools.partial(_computed, replace(self), maps)
+        work = functools.partial(_computed, unheld, maps)
         batches = (
             cluster.in_shards(work, photos) if len(photos) >= _FEWEST_TO_SHARE else work(photos)
         )
@@ -133,8 +134,7 @@ def _computed(
     extractor: Extractor, maps: bool, photos: Sequence[KnownPhoto]
 ) -> Generator[Batch, None, None]:
     device = cluster.own_device(extractor.device)
-    with _loading:
-        forward = InFittingBatches(_shared_network(replace(extractor, device=device)), device)
+    forward = InFittingBatches(_shared_network(replace(extractor, device=device)), device)
     for batch, pixels in pixel_batches(photos, extractor.backbone, device):
         with torch.inference_mode():
             whole = forward(pixels)
@@ -149,8 +149,13 @@ def _computed(
         yield Batch([key for _, key in batch], pooled, whole.cpu().numpy() if maps else None)
 
 
-@functools.lru_cache(maxsize=3)
 def _shared_network(extractor: Extractor) -> Callable[[Tensor], Tensor]:
+    with _loading:
+        return _network(extractor)
+
+
+@functools.lru_cache(maxsize=3)
+def _network(extractor: Extractor) -> Callable[[Tensor], Tensor]:
     network = extractor.float_network()
     if extractor.precision in DTYPES:
         return network

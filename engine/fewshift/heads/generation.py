@@ -13,6 +13,7 @@ from fewshift.heads.inputs import BaseClasses, Examples, Needs, Shape, TrainingE
 from fewshift.heads.method import Landmarks, Method, QueryFunction
 from fewshift.heads.metric import class_means, pool
 from fewshift.heads.settings import ClassifierParams, MethodParams, TrainedParams
+from fewshift.jobs import check_cancelled
 from fewshift.params import Value, param
 
 _CLASSES_AT_ONCE = 32
@@ -168,6 +169,7 @@ class Generator(Method):
                     rows = slice(first, first + classes)
                     blocks = outputs[rows].split(maps_at_once, 1)
                     for bank, block in zip(banks, blocks, strict=True):
+                        check_cancelled()
                         block[:] = self.sample_banked(*(part[rows] for part in parts), bank).sum(
                             (2, 3)
                         )

@@ -6,6 +6,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from fewshift.jobs import check_cancelled
+
 _TOLERANCE = 1e-4
 """On the length of the mean loss's gradient."""
 _MOST_STEPS = 300
@@ -48,6 +50,7 @@ def _minimise(objective: _Objective, point: Tensor, curvature: Tensor) -> Tensor
     length = torch.ones_like(loss)
     history: deque[tuple[Tensor, Tensor, Tensor]] = deque(maxlen=_MEMORY)
     for _ in range(_MOST_STEPS):
+        check_cancelled()
         is_active = (gradient.norm(dim=1) > _TOLERANCE) & (length > _SMALLEST_STEP)
         if not is_active.any():
             break

@@ -11,6 +11,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from fewshift.jobs import check_cancelled
+
 Floats = NDArray[np.float32]
 
 _TOLERANCE = 1e-3
@@ -53,6 +55,7 @@ def _solve(
     solved, intercepts = np.zeros_like(signs), np.zeros(len(signs), np.float32)
     low, high = strength * signs.clip(max=0), strength * signs.clip(min=0)
     for step in itertools.count():
+        check_cancelled()
         each = np.arange(len(problems))
         rising = np.where(duals < high, errors, -np.inf)
         up = rising.argmax(1)

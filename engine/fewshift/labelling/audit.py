@@ -34,9 +34,9 @@ def draw_audit(
     seed: int | None = None,
 ) -> Review:
     """Sample the unconfirmed photos uniformly, and fix their predictions before any answer."""
-    population = sorted(review_queue(review, episode, guesses))
+    population = review_queue(review, episode, guesses)
     sample = random.Random(seed).sample(population, min(size, len(population)))
-    audit = {path: guesses.by_path[path].label for path in sample}
+    audit = {path: guesses[path].label for path in sample}
     return replace(review, audit=audit, audit_population=len(population))
 
 

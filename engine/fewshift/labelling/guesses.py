@@ -1,28 +1,87 @@
 """Predictions for many unlabelled photos, the least certain first."""
 
 import time
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
+from numpy.typing import NDArray
+
 from fewshift.analysis.predictions import Prediction
-from fewshift.data.dataset import Photo
+from fewshift.data.dataset import NONE, Ids, Photo
 from fewshift.episodes.episode import Episode
 from fewshift.jobs import QUIET, JobContext, Partial
+from fewshift.labelling.paths import Chosen, Paths
 
 if TYPE_CHECKING:
     from fewshift.models.model import Model
 
 _FEWEST, _MOST = 8, 2048
 _SECONDS_PER_CHUNK = 0.5
+_WORK_PER_REPORT = 20
+"""Ranking is not linear, so it waits until guessing has taken this many times as long."""
+
+GUESS = np.dtype(
+    [
+        ("nearest", np.int32),
+        ("confidence", np.float32),
+        ("familiarity", np.float32),
+        ("is_unknown", bool),
+        ("is_support", bool),
+    ]
+)
+"""A photo that has no guess has `NONE` as its nearest class."""
 
 
-@dataclass(frozen=True, eq=False)
-class Guesses:
-    by_path: Mapping[str, Prediction] = field(default_factory=dict)
-    """The least certain first."""
-    unreadable: Mapping[str, str] = field(default_factory=dict)
-    """Why, by path."""
+class Guesses(Mapping[str, Prediction]):
+    """By path, the least certain first. They are held by column, for the sake of large folders."""
+
+    def __init__(
+        self,
+        classes: Sequence[str] = (),
+        paths: Paths | None = None,
+        table: NDArray[np.void] | None = None,
+        unreadable: Mapping[str, str] | None = None,
+    ) -> None:
+        self._classes, self._paths = classes, paths or Paths()
+        self._table = np.zeros(0, GUESS) if table is None else table
+        self.unreadable = unreadable or {}
+        """Why, by path."""
+        rows = np.flatnonzero(self._table["nearest"] != NONE)
+        ranks = self._table["confidence"][rows].argsort(kind="stable")
+        self.ranked = Chosen(self._paths, rows[ranks])
+        self._labels = np.where(self._table["is_unknown"], len(classes), self._table["nearest"])
+
+    def __len__(self) -> int:
+        return len(self.ranked)
+
+    def __iter__(self) -> Iterator[str]:
+        return map(self._paths.__getitem__, self.ranked.rows.tolist())
+
+    def __getitem__(self, path: str) -> Prediction:
+        row = self._table[self._paths.places[path]]
+        nearest, confidence, familiarity, is_unknown, is_support = row.item()
+        if nearest == NONE:
+            raise KeyError(path)
+        name = self._classes[nearest]
+        label = None if is_unknown else name
+        return Prediction(Photo(path), label, confidence, name, None, None, is_support, familiarity)
+
+    def counts(self, chosen: Chosen) -> Counter[str | None]:
+        """How many of ``chosen``, a part of `ranked`, have each label. None is unknown."""
+        sizes = np.bincount(self._labels[chosen.rows], minlength=len(self._classes) + 1)
+        return Counter(dict(zip((*self._classes, None), sizes.tolist(), strict=True)))
+
+    def labelled(self, chosen: Chosen, label: str | None) -> Chosen:
+        wanted = [*self._classes, None, label].index(label)
+        return Chosen(self._paths, chosen.rows[self._labels[chosen.rows] == wanted])
+
+    def split(self, paths: Paths) -> tuple[Ids, Ids]:
+        """The rows of ``paths`` that have a guess here, and the others."""
+        is_guessed = np.zeros(len(paths), bool)
+        is_guessed[self.ranked.rows if paths is self._paths else paths.rows_of(self)] = True
+        return np.flatnonzero(is_guessed), np.flatnonzero(~is_guessed)
 
 
 class _Unheard(JobContext):
@@ -39,38 +98,42 @@ class _Unheard(JobContext):
 def guess_labels(
     model: "Model",
     episode: Episode,
-    paths: Sequence[str],
+    paths: Paths,
     strictness: float,
     context: JobContext = QUIET,
-    seen: Collection[str] = (),
+    earlier: Guesses | None = None,
 ) -> Guesses:
     """Classify ``paths`` by the episode's supports, reporting a `Partial` as chunks finish.
 
-    Photos ``seen`` by this model have cached features, so they go first and in large chunks.
+    Photos that this model guessed ``earlier`` have cached features, so they go first and in large
+    chunks.
     """
-    from fewshift.models.classify import predictions_of
     from fewshift.models.encoded import encode_episode
 
     supports = encode_episode(model.for_own_photos(), Episode(episode.supports), context)
-    quiet = _Unheard(context)
-    photos = [Photo(path) for path in sorted(paths, key=lambda path: path not in seen)]
-    cached = sum(path in seen for path in paths)
-    rows: list[Prediction] = []
+    quiet, (cached, new) = _Unheard(context), (earlier or Guesses()).split(paths)
+    order, table = np.concatenate([cached, new]), np.zeros(len(paths), GUESS)
+    table["nearest"] = NONE
     unreadable: dict[str, str] = {}
-    guesses, done, size = Guesses(), 0, _FEWEST
-    while done < len(photos):
-        context.progress("Labelling photos", done, len(photos))
-        started, is_new = time.monotonic(), done >= cached
-        chunk = photos[done : done + (size if is_new else min(_MOST, cached - done))]
-        encoded = supports.with_queries(chunk, quiet)
-        rows += predictions_of(encoded, episode, quiet, strictness).rows
+    done, size, report_at = 0, _FEWEST, 0.0
+    while done < len(paths):
+        context.progress("Labelling photos", done, len(paths))
+        started, is_new = time.monotonic(), done >= len(cached)
+        chunk = order[done : done + (size if is_new else min(_MOST, len(cached) - done))]
+        encoded = supports.with_queries([Photo(paths[row]) for row in chunk.tolist()], quiet)
+        verdicts = encoded.verdicts(quiet, strictness)
+        rows = paths.rows_of(photo.path for photo in encoded.queries)
+        table["nearest"][rows] = verdicts.probabilities.argmax(1).cpu()
+        table["confidence"][rows] = verdicts.confidence.cpu()
+        table["familiarity"][rows] = verdicts.familiarity.cpu()
+        table["is_unknown"][rows] = verdicts.unknown.cpu()
+        table["is_support"][rows] = encoded.is_support
         unreadable |= {item.path: item.reason for item in encoded.skipped[len(supports.skipped) :]}
-        done += len(chunk)
+        done, now = done + len(chunk), time.monotonic()
         if is_new:
-            is_quick = time.monotonic() - started < _SECONDS_PER_CHUNK
+            is_quick = now - started < _SECONDS_PER_CHUNK
             size = min(_MOST, size * 2) if is_quick else max(_FEWEST, size // 2)
-        if done >= cached:
-            rows.sort(key=lambda row: row.confidence)
-            guesses = Guesses({row.photo.path: row for row in rows}, dict(unreadable))
-            context.report(Partial(guesses))
-    return guesses
+        if len(cached) <= done < len(paths) and now >= report_at:
+            context.report(Partial(Guesses(supports.classes, paths, table.copy(), {**unreadable})))
+            report_at = now + _WORK_PER_REPORT * (time.monotonic() - now)
+    return Guesses(supports.classes, paths, table, unreadable)

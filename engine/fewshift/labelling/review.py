@@ -3,10 +3,13 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from fewshift.data.dataset import Photo
 from fewshift.episodes import edits
 from fewshift.episodes.episode import Episode
 from fewshift.labelling.guesses import Guesses
+from fewshift.labelling.paths import Chosen, Paths
 
 Label = str | None
 """A class, or None for "none of these"."""
@@ -16,7 +19,7 @@ Label = str | None
 class Review:
     sources: tuple[str, ...] = ()
     """The folders and files that were given."""
-    photos: tuple[str, ...] = ()
+    photos: Paths = field(default_factory=Paths)
     answers: Mapping[str, Label] = field(default_factory=dict)
     """By path, oldest first."""
     postponed: tuple[str, ...] = ()
@@ -29,28 +32,27 @@ def with_photos(review: Review, sources: Iterable[str], photos: Iterable[str]) -
     return replace(
         review,
         sources=tuple(dict.fromkeys((*review.sources, *sources))),
-        photos=tuple(dict.fromkeys((*review.photos, *photos))),
+        photos=Paths(dict.fromkeys((*review.photos, *photos))),
     )
 
 
 def confirmed(review: Review, episode: Episode) -> dict[str, Label]:
     """The answers. A photo that is a support has its class, wherever it has been moved since."""
-    photos = set(review.photos)
     supports = {
         photo.path: name
         for name, held in episode.supports.items()
         for photo in held
-        if photo.path in photos
+        if photo.path in review.photos
     }
     return {**review.answers, **supports}
 
 
-def review_queue(review: Review, episode: Episode, guesses: Guesses) -> list[str]:
+def review_queue(review: Review, episode: Episode, guesses: Guesses) -> Chosen:
     """The unconfirmed photos: the least certain first, and the postponed last."""
-    waiting = set(review.photos) - confirmed(review, episode).keys()
-    later = [path for path in review.postponed if path in waiting and path in guesses.by_path]
-    waiting -= set(later)
-    return [path for path in guesses.by_path if path in waiting] + later
+    answers = confirmed(review, episode)
+    later = [path for path in review.postponed if path in guesses and path not in answers]
+    sooner = guesses.ranked.without([*answers, *later])
+    return Chosen(sooner.paths, np.concatenate([sooner.rows, sooner.paths.rows_of(later)]))
 
 
 def answer_photo(

@@ -176,7 +176,7 @@ class _Trial:
             counts,
             self._scored,
             np.tile(np.arange(len(self._scored)), (len(positions), 1)),
-            lambda _: self._context.check(),
+            self._context,
         )
         judges = np.arange(len(self.judges))
         logits, asked = np.split(scores, [len(judges)], axis=1)

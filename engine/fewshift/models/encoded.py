@@ -90,7 +90,7 @@ class EncodedEpisode:
             self.counts,
             codes,
             np.arange(len(codes))[None],
-            lambda _: context.check(),
+            context,
         )
         return scores.reshape(scores.shape[1:])
 

@@ -110,6 +110,6 @@ def _left_out(
         counts,
         query,
         np.zeros((1, 1), np.int64),
-        lambda _: None,
+        context,
     )
     return method.calibrated(torch.from_numpy(logits[0]), len(kept) / len(counts)).softmax(1)[0]

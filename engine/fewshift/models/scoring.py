@@ -66,7 +66,8 @@ def score_codes(
     counts: list[int],
     queries: Tensor,
     query_positions: Ids,
-    advance: Callable[[int], None],
+    context: JobContext,
+    advance: Callable[[int], None] = lambda count: None,
 ) -> Scores:
     """Return ``[episodes, queries, ways]`` logits.
 
@@ -88,8 +89,10 @@ def score_codes(
     scores = np.empty((episodes, per_episode, len(counts)), np.float32)
     for start in range(0, episodes, episode_step):
         batch = slice(start, start + episode_step)
-        score = method.scorer(gather(supports, support_positions[batch]), members)
+        with context.watched():
+            score = method.scorer(gather(supports, support_positions[batch]), members)
         for first in range(0, per_episode, query_step):
+            context.check()
             part = (batch, slice(first, first + query_step))
             scores[part] = score(gather(queries, query_positions[part])).cpu().numpy()
         advance(len(scores[batch]))
@@ -131,6 +134,7 @@ def score_episodes(
             [shots] * ways,
             query_codes(method, source.maps, query_rows, context),
             query_positions,
+            context,
             advance,
         )
 

@@ -30,7 +30,7 @@ def confusion_heatmap(breakdown: Breakdown) -> Figure:
 
 
 def matrix_figure(matrix: Matrix) -> Figure:
-    everything, title = matrix.names(), matrix.title
+    everything, title = matrix.names, matrix.title
     names = everything[:_MOST_NAMES]
     if names != everything:
         title += f" (the {len(names)} of {len(everything)} that matter most)"

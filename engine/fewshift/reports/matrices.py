@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -40,19 +41,18 @@ class Matrix:
             return f"{round(square.value):+d}".replace("-", "−") if round(square.value) else "0"
         return f"{square.value:.0f}%"
 
-    def names(self, *, worst_first: bool = True) -> list[str]:
+    @cached_property
+    def names(self) -> list[str]:
         """One order for both axes, which keeps like pairs on the diagonal.
 
-        Worst first, names that share squares stay together, such as the varieties of one class.
+        The worst come first, and names that share squares stay together, such as the varieties
+        of one class.
         """
         worst: dict[str, float] = {}
         for square in self.squares:
             for name in (square.row, square.column):
                 worst[name] = max(worst.get(name, 0), square.importance)
-        names = sorted(worst, key=natural_key)
-        if not worst_first:
-            return names
-        names.sort(key=lambda name: -worst[name])
+        names = sorted(sorted(worst, key=natural_key), key=lambda name: -worst[name])
         block = {name: rank for rank, name in enumerate(names)}
         for square in self.squares:
             kept, merged = sorted((block[square.row], block[square.column]))

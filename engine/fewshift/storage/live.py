@@ -23,7 +23,7 @@ _SECONDS_BETWEEN_LOOKS = 0.2
 
 def is_training(path: Path) -> bool:
     """``path`` is the file, or the run that it will become."""
-    return _file(path).is_file() and not is_run(_file(path).with_suffix(""))
+    return bool(path.name) and _file(path).is_file() and not is_run(_file(path).with_suffix(""))
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from fewshift.data.tags import Tag, Tags
 from fewshift.episodes.episode import Episode
 from fewshift.episodes.plan import EpisodeSettings
 from fewshift.errors import FewshiftError
+from fewshift.labelling.paths import Paths
 from fewshift.labelling.review import Label, Review
 from fewshift.models.spec import ModelSpec
 from fewshift.storage.versioned import check_types, read_versioned, write_versioned
@@ -99,7 +100,7 @@ def with_paths(project: Project, change: Callable[[str], str]) -> Project:
         ),
         review=Review(
             each(review.sources),
-            each(review.photos),
+            Paths(dict.fromkeys(each(review.photos))),
             keyed(review.answers),
             each(review.postponed),
             keyed(review.audit),
@@ -166,7 +167,7 @@ def _project(record: dict[str, Any]) -> Project:
         ),
         review=Review(
             tuple(review["sources"]),
-            tuple(review["photos"]),
+            Paths(review["photos"]),
             _labels(review["answers"]),
             tuple(review["postponed"]),
             _labels(review["audit"]),

@@ -140,7 +140,7 @@ def end_to_end_stage(
         gradient_limit=method.gradient_limit,
         is_replayable=method.is_replayable,
         loaders=LOADERS,
-        is_shared=True,
+        trains_backbone=True,
     )
 
 

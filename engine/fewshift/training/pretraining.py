@@ -120,5 +120,5 @@ def label_stage(
         rate=rate,
         is_replayable=True,
         loaders=LOADERS,
-        is_shared=True,
+        trains_backbone=True,
     )

@@ -77,7 +77,7 @@ def _help_from_pixels(task: Task) -> None:
 
 def _first_classifier(task: Task, context: JobContext) -> Classifier:
     assert task.paper is not None
-    learner = Classifier(task, 0)
+    learner = context.wait_for(partial(Classifier, task, 0))
     if task.paper.checkpoint or task.paper.imagenet:
         load_weights(learner.network, task.backbone, task.backbone.weights_file(context))
     return learner

@@ -55,8 +55,8 @@ class Stage:
     """Whether `losses` meets the conditions of `Replay`."""
     loaders: int = 0
     """How many threads run `load` ahead of the steps."""
-    is_shared: bool = False
-    """Whether every process under torchrun runs this stage, each on its share of a batch."""
+    trains_backbone: bool = False
+    """If so, every process under torchrun runs this stage, each on its share of a batch."""
 
     def batches(self, first_step: int = 0) -> Generator[Batch, None, None]:
         steps = range(first_step, self.steps)
@@ -127,7 +127,7 @@ def run_stage(stage: Stage, checkpoint: Checkpoint, context: JobContext) -> Reco
     stepper = Stepper(stage)
     with checkpoint.locked(context):
         stored = checkpoint.read(context)
-        stored = cluster.from_leader(stored) if stage.is_shared else stored
+        stored = cluster.from_leader(stored) if stage.trains_backbone else stored
         record = restore(stored, stepper.stateful)
         for point in record.curves:
             context.report(point)
@@ -155,7 +155,7 @@ def run_stage(stage: Stage, checkpoint: Checkpoint, context: JobContext) -> Reco
 @contextmanager
 def _sharing(stepper: Stepper) -> Iterator[None]:
     stage = stepper.stage
-    if not stage.is_shared or cluster.size() == 1:
+    if not stage.trains_backbone or cluster.size() == 1:
         yield
         return
     stepper.losses = data_parallel(stage.module, stage.losses)
@@ -164,7 +164,7 @@ def _sharing(stepper: Stepper) -> Iterator[None]:
 
 
 def _train(stepper: Stepper, record: Record, checkpoint: Checkpoint, context: JobContext) -> None:
-    """Cancellation can be raised only between steps, when ``record`` matches the weights."""
+    """Cancellation can be raised only when ``record`` matches the weights."""
     stage = stepper.stage
     clock = saved_at = time.monotonic()
     saving_took = 0.0
@@ -187,13 +187,35 @@ def _train(stepper: Stepper, record: Record, checkpoint: Checkpoint, context: Jo
                 checkpoint.save(record, stepper.stateful)
                 saved_at = time.monotonic()
                 saving_took = saved_at - now
-            values = stepper.step(record.step, next(batches))
+            with _interruptible(stage, context):
+                values = stepper.step(record.step, next(batches))
             if not math.isfinite(values["total"]):
                 _diverged(stage, record, context)
                 return
             record.step += 1
             record.curves.append(CurvePoint(stage.name, record.step, values))
             context.report(record.curves[-1])
+
+
+@contextmanager
+def _interruptible(stage: Stage, context: JobContext) -> Iterator[None]:
+    """A step through a backbone takes a CPU seconds, so look for Cancel at each layer."""
+    if not stage.trains_backbone or stage.device.type != "cpu" or cluster.size() > 1:
+        yield
+        return
+
+    def checked(saved: Tensor) -> Tensor:
+        context.check()
+        return saved.detach()
+
+    statistics = [buffer.clone() for buffer in stage.module.buffers()]
+    try:
+        with torch.autograd.graph.saved_tensors_hooks(checked, checked):
+            yield
+    except Cancelled:
+        for buffer, before in zip(stage.module.buffers(), statistics, strict=True):
+            buffer.copy_(before)
+        raise
 
 
 def _has_numbers(module: nn.Module) -> bool:

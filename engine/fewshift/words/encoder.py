@@ -26,7 +26,8 @@ def encoded_phrases(phrases: Sequence[str], context: JobContext) -> dict[str, Ve
 def encode(phrases: Sequence[str], context: JobContext) -> dict[str, Vector]:
     import torch
 
-    tokenizer, network = _load(str(hub_folder(REPOSITORY, _FILES, context)))
+    folder = str(hub_folder(REPOSITORY, _FILES, context))
+    tokenizer, network = context.wait_for(lambda: _load(folder))
     tokens = tokenizer(list(phrases), padding=True, truncation=True, return_tensors="pt")
     with torch.inference_mode():
         summed = (network(**tokens).last_hidden_state * tokens["attention_mask"][..., None]).sum(1)

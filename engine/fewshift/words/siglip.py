@@ -26,7 +26,8 @@ def name_vectors(names: Sequence[str], context: JobContext) -> Vector:
 
 def encode(phrases: Sequence[str], context: JobContext) -> dict[str, Vector]:
     """The tower was trained on lower case, padded to 64 tokens; its tokenizer file pads so."""
-    tokenizer, network = _load(str(hub_folder(REPOSITORY, FILES, context)))
+    folder = str(hub_folder(REPOSITORY, FILES, context))
+    tokenizer, network = context.wait_for(lambda: _load(folder))
     encodings = tokenizer.encode_batch([_PROMPT.format(phrase).lower() for phrase in phrases])
     with torch.inference_mode():
         pooled = network(torch.tensor([encoding.ids for encoding in encodings])).pooler_output

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from PySide6.QtGui import QHideEvent, QShowEvent
@@ -97,9 +98,8 @@ class LabelPage(Page):
         for widget in (self.add, self.export):
             widget.setVisible(is_ready)
         answers = confirmed(review, workspace.episode.current)
-        guesses = labelling.guesses.by_path
-        predicted = [guess.label for path, guess in guesses.items() if path not in answers]
-        self.audit.refresh(len(predicted))
+        predicted = labelling.guesses.counts(labelling.unconfirmed())
+        self.audit.refresh(predicted.total())
         self._report_unreadable()
         if not is_ready:
             self._ask_for_photos()
@@ -109,7 +109,7 @@ class LabelPage(Page):
         self.results.present(labelling.queue(), answers)
         if path := labelling.current():
             was_asking = self.question.isVisible()
-            self.question.present(path, Counter([*answers.values(), *predicted]))
+            self.question.present(path, Counter(answers.values()) + predicted)
             self.asking.show_content()
             if not was_asking:
                 self.question.setFocus()
@@ -134,19 +134,23 @@ class LabelPage(Page):
         if not event.spontaneous():
             self.workspace.selection.clear()
 
-    def _summary(self, answered: int, predicted: list[str | None]) -> str:
+    def _summary(self, answered: int, predicted: Counter[str | None]) -> str:
         review = self.workspace.review.current
         if left := len(audit_queue(review, self.workspace.episode.current)):
             return f"Audit: photo {len(review.audit) - left + 1} of {len(review.audit)}."
-        unknown = predicted.count(None)
-        counts = {"confirmed": answered, "predicted": len(predicted) - unknown, "unknown": unknown}
+        unknown = predicted[None]
+        counts = {
+            "confirmed": answered,
+            "predicted": predicted.total() - unknown,
+            "unknown": unknown,
+        }
         counts["without a label yet"] = len(review.photos) - sum(counts.values())
         parts = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
         return f"{counted(len(review.photos), 'photo')}: {parts}."
 
     def _report_unreadable(self) -> None:
         unreadable = self.workspace.labelling.guesses.unreadable
-        lines = [f"{Path(path).name}: {why}." for path, why in [*unreadable.items()][:5]]
+        lines = [f"{Path(path).name}: {why}." for path, why in islice(unreadable.items(), 5)]
         heading = f"{counted(len(unreadable), 'photo')} cannot be read. The CSV lists them all."
         set_text(self.unreadable, "\n".join([heading, *lines]) if lines else "")
 

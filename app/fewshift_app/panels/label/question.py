@@ -110,7 +110,7 @@ class QuestionCard(QFrame):
     def present(self, path: str, counts: Counter[Label]) -> None:
         workspace = self._workspace
         answers = confirmed(workspace.review.current, workspace.episode.current)
-        guess = workspace.labelling.guesses.by_path.get(path)
+        guess = workspace.labelling.guesses.get(path)
         before = (self.path, self._proposed)
         self.path, self._counts = path, counts
         self.view.set_path(path)

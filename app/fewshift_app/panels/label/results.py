@@ -8,9 +8,11 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFrame, QMenu
 
 from fewshift.data.dataset import Photo
+from fewshift.labelling.paths import Chosen
 from fewshift.labelling.review import Label
 from fewshift_app.panels.label.question import NONE_OF_THESE
 from fewshift_app.widgets.captions import UNKNOWN, verdict
+from fewshift_app.widgets.grid_model import LazyPhotos
 from fewshift_app.widgets.parts import (
     Line,
     Segments,
@@ -46,20 +48,19 @@ class Results(QFrame):
         heading = row(self.kind, self.filter, TIGHT, (self._note, 1))
         self.setLayout(column(heading, (self.grid, 1), gap=TIGHT, margin=GAP))
 
-    def present(self, queue: Sequence[str], answers: Mapping[str, Label]) -> None:
+    def present(self, queue: Chosen, answers: Mapping[str, Label]) -> None:
         labelling, self._answers = self._workspace.labelling, answers
-        guesses, asked = labelling.guesses.by_path, labelling.current()
         if self._class and self._class not in self._workspace.episode.current.supports:
             self._class = _ALL
         if self.kind.value == "queue":
-            rows = (guesses[path] for path in queue if path in guesses and path != asked)
-            photos = [guess.photo for guess in rows if self._class in (_ALL, guess.label)]
+            queue = queue if self._class == _ALL else labelling.guesses.labelled(queue, self._class)
+            paths: Sequence[str] = queue.without([labelling.current()])
             order = "The audit's sample" if labelling.is_auditing else "Least certain first"
         else:
-            photos = [Photo(p) for p in reversed([*answers]) if self._class in (_ALL, answers[p])]
+            paths = [p for p in reversed([*answers]) if self._class in (_ALL, answers[p])]
             order = "Latest first"
-        self.grid.set_photos(photos)
-        self._note.setText(f"{order}. Click a photo to answer it." if photos else "None.")
+        self.grid.set_photos(LazyPhotos(paths, Photo))
+        self._note.setText(f"{order}. Click a photo to answer it." if paths else "None.")
         set_caption(self.filter, "All classes" if self._class == _ALL else self._class or UNKNOWN)
 
     def _caption(self, photo: Photo) -> Caption:
@@ -67,7 +68,7 @@ class Results(QFrame):
         if photo.path in self._answers:
             name = self._answers[photo.path]
             return Caption(name or NONE_OF_THESE, colour(name) if name else "", help=file)
-        if (guess := self._workspace.labelling.guesses.by_path.get(photo.path)) is None:
+        if (guess := self._workspace.labelling.guesses.get(photo.path)) is None:
             return Caption("…", help=file)
         help = f"{verdict(guess)}\n{file}"
         if guess.label is None:
