@@ -45,14 +45,15 @@ class User:
         if settle:
             self.settle()
 
-    def choose(self, text, button=None):
+    def choose(self, text, button=None, *, settle=True):
         """An item of a button's menu, or else of the menu bar."""
         if button:
             button.menu().aboutToShow.emit()
         actions = (button or self.window).findChildren(QAction)
         [*_, action] = (a for a in actions if a.text().replace("&", "").startswith(text))
         action.trigger()
-        self.settle()
+        if settle:
+            self.settle()
 
     def type(self, editor, text):
         editor.selectAll()

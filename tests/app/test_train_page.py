@@ -1,9 +1,14 @@
 import shutil
+import threading
 
 from pyqtgraph import PlotWidget
 from PySide6.QtWidgets import QFileDialog
 
+import fewshift
+from fewshift.jobs import CurvePoint
 from fewshift.methods import method_names
+from fewshift.storage.live import is_training
+from fewshift_app.widgets import pickers
 
 
 def set_up(user, method, steps):
@@ -85,3 +90,27 @@ def test_a_paper_run_goes_from_its_estimate_to_predictions(user):
     assert user.workspace.scoring.is_current
     axis = page.curves.validation.findChild(PlotWidget).getAxis("bottom")
     assert [step for _, steps in axis.tickValues(0, 2, 600) for step in steps if step % 1] == []
+
+
+def test_a_command_s_training_is_followed_and_its_run_then_predicts(
+    user, shapes, tmp_path, monkeypatch
+):
+    run, released = tmp_path / "elsewhere", threading.Event()
+
+    def pause(event):
+        if isinstance(event, CurvePoint) and event.step == 3:
+            released.wait(60)
+
+    options = {"settings": {"steps": 6}, "out": run, "context": fewshift.JobContext(pause)}
+    command = threading.Thread(target=fewshift.train, args=[shapes], kwargs=options)
+    command.start()
+    user.wait(lambda: is_training(run))
+    monkeypatch.setattr(pickers, "pick_folder", lambda *_: [str(tmp_path)])
+    user.choose("Open a run", settle=False)
+    user.wait(lambda: user.workspace.training.curves.stages)
+    assert user.window.pages.title == "Train"
+    assert not run.exists()
+    released.set()
+    command.join()
+    user.settle()
+    assert user.workspace.model.run.name == "elsewhere"

@@ -83,7 +83,7 @@ def heads(data):
         def usual(method=theirs, task=task, source=source, stage=stage, literal=literal):
             rate = task.optimisation.learning_rate
             optimizer = torch.optim.AdamW(method.parameters(), lr=rate, weight_decay=0)
-            for rows in episode_rows(task, stage.steps):
+            for rows in episode_rows(task):
                 examples = method.prepared(source.examples(rows))
                 loss = literal(method, examples, task.plan)
                 optimizer.zero_grad()

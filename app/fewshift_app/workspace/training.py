@@ -13,7 +13,6 @@ from fewshift.features.backbones import NoPretrainedWeights
 from fewshift.jobs import CurvePoint, Event, JobContext, Note
 from fewshift.models.spec import ModelSpec
 from fewshift.params import Field
-from fewshift.storage.claims import TRAINING_SUFFIX
 from fewshift.storage.live import follow_training
 from fewshift.storage.runs import Run, import_run
 from fewshift.words.lookup import UnknownWords
@@ -154,7 +153,7 @@ class Training(QObject):
 
     def follow(self, path: Path) -> None:
         """Show the curves of a training that a command is running, and then use its run."""
-        title = path.name.removesuffix(TRAINING_SUFFIX)
+        title = path.name
 
         def work(context: JobContext) -> Run:
             return import_run(follow_training(path, context).path)

@@ -39,7 +39,8 @@ def classifier_evidence(classifier: str, logits: Tensor, *, whitened: bool) -> T
 
 def _votes(margins: Tensor, ways: int) -> Tensor:
     """One-against-one votes, with ties broken by the summed margins."""
-    first, second = torch.eye(ways).to(margins)[torch.from_numpy(class_pairs(ways).T)]
+    pairs = torch.eye(ways).to(margins)[torch.from_numpy(class_pairs(ways))]
+    first, second = pairs[:, 0], pairs[:, 1]
     wins = (margins > 0).to(margins)
     summed = margins @ (first - second)
     return wins @ first + (1 - wins) @ second + summed / (3 * (summed.abs() + 1))

@@ -164,15 +164,14 @@ class Generator(Method):
             for inputs, outputs in zip(
                 *(part.split(_CLASSES_AT_ONCE) for part in (prototypes, vectors)), strict=True
             ):
-                parts = self._class_parts(self._scaled(inputs))
+                conditions, skips = self._class_parts(self._scaled(inputs))
                 for first in range(0, len(inputs), classes):
                     rows = slice(first, first + classes)
                     blocks = outputs[rows].split(maps_at_once, 1)
                     for bank, block in zip(banks, blocks, strict=True):
                         check_cancelled()
-                        block[:] = self.sample_banked(*(part[rows] for part in parts), bank).sum(
-                            (2, 3)
-                        )
+                        maps = self.sample_banked(conditions[rows], skips[rows], bank)
+                        block[:] = maps.sum((2, 3))
         return torch.addcmul(self.low, vectors, self.span / self.shape.side**2)
 
     def encode_supports(self, supports: Examples) -> Tensor:

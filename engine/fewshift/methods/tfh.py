@@ -65,8 +65,8 @@ class TFH(Generator):
 
     def sample(self, conditions: Tensor, skips: Tensor, shaped_noise: Tensor) -> Tensor:
         maps = conditions[:, None] + shaped_noise
-        for layer in self.rest[1::2]:
-            maps = _grow(maps.relu_(), layer)
+        for layer in self.rest:
+            maps = _grow(maps, layer) if isinstance(layer, nn.ConvTranspose2d) else maps.relu_()
         return (maps + skips[:, None]).sigmoid_()
 
 

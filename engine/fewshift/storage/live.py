@@ -1,4 +1,4 @@
-"""The progress of a training, in a file beside its future run, for a window elsewhere to follow.
+"""The progress of a training, in a hidden file beside its future run, for a window to follow.
 
 The file is JSON lines: the format's version, and then one event a line.
 """
@@ -21,9 +21,14 @@ _EVENTS = {kind.__name__: kind for kind in (CurvePoint, Progress)}
 _SECONDS_BETWEEN_LOOKS = 0.2
 
 
-def is_training(path: Path) -> bool:
-    """``path`` is the file, or the run that it will become."""
-    return bool(path.name) and _file(path).is_file() and not is_run(_file(path).with_suffix(""))
+def is_training(run: Path) -> bool:
+    return bool(run.name) and _file(run).is_file() and not is_run(run)
+
+
+def trainings_in(folder: Path) -> list[Path]:
+    """The runs that are to appear there."""
+    files = sorted(folder.glob(f".*{TRAINING_SUFFIX}"))
+    return [folder / file.name[1:].removesuffix(TRAINING_SUFFIX) for file in files]
 
 
 @contextmanager
@@ -47,10 +52,9 @@ def published(run: Path) -> Iterator[Callable[[Event], None]]:
         yield publish
 
 
-def follow_training(path: Path, context: JobContext) -> Run:
+def follow_training(run: Path, context: JobContext) -> Run:
     """Report another process's training as this job's own, and return its run."""
-    file, position = _file(path), 0
-    run = file.with_suffix("")
+    file, position = _file(run), 0
     while not is_run(run):
         context.check()
         try:
@@ -79,6 +83,6 @@ def _report(line: bytes, is_first: bool, file: Path, context: JobContext) -> Non
         context.report(_EVENTS[kind](**values))
 
 
-def _file(path: Path) -> Path:
-    path = path.absolute()
-    return path if path.suffix == TRAINING_SUFFIX else path.with_name(path.name + TRAINING_SUFFIX)
+def _file(run: Path) -> Path:
+    run = run.absolute()
+    return run.with_name(f".{run.name}{TRAINING_SUFFIX}")

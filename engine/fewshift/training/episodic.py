@@ -63,11 +63,8 @@ def calibrate(method: Method, source: Source, task: Task, context: JobContext) -
 
 def frozen_stage(task: Task, method: Method, source: Source, context: JobContext) -> Stage:
     """Train the method alone: the whole of Quick, and the last stage of TFFCN's recipe."""
-    paper, settings = task.paper, task.optimisation
-    steps = paper.episode_epochs * paper.episodes_per_epoch if paper else settings.steps
-    optimizers = _head_optimizers(task, method)
-    steps = steps if optimizers else 0
-    rows = episode_rows(task, steps)
+    paper, optimizers = task.paper, _head_optimizers(task, method)
+    steps, rows = task.episode_steps if optimizers else 0, episode_rows(task)
     maps = source.maps
     if steps and isinstance(method.prepare, Whitening):  # It never changes, so once is enough.
         maps = in_memory(_whitened(method, source), np.unique(rows), torch.float16, context)
@@ -106,8 +103,7 @@ def end_to_end_stage(
 ) -> Stage:
     """Train method and backbone together, as the MCD paper does."""
     assert task.paper is not None
-    steps = task.paper.episode_epochs * task.paper.episodes_per_epoch
-    rows = episode_rows(task, steps)
+    steps, rows = task.episode_steps, episode_rows(task)
 
     def load(step: int) -> Batch:
         images = pixels.augmented(rows[step], (task.seed, 2, step), own_share())
@@ -144,9 +140,9 @@ def end_to_end_stage(
     )
 
 
-def episode_rows(task: Task, steps: int) -> Ids:
+def episode_rows(task: Task) -> Ids:
     """``[steps, photos]``: each episode's supports, then its queries, class by class."""
-    episodes = sample_episodes(replace(task.plan, episodes=max(1, steps)))
+    episodes = sample_episodes(replace(task.plan, episodes=max(1, task.episode_steps)))
     parts = (episodes.supports, episodes.queries)
     return np.concatenate([rows.reshape(len(episodes), -1) for rows in parts], 1)
 

@@ -10,6 +10,7 @@ from safetensors.torch import save
 from torch import nn
 
 from fewshift import cluster
+from fewshift.data.dataset import Ids
 from fewshift.features.backbones.networks import Network
 from fewshift.features.backbones.weights import imagenet_classifier, load_weights
 from fewshift.features.extraction import Extractor
@@ -21,7 +22,13 @@ from fewshift.models.source import Source, Vocabulary, cached_maps
 from fewshift.storage.runs import BACKBONE_FILE
 from fewshift.training.augmentation import PixelLoader
 from fewshift.training.checkpoints import Checkpoint, Record, key_of
-from fewshift.training.episodic import calibrate, end_to_end_stage, frozen_stage, new_method
+from fewshift.training.episodic import (
+    calibrate,
+    end_to_end_stage,
+    episode_rows,
+    frozen_stage,
+    new_method,
+)
 from fewshift.training.pretraining import Classifier, label_stage
 from fewshift.training.sharing import require_shares
 from fewshift.training.stage import run_stage
@@ -123,20 +130,22 @@ def fitted_method(
 ) -> tuple[Method, Source]:
     """The method before its first gradient step, and the features that it will learn from."""
     learns = task.needs.training or task.needs.adapts
-    rows = np.union1d(task.train_rows, task.validation_rows) if learns else task.validation_rows
+    base = np.random.default_rng(task.seed).permutation(task.train_rows)[:_MOST_BASE_PHOTOS]
+    rows = task.validation_rows
+    if learns:  # Maps are large, and a short training meets few of a large data set's photos.
+        rows = np.concatenate([rows, base[:_SAMPLE_MAPS], episode_rows(task).ravel()])
     maps = cached_maps(extractor, task.dataset, rows, whole=task.needs.maps, context=context)
     source = Source(maps, vocabulary)
     method = new_method(task, maps(rows[:1]), vocabulary)
     if learns and not task.paper:
         with torch.no_grad():
-            method.fit(_base_classes(task, source, extractor, context))
+            method.fit(_base_classes(task, base, source, extractor, context))
     return method, source
 
 
 def _base_classes(
-    task: Task, source: Source, extractor: Extractor, context: JobContext
+    task: Task, rows: Ids, source: Source, extractor: Extractor, context: JobContext
 ) -> BaseClasses:
-    rows = np.random.default_rng(task.seed).permutation(task.train_rows)[:_MOST_BASE_PHOTOS]
     pooled = cached_maps(extractor, task.dataset, rows, whole=False, context=context)(rows)
     class_ids = torch.from_numpy(task.dataset.class_ids[rows]).to(task.device)
     base = BaseClasses(pool(pooled), class_ids, source.maps(rows[:_SAMPLE_MAPS]))

@@ -76,6 +76,10 @@ class Task:
         return _optimisation(self.params)
 
     @property
+    def episode_steps(self) -> int:
+        return _episode_steps(self.paper, self.optimisation)
+
+    @property
     def train_rows(self) -> Ids:
         return self.dataset.rows_of(self.split.train)
 
@@ -171,9 +175,13 @@ def prepare_task(dataset: Dataset, spec: ModelSpec, settings: EpisodeSettings) -
     )
 
 
+def _episode_steps(paper: PaperParams | None, quick: TrainedParams) -> int:
+    return paper.episode_epochs * paper.episodes_per_epoch if paper else quick.steps
+
+
 def _check_length(plan: EpisodePlan, paper: PaperParams | None, quick: TrainedParams) -> None:
     """Every training episode is drawn before the first step."""
-    steps = paper.episode_epochs * paper.episodes_per_epoch if paper else quick.steps
+    steps = _episode_steps(paper, quick)
     most = min(
         LIMITS["episodes"][1], _MOST_PHOTOS_DRAWN // (plan.ways * (plan.shots + plan.queries))
     )
