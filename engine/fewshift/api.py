@@ -225,7 +225,7 @@ def predict(
     queries = tuple(map(Photo, _image_paths(paths)))
     supports, skipped = read_supports(support, context)
     episode = Episode(supports, queries)
-    model = load_model(spec, context).for_own_photos()
+    model = load_model(spec, context)
     predictions = classify_episode(model, episode, context, strictness)
     return replace(predictions, skipped=skipped + predictions.skipped)
 

@@ -49,6 +49,23 @@ def map_ahead(
             pool.shutdown(wait=False)  # Cancel must not wait for a batch of huge photos.
 
 
+def map_on_own_cores(
+    work: Callable[[Item], Result], items: Iterable[Item]
+) -> Generator[Result, None, None]:
+    """`map_ahead` with a thread for each of torch's cores, in which torch uses that one alone."""
+    import torch
+    from threadpoolctl import ThreadpoolController
+
+    openmp = ThreadpoolController().select(prefix=["libgomp", "libiomp", "libomp"])
+
+    def alone(item: Item) -> Result:
+        torch.get_num_threads()  # Its first call on a thread would undo the limit.
+        with openmp.limit(limits=1):  # These libraries keep it for each thread.
+            return work(item)
+
+    return map_ahead(alone, items, threads=torch.get_num_threads())
+
+
 def _shared_processes() -> Executor:
     """Loky neither forks, which is unsafe beside threads, nor runs the user's script again."""
     from joblib.externals.loky import get_reusable_executor

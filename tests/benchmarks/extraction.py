@@ -42,7 +42,9 @@ class PlainPhotos(torch.utils.data.Dataset):
 
 
 def resnet(data):
-    return _against_torchvision("ResNet-18", data.paths[: 10_000 if ON_GPU else 600], 4)
+    if ON_GPU:
+        return _against_torchvision("ResNet-18", data.paths[:10_000], 4)
+    return _with_and_without_integers("ResNet-18", data.paths[:600], 4)
 
 
 def older_cpus(data):
@@ -53,7 +55,7 @@ def older_cpus(data):
         output = subprocess.check_output(
             child, env=os.environ | {"ONEDNN_MAX_CPU_ISA": instructions}
         )
-        figures += [Figure(*figure) for figure in json.loads(output)][:2]
+        figures += [Figure(*figure) for figure in json.loads(output) if "ratio" in figure[0]]
     return figures
 
 
@@ -95,18 +97,24 @@ def precisions(data):
     with tempfile.TemporaryDirectory() as folder:
         for method in ("protonet", "mcd", "tffcn"):
             run = fewshift.train(data, method=method, out=Path(folder, method))
-            scores = [
-                fewshift.evaluate(data, model=run, precision=precision).score
-                for precision in ("fp32", "float", "auto")
-            ]
-            detail = "fp32 {:.2f}, float {:.2f}, auto {:.2f}".format(*scores)
-            figures.append(
-                Figure(f"Points that {method} loses", scores[0] - min(scores), "<= 0.3", detail)
+            exact, *others = (
+                fewshift.evaluate(data, model=run, precision=name, device="cpu").score
+                for name in ("fp32", "auto", "int8")
             )
+            for name, score, target in zip(
+                ("the default", "int8"), others, ("<= 0.3", ""), strict=True
+            ):
+                title = f"Points that {method} loses in {name}"
+                figures.append(Figure(title, exact - score, target, f"{exact:.2f}, {score:.2f}"))
     return figures
 
 
-def _against_torchvision(title, paths, target):
+def _with_and_without_integers(title, paths, target):
+    integers = _against_torchvision(f"{title}, int8", paths, target, "int8")
+    return _against_torchvision(title, paths, target) + integers
+
+
+def _against_torchvision(title, paths, target, precision="auto"):
     plain = models.resnet18(num_classes=1000).eval()
     plain.load_state_dict(load_file(BACKBONES["resnet18"].weights_file(QUIET)), strict=False)
     plain.fc, results = torch.nn.Identity(), []
@@ -119,23 +127,25 @@ def _against_torchvision(title, paths, target):
         loader = DataLoader(photos, batch_size=size, num_workers=WORKERS, pin_memory=ON_GPU)
         results.append(torch.cat([plain(batch.to(DEVICE)) for batch, _ in loader]).cpu())
 
-    (ratio, share), features = _compared(title, "resnet18", paths, target, usual)
+    (ratio, share), features = _compared(title, "resnet18", paths, target, usual, precision)
     cosine = torch.cosine_similarity(results[0], torch.from_numpy(features)).min().item()
     return [ratio, Figure("  lowest cosine to fp32", cosine), share]
 
 
-def _compared(title, backbone, paths, target, usual):
+def _compared(title, backbone, paths, target, usual, precision="auto"):
     results = []
 
     def ours(count=None):
         with empty_cache():
-            results.append(fewshift.embed(paths[:count], backbone=backbone).features)
+            results.append(
+                fewshift.embed(paths[:count], backbone=backbone, precision=precision).features
+            )
 
     ours(None if ON_GPU else 8)
     ratio = side_by_side(f"{title}, {len(paths):,} photos", target, usual, ours)
-    precision = Extractor.open(BACKBONES[backbone], DEVICE, QUIET).precision
-    reached, most = OPERATIONS[backbone] * len(paths) / seconds(ours), _product_rate(precision)
-    detail = f"{reached / 1e9:,.0f} of {most / 1e9:,.0f} billion operations a second, {precision}"
+    used = Extractor.open(BACKBONES[backbone], DEVICE, QUIET, precision).precision
+    reached, most = OPERATIONS[backbone] * len(paths) / seconds(ours), _product_rate(used)
+    detail = f"{reached / 1e9:,.0f} of {most / 1e9:,.0f} billion operations a second, {used}"
     return [
         ratio,
         Figure("  share of the matrix-multiply rate", reached / most, "", detail),
@@ -150,4 +160,4 @@ def _product_rate(precision):
 
 
 if __name__ == "__main__":
-    print(json.dumps(_against_torchvision(sys.argv[1], sys.argv[2:], 4)))
+    print(json.dumps(_with_and_without_integers(sys.argv[1], sys.argv[2:], 4)))

@@ -75,8 +75,7 @@ def _make(root, count):
     for rows in np.array_split(data.digests.argsort(), count // 10_000):
         noise = 3 * generator.standard_normal((len(rows), 512), np.float32)
         vectors = objects[data.class_ids[rows]] / 2 + states[data.attribute_ids[rows]] + noise + 3
-        for each in {model, model.for_own_photos()}:
-            each.extractor.store.write(Batch(data.digests[rows].tolist(), vectors[:, None, None]))
+        model.extractor.store.write(Batch(data.digests[rows].tolist(), vectors[:, None, None]))
 
 
 def _explore(window):

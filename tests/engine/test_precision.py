@@ -1,4 +1,4 @@
-"""ResNet-18 in integers, and which work uses it."""
+"""ResNet-18's fast forms on a CPU."""
 
 from dataclasses import replace
 
@@ -11,13 +11,16 @@ import fewshift
 from fewshift.devices import seeded
 from fewshift.features import backbones
 from fewshift.features.backbones import int8
+from fewshift.features.backbones.fused import can_fuse
 from fewshift.features.backbones.networks import build_network
 from fewshift.features.extraction import Extractor
 from fewshift.features.pixels import read_pixels
 from fewshift.jobs import QUIET
 
-pytestmark = pytest.mark.skipif(not int8.weight_bits(), reason="no integer kernels for this CPU")
 CPU = torch.device("cpu")
+pytestmark = pytest.mark.skipif(
+    not can_fuse(backbones.BACKBONES["resnet18"], CPU), reason="not an x86 CPU"
+)
 
 
 @pytest.fixture
@@ -46,8 +49,14 @@ def resnet(pixels, tmp_path, monkeypatch):
     return network
 
 
-@pytest.mark.parametrize("bits", sorted({7, int8.weight_bits() or 7}))
+def test_fused_kernels_give_the_plain_network_s_features(resnet, data, pixels):
+    fused = fewshift.embed(data.paths, device="cpu", precision="fp32").features
+    np.testing.assert_allclose(fused, resnet(pixels).mean((1, 2)), rtol=0.01, atol=0.002)
+
+
+@pytest.mark.parametrize("bits", [7, 8])
 def test_integer_maps_are_close_to_floating_point_ones(resnet, pixels, bits):
+    bits = min(bits, int8.weight_bits())
     in_integers = int8.Int8ResNet(resnet, int8.measure_ranges(resnet, pixels), bits)
     maps, expected = in_integers(pixels), resnet(pixels)
     assert torch.cosine_similarity(maps.flatten(1), expected.flatten(1)).min() > 0.99
@@ -58,21 +67,19 @@ def test_integer_maps_are_close_to_floating_point_ones(resnet, pixels, bits):
 def test_each_precision_has_its_own_cache_file(resnet, data, home):
     fast, exact = (
         fewshift.embed(data.paths, device="cpu", precision=name).features
-        for name in ("auto", "fp32")
+        for name in ("int8", "fp32")
     )
     assert not np.array_equal(fast, exact)
     stores = sorted(file.name.split("-")[2][:3] for file in home.glob("cache/features/*.sqlite"))
     assert stores == ["fp3", "int"]
 
 
-def test_own_photos_are_sorted_in_floating_point(resnet, data):
-    fast, floating = (
-        fewshift.predict(data, data.paths, method="protonet", device="cpu", precision=name)
-        for name in ("auto", "float")
+def test_integers_are_never_the_default(resnet):
+    assert not Extractor.open(backbones.BACKBONES["resnet18"], CPU, QUIET).precision.startswith(
+        "int"
     )
-    assert np.array_equal(fast.probabilities, floating.probabilities)
 
 
-def test_weights_that_were_never_measured_stay_in_floating_point():
-    backbone = backbones.choose_backbone("conv4", for_demo=True)
-    assert not Extractor.open(backbone, CPU, QUIET).precision.startswith("int")
+def test_integers_are_refused_for_weights_that_were_never_measured():
+    with pytest.raises(fewshift.FewshiftError, match="only for the pretrained resnet18"):
+        Extractor.open(backbones.choose_backbone("conv4", for_demo=True), CPU, QUIET, "int8")

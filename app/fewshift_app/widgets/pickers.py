@@ -9,6 +9,8 @@ from PySide6.QtWidgets import QMenu, QWidget
 from fewshift.data.loading import DATASET_SUFFIXES
 from fewshift.features.backbones import BACKBONES, DEFAULT_BACKBONE
 from fewshift.models.spec import ModelSpec
+from fewshift.storage.live import trainings_in
+from fewshift.storage.runs import is_run
 from fewshift_app.widgets.dialogs import ask_name, pick_files, pick_folder
 from fewshift_app.widgets.parts import add_item
 from fewshift_app.workspace import Workspace
@@ -28,7 +30,10 @@ def open_manifest(parent: QWidget, workspace: Workspace) -> None:
 
 def open_run(parent: QWidget, workspace: Workspace) -> None:
     for folder in pick_folder(parent, "Open a run's folder"):
-        workspace.runs.open(folder)
+        if not is_run(Path(folder)) and (coming := trainings_in(Path(folder))):
+            workspace.training.follow(coming[0])
+        else:
+            workspace.runs.open(folder)
 
 
 def add_photos(parent: QWidget, workspace: Workspace, place: str | None) -> None:

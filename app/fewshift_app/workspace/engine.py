@@ -37,7 +37,7 @@ class Engine(QObject):
         return self.device is not None
 
     def load(self) -> None:
-        """Once the first data set has opened and its episode is drawn, so that photos show first."""
+        """Once the data set has opened and its episode is drawn, so that photos show first."""
         self._jobs.files.changed.connect(self._import_when_idle)
         self._import_when_idle()
 

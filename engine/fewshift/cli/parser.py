@@ -111,8 +111,8 @@ def _compute(parser: ArgumentParser) -> None:
     parser.add_argument("--device", help="auto (the default), cpu, cuda, cuda:N or mps")
     parser.add_argument(
         "--precision",
-        choices=("auto", "float", "fp32"),
-        help="of the features: the fastest (the default), the fastest floating point, or fp32",
+        choices=("auto", "fp32", "int8"),
+        help="of the backbone; int8 is faster on a CPU, and costs up to half a point",
     )
     parser.add_argument("--seed", type=int, help="decides splits, training and episodes")
 

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
@@ -17,17 +18,19 @@ from fewshift.data.index import file_digest
 from fewshift.devices import DTYPES, float_precision, seeded
 from fewshift.errors import FewshiftError
 from fewshift.features.backbones import Backbone, int8
+from fewshift.features.backbones.fused import FusedResNet, can_fuse
 from fewshift.features.backbones.networks import InFittingBatches, Network, build_network
 from fewshift.features.backbones.weights import load_weights
-from fewshift.features.pixels import KnownPhoto, pixel_batches
+from fewshift.features.pixels import KnownPhoto, Pixels, photo_batches, pixel_batches, read_pixels
 from fewshift.features.store import Batch, Features, FeatureStore
 from fewshift.jobs import JobContext
+from fewshift.parallel import map_on_own_cores
 from fewshift.storage.cache import trim_cache
 from fewshift.storage.database import DamagedCache, remove_database
 
 _PREPROCESSING_VERSION = 1
 _FEWEST_TO_SHARE = 64
-"""Fewer photos than this are done before another process has loaded the network."""
+"""Fewer photos than this are not worth dealing out to cores or processes."""
 
 _loading = threading.Lock()
 
@@ -55,19 +58,19 @@ class Extractor:
             backbone.mean,
             backbone.std,
         )
-        text = repr((_PREPROCESSING_VERSION, *parts, file_digest(weights)))
+        digest = context.wait_for(functools.partial(file_digest, weights))
+        text = repr((_PREPROCESSING_VERSION, *parts, digest))
         identity = xxhash.xxh3_64_hexdigest(text.encode())
-        bits = int8.weight_bits() if device.type == "cpu" else 0
-        if precision == "auto" and bits and int8.shipped_ranges(identity):
-            precision = f"int{bits}"
-        elif precision != "fp32":
+        if precision == "auto":
             precision = float_precision(device)
+        elif precision == "int8":
+            if not (can_fuse(backbone, device) and int8.shipped_ranges(identity)):
+                raise FewshiftError(
+                    "The precision int8 is only for the pretrained resnet18 on an x86 CPU. Leave "
+                    "it out, or choose that backbone and the device cpu."
+                )
+            precision = f"int{int8.weight_bits()}"
         return cls(backbone, weights, identity, device, precision)
-
-    def in_floating_point(self) -> "Extractor":
-        if self.precision in DTYPES:
-            return self
-        return replace(self, precision=float_precision(self.device))
 
     @functools.cached_property
     def store(self) -> FeatureStore:
@@ -135,18 +138,29 @@ def _computed(
 ) -> Generator[Batch, None, None]:
     device = cluster.own_device(extractor.device)
     forward = InFittingBatches(_shared_network(replace(extractor, device=device)), device)
-    for batch, pixels in pixel_batches(photos, extractor.backbone, device):
+    backbone = extractor.backbone
+
+    def compute(batch: Sequence[KnownPhoto], pixels: Pixels) -> Batch:
         with torch.inference_mode():
             whole = forward(pixels)
             pooled = whole.mean((1, 2), keepdim=True, dtype=torch.float32).cpu().numpy()
         finite = np.isfinite(pooled).all((1, 2, 3))
         if not finite.all():
             raise FewshiftError(
-                f"{extractor.backbone.title} gives features that are not numbers for "
+                f"{backbone.title} gives features that are not numbers for "
                 f"{batch[finite.argmin()][0]}. Its weights ({extractor.weights}) are damaged or "
                 "too large for 16 bits; choose other weights or another backbone."
             )
-        yield Batch([key for _, key in batch], pooled, whole.cpu().numpy() if maps else None)
+        return Batch([key for _, key in batch], pooled, whole.cpu().numpy() if maps else None)
+
+    if len(photos) < _FEWEST_TO_SHARE or not can_fuse(backbone, device):
+        yield from starmap(compute, pixel_batches(photos, backbone, device))
+        return
+    # Decoding takes much of the time, and would keep threads that share a layer waiting.
+    yield from map_on_own_cores(
+        lambda batch: compute(batch, read_pixels(batch, backbone)),
+        photo_batches(photos, backbone, device),
+    )
 
 
 def _shared_network(extractor: Extractor) -> Callable[[Tensor], Tensor]:
@@ -158,6 +172,8 @@ def _shared_network(extractor: Extractor) -> Callable[[Tensor], Tensor]:
 def _network(extractor: Extractor) -> Callable[[Tensor], Tensor]:
     network = extractor.float_network()
     if extractor.precision in DTYPES:
+        if can_fuse(extractor.backbone, extractor.device):
+            network.body = FusedResNet(network.body)
         return network
     ranges = int8.shipped_ranges(extractor.identity)
     assert ranges is not None

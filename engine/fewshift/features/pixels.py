@@ -20,7 +20,7 @@ Pixels = NDArray[np.uint8]
 KnownPhoto = tuple[str, int]
 """A path, and the digest that its content must still have."""
 
-_GPU_BATCH = 128
+_CPU_BATCH, _GPU_BATCH = 8, 128
 _FILES_PER_TASK = 16
 
 
@@ -42,18 +42,23 @@ def read_whole(photos: Sequence[KnownPhoto], least_side: int) -> list[Pixels]:
     return [np.array(image.reduce(max(1, min(image.size) // least_side))) for image in images]
 
 
+def photo_batches(
+    photos: Sequence[KnownPhoto], backbone: Backbone, device: "torch.device"
+) -> list[Sequence[KnownPhoto]]:
+    """A CPU is fastest while a batch's activations stay in its cache."""
+    at_224 = _GPU_BATCH if device.type != "cpu" else _CPU_BATCH // (1 + (backbone.megabytes > 500))
+    return in_batches(photos, max(1, min(256, at_224 * 224**2 // backbone.size**2)))
+
+
 def pixel_batches(
     photos: Sequence[KnownPhoto], backbone: Backbone, device: "torch.device"
 ) -> Iterator[tuple[Sequence[KnownPhoto], Pixels]]:
-    on_cpu = device.type == "cpu"
-    # A CPU is fastest while a batch's activations stay in its cache.
-    size = max(1, min(256, (8 if on_cpu else _GPU_BATCH) * 224**2 // backbone.size**2))
-    batches = in_batches(photos, size)
+    batches = photo_batches(photos, backbone, device)
     tasks = [in_batches(batch, min(_FILES_PER_TASK, 1 + len(photos) // 8)) for batch in batches]
     decoded = map_ahead(
         functools.partial(read_pixels, backbone=backbone),
         (task for parts in tasks for task in parts),
-        processes=not on_cpu and is_worth_processes(len(photos)),
+        processes=device.type != "cpu" and is_worth_processes(len(photos)),
     )
     with closing(decoded):
         for batch, parts in zip(batches, tasks, strict=True):

@@ -110,7 +110,7 @@ def guess_labels(
     """
     from fewshift.models.encoded import encode_episode
 
-    supports = encode_episode(model.for_own_photos(), Episode(episode.supports), context)
+    supports = encode_episode(model, Episode(episode.supports), context)
     quiet, (cached, new) = _Unheard(context), (earlier or Guesses()).split(paths)
     order, table = np.concatenate([cached, new]), np.zeros(len(paths), GUESS)
     table["nearest"] = NONE

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -59,17 +58,6 @@ class Model:
     @property
     def device(self) -> torch.device:
         return self.extractor.device
-
-    def for_own_photos(self) -> "Model":
-        """Sorting photos never uses integers, so that an exported model gives the same labels."""
-        return self._in_floating_point or self
-
-    @cached_property
-    def _in_floating_point(self) -> "Model | None":
-        extractor = self.extractor.in_floating_point()
-        if extractor is self.extractor:
-            return None
-        return replace(self, extractor=extractor, query_codes={})
 
     def seen_classes(self, dataset: Dataset) -> set[str]:
         """The classes that trained or validated this model, known by name or by their photos."""

@@ -7,7 +7,7 @@ from fewshift.errors import FewshiftError
 from fewshift.words.lookup import Words
 
 RECIPES = ("quick", "paper")
-PRECISIONS = ("auto", "float", "fp32")
+PRECISIONS = ("auto", "fp32", "int8")
 DEFAULT_METHOD = "protonet"
 
 
@@ -24,12 +24,12 @@ class ModelSpec:
     words: Words = field(default_factory=Words)
     device: str = "auto"
     precision: str = "auto"
-    """Of the backbone: the fastest that keeps the accuracy, the fastest floating point, or fp32."""
+    """Of the backbone. ``auto`` is the device's fastest floating point."""
 
     def __post_init__(self) -> None:
         if self.recipe not in RECIPES:
             raise FewshiftError(f"The recipe must be quick or paper, not {self.recipe!r}.")
         if self.precision not in PRECISIONS:
             raise FewshiftError(
-                f"The precision must be auto, float or fp32, not {self.precision!r}."
+                f"The precision must be auto, fp32 or int8, not {self.precision!r}."
             )

@@ -106,7 +106,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             "substitutes": self.substitutes or {},
             "device": self.device,
         }
-        return load_model(classifier_spec(options)).for_own_photos()
+        return load_model(classifier_spec(options))
 
     def _predictions(self, pictures: Iterable[Picture]) -> Predictions:
         check_is_fitted(self)

@@ -13,6 +13,7 @@ import onnxruntime
 from fewshift.analysis.predictions import Predictions
 from fewshift.data.dataset import Photo
 from fewshift.data.images import UnreadableImage, read_image
+from fewshift.devices import DTYPES
 from fewshift.episodes.episode import Episode
 from fewshift.errors import FewshiftError
 from fewshift.jobs import QUIET, JobContext
@@ -53,6 +54,8 @@ def export_classifier(
         raise FewshiftError(
             f"{model.method.title} cannot be exported; {', '.join(EXPORTABLE)} can."
         )
+    if model.extractor.precision not in DTYPES:
+        raise FewshiftError("An exported model computes in floating point. Leave out int8.")
     if path.suffix.lower() != ".onnx":
         raise FewshiftError(f"A classifier is saved as an .onnx file, not as {path.name}.")
     groups = (tuple(chain(*episode.supports.values())), episode.queries)
@@ -61,7 +64,7 @@ def export_classifier(
     )
     with tempfile.TemporaryDirectory() as folder:
         trial = replace(episode, queries=(*sample, *_close_ups(sample, Path(folder))))
-        encoded = encode_episode(model.for_own_photos(), trial, context)
+        encoded = encode_episode(model, trial, context)
         expected = predictions_of(encoded, trial, context, strictness)
         context.progress("Building the ONNX model")
         with staged(path) as draft:

@@ -1,4 +1,4 @@
-"""ResNet-18 in 8-bit integers, on the kernels that torch's own compiler uses for x86 CPUs.
+"""ResNet-18 in 8-bit integers, on the same family of kernels as `fused`.
 
 The activations' ranges were measured once, on fixed pictures, by scripts/make_int8_ranges.py. No
 photo of the user's affects another's features.
@@ -13,6 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from fewshift.features.backbones.fused import max_pool, residual_blocks
 from fewshift.features.backbones.networks import Network
 
 RANGES_FILE = "resnet18_ranges.json"
@@ -29,10 +30,7 @@ def shipped_ranges(identity: str) -> Mapping[str, float] | None:
 @functools.cache
 @torch.no_grad()
 def weight_bits() -> int:
-    """0 where there are no kernels. Those without VNNI overflow on 8-bit weights, so try it."""
-    has_kernels = hasattr(torch.ops.onednn, "qconv2d_pointwise")
-    if not has_kernels or not torch.cpu.get_capabilities().get("avx2"):
-        return 0
+    """Kernels without VNNI overflow on 8-bit weights, so try it."""
     mean = nn.Conv2d(64, 64, 3, device="meta")
     mean.weight = nn.Parameter(torch.full((64, 64, 3, 3), 1 / (64 * 9)))
     mean.bias = nn.Parameter(torch.zeros(64))
@@ -45,7 +43,7 @@ def measure_ranges(network: Network, pixels: Tensor) -> dict[str, float]:
     """The largest activation inside each block, and along each layer's residual path."""
     ranges = {}
     maps = network.body[:4](((pixels - network.mean) / network.std).permute(0, 3, 1, 2))
-    for name, block in _blocks(network).items():
+    for name, block in residual_blocks(network.body).items():
         ranges[name] = float(block.conv1(maps).max())
         maps, layer = block(maps), name.partition(".")[0]
         ranges[layer] = max(ranges.get(layer, 0), float(maps.max()))
@@ -62,7 +60,7 @@ class Int8ResNet:
         self._stem = _Convolution(network.body.conv1, 1 / network.std, step, bits)
         self._stem.centre_inputs(network.mean)
         self._blocks = []
-        for name, block in _blocks(network).items():
+        for name, block in residual_blocks(network.body).items():
             inner, outer = steps[name], steps[name.partition(".")[0]]
             self._blocks.append(
                 (
@@ -78,7 +76,7 @@ class Int8ResNet:
         count, side = len(pixels), pixels.shape[1] + 6
         padded = self._grey.expand(side, 3).contiguous().expand(count, side, side, 3).contiguous()
         padded[:, 3:-3, 3:-3] = pixels
-        maps = _max_pool(self._stem(padded.permute(0, 3, 1, 2)))
+        maps = max_pool(self._stem(padded.permute(0, 3, 1, 2)))
         for first, second, shortcut in self._blocks:
             inner = first(maps)
             if shortcut:
@@ -129,10 +127,6 @@ class _Convolution:
         self._weights = (1.0, 0, packed, self._scales, zeros)
 
 
-def _blocks(network: Network) -> dict[str, Any]:
-    return {name: part for name, part in network.body.named_modules() if hasattr(part, "conv2")}
-
-
 def _rounded(weight: Tensor, most: int) -> Tensor:
     """Round a kernel's taps in turn, and let the later ones make up for each one's error.
 
@@ -147,12 +141,3 @@ def _rounded(weight: Tensor, most: int) -> Tensor:
     for index, tap in enumerate(taps):
         taps[index:] -= shares[index, index:, None, None] * (tap - tap.round().clamp(-most, most))
     return taps.round().to(torch.int8).permute(1, 2, 0).reshape(weight.shape).contiguous()
-
-
-def _max_pool(maps: Tensor) -> Tensor:
-    """3×3 with stride 2, as two passes of `maximum`: torch's pooling is slow on integers."""
-    for _ in range(2):
-        pooled = torch.maximum(maps[:, :, 0::2], maps[:, :, 1::2])
-        torch.maximum(pooled[:, :, 1:], maps[:, :, 1:-1:2], out=pooled[:, :, 1:])
-        maps = pooled.mT
-    return maps

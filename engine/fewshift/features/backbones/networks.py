@@ -34,7 +34,9 @@ class Network(nn.Module):
         self.register_buffer("std", torch.tensor(backbone.std) * 255, persistent=False)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        images = ((pixels - self.mean) / self.std).to(next(self.body.parameters()).dtype)
+        width = pixels.shape[2]  # Whole rows, since arithmetic on threes is not vectorised.
+        rows = (pixels.flatten(2) - self.mean.repeat(width)) / self.std.repeat(width)
+        images = rows.to(next(self.body.parameters()).dtype).view(pixels.shape)
         maps, pooled = self.encode(images.permute(0, 3, 1, 2))
         maps = maps.float()
         if maps.shape[-1] > LARGEST_MAP:
