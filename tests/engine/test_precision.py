@@ -9,7 +9,7 @@ from safetensors.torch import save_file
 
 import fewshift
 from fewshift.devices import seeded
-from fewshift.features import backbones
+from fewshift.features import backbones, extraction
 from fewshift.features.backbones import int8
 from fewshift.features.backbones.fused import can_fuse
 from fewshift.features.backbones.networks import build_network
@@ -50,8 +50,18 @@ def resnet(pixels, tmp_path, monkeypatch):
 
 
 def test_fused_kernels_give_the_plain_network_s_features(resnet, data, pixels):
-    fused = fewshift.embed(data.paths, device="cpu", precision="fp32").features
-    np.testing.assert_allclose(fused, resnet(pixels).mean((1, 2)), rtol=0.01, atol=0.002)
+    fast = torch.from_numpy(fewshift.embed(data.paths, device="cpu").features)
+    plain = resnet(pixels).mean((1, 2))
+    assert ((fast - plain).norm(dim=1) / plain.norm(dim=1)).max() < 0.03
+
+
+def test_a_core_for_each_batch_changes_no_feature(resnet, data, tmp_path, monkeypatch):
+    threads, together = torch.get_num_threads(), fewshift.embed(data.paths, device="cpu").features
+    monkeypatch.setenv("FEWSHIFT_HOME", str(tmp_path))
+    monkeypatch.setattr(extraction, "_FEWEST_TO_SHARE", 1)
+    apart = fewshift.embed(data.paths, device="cpu").features
+    np.testing.assert_allclose(apart, together, rtol=0.02, atol=0.01)
+    assert torch.get_num_threads() == threads
 
 
 @pytest.mark.parametrize("bits", [7, 8])

@@ -58,10 +58,10 @@ def test_two_processes_train_and_extract_as_one_does(shapes_folder, tmp_path, ex
             )
             features.append(np.load(out))
     np.testing.assert_allclose(*losses, rtol=0.01)
-    for name, alone in weights[0].items():
-        assert np.linalg.norm(weights[1][name] - alone) <= 0.02 * np.linalg.norm(alone) + 0.01, name
-    if features:
+    if features:  # Otherwise the best of two close validation scores chooses the weights.
         np.testing.assert_allclose(*features, atol=0.01)
+        for name, alone in weights[0].items():
+            assert np.linalg.norm(weights[1][name] - alone) <= 0.02 * np.linalg.norm(alone) + 0.01
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")

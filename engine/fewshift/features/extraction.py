@@ -172,7 +172,8 @@ def _shared_network(extractor: Extractor) -> Callable[[Tensor], Tensor]:
 def _network(extractor: Extractor) -> Callable[[Tensor], Tensor]:
     network = extractor.float_network()
     if extractor.precision in DTYPES:
-        if can_fuse(extractor.backbone, extractor.device):
+        # In fp32 these kernels gain little, and under AVX2 they are far slower.
+        if extractor.precision == "bf16" and can_fuse(extractor.backbone, extractor.device):
             network.body = FusedResNet(network.body)
         return network
     ranges = int8.shipped_ranges(extractor.identity)

@@ -137,7 +137,7 @@ def _prepend_resizing(graph: onnx.GraphProto, backbone: Backbone) -> None:
     side = backbone.crop_from or backbone.size
     margin = (side - backbone.size) // 2
     constants = {
-        "image_sides": [side, side],
+        "image_sides": [1, 3, side, side],  # Given by axes, ONNX Runtime's optimiser can lose it.
         "image_starts": [margin, margin],
         "image_ends": [margin + backbone.size] * 2,
         "image_axes": [0, 1],
@@ -159,7 +159,6 @@ def _prepend_resizing(graph: onnx.GraphProto, backbone: Backbone) -> None:
             mode="linear",
             antialias=1,
             exclude_outside=1,
-            axes=[2, 3],
         ),
         node("Squeeze", ["image_resized", "image_batch_axis"], ["image_square_planes"]),
         node("Transpose", ["image_square_planes"], ["image_square"], perm=[1, 2, 0]),

@@ -31,7 +31,7 @@ def max_pool(maps: Tensor) -> Tensor:
 
 
 class FusedResNet(nn.Module):
-    """Stands in for a body whose BatchNorm has been folded."""
+    """Stands in for a bf16 body whose BatchNorm has been folded."""
 
     def __init__(self, body: Any) -> None:
         super().__init__()
@@ -48,8 +48,7 @@ class FusedResNet(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         maps = self.stem(images)
         # Numbers that are not negative have the order of their bits, which compare faster.
-        bits = torch.int16 if maps.element_size() == 2 else torch.int32
-        maps = max_pool(maps.view(bits)).view(maps.dtype)
+        maps = max_pool(maps.view(torch.int16)).view(maps.dtype)
         for first, second, shortcut in self._blocks:
             inner = first(maps)
             maps = second.onto(shortcut(maps, "none") if shortcut else maps, inner)
