@@ -101,8 +101,9 @@ class JobContext:
             self.check()
         return future.result()
 
-    def also_telling(self, listener: Callable[[Event], None]) -> "JobContext":
-        return _Tapped(self, listener)
+    def part(self, listener: Callable[[Event], None] | None = None) -> "JobContext":
+        """A context that stops with this job, but whose events go to ``listener`` alone."""
+        return _Part(self, listener)
 
     def progress(self, stage: str, done: int = 0, total: int = 0) -> None:
         self.report(Progress(stage, done, total))
@@ -111,19 +112,13 @@ class JobContext:
         self.report(Note(text))
 
 
-class _Tapped(JobContext):
-    """Part of a job, whose events reach one more listener first."""
-
-    def __init__(self, job: JobContext, listener: Callable[[Event], None]) -> None:
-        super().__init__()
-        self._job, self._tap, self.agreed_downloads = job, listener, job.agreed_downloads
+class _Part(JobContext):
+    def __init__(self, job: JobContext, listener: Callable[[Event], None] | None) -> None:
+        super().__init__(listener)
+        self._job, self.agreed_downloads = job, job.agreed_downloads
 
     def check(self) -> None:
         self._job.check()
-
-    def report(self, event: Event) -> None:
-        self._tap(event)
-        self._job.report(event)
 
 
 class _Quiet(JobContext):

@@ -27,7 +27,7 @@ from fewshift.models.evaluation import evaluate_model, plan_for
 from fewshift.models.model import load_model
 from fewshift.models.spec import ModelSpec
 from fewshift.storage.atomic import staged
-from fewshift.training import stage
+from fewshift.training import loop
 from fewshift_app.launch import main
 from helpers import Watcher, at_step, same_weights
 
@@ -101,8 +101,8 @@ def test_extraction_halves_its_batch_until_it_fits(stand_in_hub, small_folder, m
 
 
 def test_training_resumes_after_running_out_of_memory(shapes, monkeypatch):
-    monkeypatch.setattr(stage, "_SECONDS_BETWEEN_CHECKPOINTS", -1)
-    monkeypatch.setattr(stage, "_WORK_PER_CHECKPOINT", 0)
+    monkeypatch.setattr(loop, "_SECONDS_BETWEEN_CHECKPOINTS", -1)
+    monkeypatch.setattr(loop, "_WORK_PER_CHECKPOINT", 0)
     at_four = at_step("Training", 4)
     with pytest.raises(FewshiftError, match="not enough memory"):
         fewshift.train(
@@ -115,8 +115,8 @@ def test_training_resumes_after_running_out_of_memory(shapes, monkeypatch):
 
 
 def test_weights_spoilt_by_a_gradient_never_reach_a_checkpoint(shapes, monkeypatch, home):
-    monkeypatch.setattr(stage, "_SECONDS_BETWEEN_CHECKPOINTS", -1)
-    monkeypatch.setattr(stage, "_WORK_PER_CHECKPOINT", 0)
+    monkeypatch.setattr(loop, "_SECONDS_BETWEEN_CHECKPOINTS", -1)
+    monkeypatch.setattr(loop, "_WORK_PER_CHECKPOINT", 0)
     step = stage.Stepper.step
 
     def spoiling(stepper, number, batch):

@@ -30,9 +30,9 @@ def paper(method, **settings):
 KILLED_TRAINING = """
 import json, os, sys
 import fewshift
-from fewshift.training import stage
+from fewshift.training import loop
 
-stage._SECONDS_BETWEEN_CHECKPOINTS = stage._WORK_PER_CHECKPOINT = 0
+loop._SECONDS_BETWEEN_CHECKPOINTS = loop._WORK_PER_CHECKPOINT = 0
 data, options = sys.argv[1], json.loads(sys.argv[2])
 resumed = set()
 
@@ -147,3 +147,25 @@ def test_random_crops_are_distributed_as_torchvisions():
     assert (boxes >= 0).all()
     assert (boxes[:, 2:] <= [120, 80]).all()
     np.testing.assert_allclose(boxes.mean(0), [left, top, left + width, top + height], atol=2)
+
+
+@pytest.mark.parametrize("looks", [10, 60])
+def test_cancelling_inside_a_step_changes_nothing(shapes, tmp_path, monkeypatch, looks):
+    """The tenth look at Cancel is in the forward pass, and the sixtieth in the backward one."""
+
+    class Impatient(Watcher):
+        left = looks
+
+        def check(self):
+            self.left -= any(getattr(event, "step", 0) == 2 for event in self.events[-2:])
+            if self.left < 0:
+                raise fewshift.Cancelled
+
+    options = paper("protonet") | {"device": "cpu"}
+    with pytest.raises(fewshift.Cancelled):
+        fewshift.train(shapes, context=Impatient(), **options)
+    watcher = Watcher()
+    resumed = fewshift.train(shapes, context=watcher, **options)
+    assert "resumes at step 2" in watcher.notes
+    monkeypatch.setenv("FEWSHIFT_HOME", str(tmp_path))
+    assert same_weights(resumed, fewshift.train(shapes, **options))

@@ -33,7 +33,7 @@ from fewshift.features import backbones
 from fewshift.jobs import JobContext, Progress
 from fewshift.storage import runs
 from fewshift.storage.projects import PROJECT_FILE, Desk, Project, save_project
-from fewshift.training import stage
+from fewshift.training import loop
 from fewshift_app.launch import main as command
 from helpers import draw_folder
 
@@ -195,7 +195,7 @@ def main():
     backbones.BACKBONES["resnet18"] = replace(
         backbones.choose_backbone("conv4", for_demo=True), name="resnet18"
     )
-    stage._SECONDS_BETWEEN_CHECKPOINTS = stage._WORK_PER_CHECKPOINT = 0
+    loop._SECONDS_BETWEEN_CHECKPOINTS = loop._WORK_PER_CHECKPOINT = 0
     rng, counts, started = random.Random(arguments.seed), Counter(), time.monotonic()
     rounds = [name for turn in range(9) for name in arguments.jobs if turn < SHARES[name]]
     wanted = Counter(itertools.islice(itertools.cycle(rounds), arguments.kills))

@@ -1,7 +1,6 @@
 """What TFFCN and TFH share: both enlarge a class's supports with generated feature maps."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import torch
@@ -12,9 +11,9 @@ from fewshift.heads.classifiers import DISTANCE_CONFIDENCE, classifier_evidence,
 from fewshift.heads.inputs import BaseClasses, Examples, Needs, Shape, TrainingEpisode
 from fewshift.heads.method import Landmarks, Method, QueryFunction
 from fewshift.heads.metric import class_means, pool
-from fewshift.heads.settings import ClassifierParams, MethodParams, TrainedParams
+from fewshift.heads.settings import GeneratorParams, MethodParams
 from fewshift.jobs import check_cancelled
-from fewshift.params import Value, param
+from fewshift.params import Value
 
 _CLASSES_AT_ONCE = 32
 _MOST_REMEMBERED = 10_000
@@ -24,49 +23,6 @@ _RESIDUAL_START = 0.1
 """Shrinks the last layer, so that a residual generator starts near the identity."""
 _MARGIN = 0.02
 """Kept free at both ends of [0, 1], which a sigmoid never reaches."""
-
-
-@dataclass(frozen=True)
-class GeneratorParams(ClassifierParams, TrainedParams):
-    generated: int = param(
-        100,
-        "Generated features (B)",
-        "How many features are generated for each class and added to its supports.",
-        high=10_000,
-        after_training=True,
-    )
-    noise: float = param(
-        1.0,
-        "Noise",
-        "The noise's standard deviation when scoring. 0 is a control: no variety, only rescaling.",
-        high=100,
-        advanced=True,
-        after_training=True,
-    )
-    train_generated: int = param(
-        4,
-        "Generated in training",
-        "Features generated for each class of a training episode.",
-        low=1,
-        high=1000,
-        advanced=True,
-    )
-    rescale: bool = param(
-        True,
-        "Rescale features",
-        "Scale each channel to [0, 1] for the generator's sigmoid, and back again.",
-        addition=True,
-        advanced=True,
-    )
-    residual: bool = param(
-        True,
-        "Residual generator",
-        "Generate a change to the input map, trained to bring few supports nearer their class.",
-        addition=True,
-        advanced=True,
-    )
-    learning_rate: float = 1e-5
-    train_queries: int = 19
 
 
 class Generator(Method):

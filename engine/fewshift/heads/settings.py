@@ -79,3 +79,46 @@ class ClassifierParams(Params):
         choices=("prototype", "logistic", "svm"),
         after_training=True,
     )
+
+
+@dataclass(frozen=True)
+class GeneratorParams(ClassifierParams, TrainedParams):
+    generated: int = param(
+        100,
+        "Generated features (B)",
+        "How many features are generated for each class and added to its supports.",
+        high=10_000,
+        after_training=True,
+    )
+    noise: float = param(
+        1.0,
+        "Noise",
+        "The noise's standard deviation when scoring. 0 is a control: no variety, only rescaling.",
+        high=100,
+        advanced=True,
+        after_training=True,
+    )
+    train_generated: int = param(
+        4,
+        "Generated in training",
+        "Features generated for each class of a training episode.",
+        low=1,
+        high=1000,
+        advanced=True,
+    )
+    rescale: bool = param(
+        True,
+        "Rescale features",
+        "Scale each channel to [0, 1] for the generator's sigmoid, and back again.",
+        addition=True,
+        advanced=True,
+    )
+    residual: bool = param(
+        True,
+        "Residual generator",
+        "Generate a change to the input map, trained to bring few supports nearer their class.",
+        addition=True,
+        advanced=True,
+    )
+    learning_rate: float = 1e-5
+    train_queries: int = 19

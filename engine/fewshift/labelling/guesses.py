@@ -84,17 +84,6 @@ class Guesses(Mapping[str, Prediction]):
         return np.flatnonzero(is_guessed), np.flatnonzero(~is_guessed)
 
 
-class _Unheard(JobContext):
-    """Stops with the job, but keeps each chunk's own progress out of the job's."""
-
-    def __init__(self, job: JobContext) -> None:
-        super().__init__()
-        self._job = job
-
-    def check(self) -> None:
-        self._job.check()
-
-
 def guess_labels(
     model: "Model",
     episode: Episode,
@@ -111,7 +100,8 @@ def guess_labels(
     from fewshift.models.encoded import encode_episode
 
     supports = encode_episode(model, Episode(episode.supports), context)
-    quiet, (cached, new) = _Unheard(context), (earlier or Guesses()).split(paths)
+    quiet = context.part()  # Each chunk's own progress stays out of the job's.
+    cached, new = (earlier or Guesses()).split(paths)
     order, table = np.concatenate([cached, new]), np.zeros(len(paths), GUESS)
     table["nearest"] = NONE
     unreadable: dict[str, str] = {}

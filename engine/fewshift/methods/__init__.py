@@ -16,13 +16,19 @@ _registered: "dict[str, type[Method]]" = {}
 
 def register(method: M) -> M:
     """Class decorator that offers a method under its ``name`` in the window, CLI and API."""
+    if method.name in _modules() and method.__module__ != f"{__name__}.{method.name}":
+        raise FewshiftError(f"{method.name!r} is taken. Give {method.__name__} a name of its own.")
     _registered[method.name] = method
     return method
 
 
 def method_names() -> list[str]:
+    return sorted(_modules() | set(_registered))
+
+
+def _modules() -> set[str]:
     """Read from file names, so that listing does not import torch."""
-    return sorted({module.name for module in pkgutil.iter_modules(__path__)} | set(_registered))
+    return {module.name for module in pkgutil.iter_modules(__path__)}
 
 
 def method_class(name: str) -> "type[Method]":

@@ -29,7 +29,11 @@ class ProtoNetParams(ClassifierParams, MethodParams):
 
 @register
 class ProtoNet(Method):
-    """Snell, Swersky and Zemel, "Prototypical Networks for Few-shot Learning"."""
+    """Snell, Swersky and Zemel, "Prototypical Networks for Few-shot Learning".
+
+    A class's prototype is the mean of its supports' features, and a query's logit for that class
+    is minus its squared distance from the prototype.
+    """
 
     name = "protonet"
     title = "ProtoNet"

@@ -6,8 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fewshift.heads.generation import Generator, GeneratorParams
+from fewshift.heads.generation import Generator
 from fewshift.heads.inputs import Shape
+from fewshift.heads.settings import GeneratorParams
 from fewshift.methods import register
 
 _LATENT = 1024

@@ -3,14 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 from fewshift.data.dataset import Dataset
-from fewshift.heads.inputs import BaseClasses
-from fewshift.heads.metric import pool
 from fewshift.jobs import QUIET, JobContext
 from fewshift.models.model import Model
-from fewshift.models.source import cached_maps
+from fewshift.models.source import base_classes
 
 _MOST_PHOTOS = 2000
 _FEWEST_CLASSES = 10
@@ -24,10 +21,8 @@ def adapted(model: Model, dataset: Dataset, context: JobContext = QUIET) -> Mode
     if model.run or not model.needs.adapts or not usable:
         return model
     rows = np.random.default_rng(0).permutation(dataset.rows_of(classes))[:_MOST_PHOTOS]
-    maps = cached_maps(model.extractor, dataset, rows, whole=False, context=context)(rows)
-    shape = replace(model.method.shape, side=1, channels=maps.shape[-1])
+    base = base_classes(model.extractor, dataset, rows, context)
+    shape = replace(model.method.shape, side=1, channels=base.pooled.shape[1])
     method = type(model.method)(model.method.params, shape).to(model.device).eval()
-    method.fit(
-        BaseClasses(pool(maps), torch.from_numpy(dataset.class_ids[rows]).to(maps.device), maps)
-    )
+    method.fit(base)
     return Model(method, model.extractor, model.words)

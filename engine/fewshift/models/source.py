@@ -11,7 +11,7 @@ from fewshift.data.dataset import NONE, Dataset, Ids
 from fewshift.data.index import require_unchanged
 from fewshift.devices import memory_for_tables, sent
 from fewshift.features.extraction import Extractor
-from fewshift.heads.inputs import Examples
+from fewshift.heads.inputs import BaseClasses, Examples
 from fewshift.jobs import JobContext
 from fewshift.words.table import Vector
 
@@ -80,6 +80,14 @@ def cached_maps(
     require_unchanged(*_photos(dataset, rows), context)
     read = stored_maps(extractor, dataset, rows, whole=whole, context=context)
     return in_memory(read, rows, torch.float16 if whole else torch.float32, context)
+
+
+def base_classes(
+    extractor: Extractor, dataset: Dataset, rows: Ids, context: JobContext
+) -> BaseClasses:
+    """With pooled vectors standing in for the sample of maps."""
+    pooled = cached_maps(extractor, dataset, rows, whole=False, context=context)(rows)
+    return BaseClasses(pooled.flatten(1), sent(dataset.class_ids[rows], pooled.device), pooled)
 
 
 def stored_maps(

@@ -10,15 +10,13 @@ from safetensors.torch import save
 from torch import nn
 
 from fewshift import cluster
-from fewshift.data.dataset import Ids
 from fewshift.features.backbones.networks import Network
 from fewshift.features.backbones.weights import imagenet_classifier, load_weights
 from fewshift.features.extraction import Extractor
 from fewshift.heads.inputs import BaseClasses
 from fewshift.heads.method import Method
-from fewshift.heads.metric import pool
 from fewshift.jobs import QUIET, JobContext
-from fewshift.models.source import Source, Vocabulary, cached_maps
+from fewshift.models.source import Source, Vocabulary, base_classes, cached_maps
 from fewshift.storage.runs import BACKBONE_FILE
 from fewshift.training.augmentation import PixelLoader
 from fewshift.training.checkpoints import Checkpoint, Record, key_of
@@ -29,9 +27,9 @@ from fewshift.training.episodic import (
     frozen_stage,
     new_method,
 )
+from fewshift.training.loop import run_stage
 from fewshift.training.pretraining import Classifier, label_stage
 from fewshift.training.sharing import require_shares
-from fewshift.training.stage import run_stage
 from fewshift.training.task import Task
 
 _MOST_BASE_PHOTOS = 20_000
@@ -130,31 +128,28 @@ def fitted_method(
 ) -> tuple[Method, Source]:
     """The method before its first gradient step, and the features that it will learn from."""
     learns = task.needs.training or task.needs.adapts
-    base = np.random.default_rng(task.seed).permutation(task.train_rows)[:_MOST_BASE_PHOTOS]
+    base_rows = np.random.default_rng(task.seed).permutation(task.train_rows)[:_MOST_BASE_PHOTOS]
     rows = task.validation_rows
     if learns:  # Maps are large, and a short training meets few of a large data set's photos.
-        rows = np.concatenate([rows, base[:_SAMPLE_MAPS], episode_rows(task).ravel()])
+        rows = np.concatenate([rows, base_rows[:_SAMPLE_MAPS], episode_rows(task).ravel()])
     maps = cached_maps(extractor, task.dataset, rows, whole=task.needs.maps, context=context)
     source = Source(maps, vocabulary)
     method = new_method(task, maps(rows[:1]), vocabulary)
     if learns and not task.paper:
+        base = base_classes(extractor, task.dataset, base_rows, context)
+        base = replace(base, sample_maps=maps(base_rows[:_SAMPLE_MAPS]))
+        if getattr(task.params, "name_prior", False):
+            base = _with_nouns(base, task, extractor, context)
         with torch.no_grad():
-            method.fit(_base_classes(task, base, source, extractor, context))
+            method.fit(base)
     return method, source
 
 
-def _base_classes(
-    task: Task, rows: Ids, source: Source, extractor: Extractor, context: JobContext
+def _with_nouns(
+    base: BaseClasses, task: Task, extractor: Extractor, context: JobContext
 ) -> BaseClasses:
-    pooled = cached_maps(extractor, task.dataset, rows, whole=False, context=context)(rows)
-    class_ids = torch.from_numpy(task.dataset.class_ids[rows]).to(task.device)
-    base = BaseClasses(pool(pooled), class_ids, source.maps(rows[:_SAMPLE_MAPS]))
-    nouns = (
-        imagenet_classifier(extractor.weights)
-        if getattr(task.params, "name_prior", False)
-        else None
-    )
-    if nouns is None or nouns[1].shape[1] != pooled.shape[-1]:
+    nouns = imagenet_classifier(extractor.weights)
+    if nouns is None or nouns[1].shape[1] != base.pooled.shape[1]:
         return base
     names, directions = nouns
     found = task.words.find(names, context)[0]

@@ -13,7 +13,7 @@ from fewshift.data.dataset import Dataset
 from fewshift.data.index import require_unchanged
 from fewshift.data.splits import scored_classes, split_for_training
 from fewshift.episodes.plan import EpisodeSettings, plan_episodes
-from fewshift.jobs import QUIET, JobContext
+from fewshift.jobs import QUIET, Event, JobContext
 from fewshift.models.adaptation import adapted
 from fewshift.models.model import SEEN_PHOTOS, Model, load_model, needs_training
 from fewshift.models.spec import ModelSpec
@@ -47,7 +47,12 @@ def train_run(
         name = _unused(f"{task.method.title} on {dataset.name}")
         return _train(task, runs.new_run_path(), name, context)
     with live.published(out) as publish:
-        return _train(task, out, out.absolute().name, context.also_telling(publish))
+
+        def tell(event: Event) -> None:
+            publish(event)
+            context.report(event)
+
+        return _train(task, out, out.absolute().name, context.part(tell))
 
 
 def ready_model(
