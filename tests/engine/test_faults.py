@@ -117,14 +117,14 @@ def test_training_resumes_after_running_out_of_memory(shapes, monkeypatch):
 def test_weights_spoilt_by_a_gradient_never_reach_a_checkpoint(shapes, monkeypatch, home):
     monkeypatch.setattr(loop, "_SECONDS_BETWEEN_CHECKPOINTS", -1)
     monkeypatch.setattr(loop, "_WORK_PER_CHECKPOINT", 0)
-    step = stage.Stepper.step
+    step = loop.Stepper.step
 
     def spoiling(stepper, number, batch):
         values = step(stepper, number, batch)
         next(stepper.stage.module.parameters()).data.fill_(torch.nan)
         return values
 
-    monkeypatch.setattr(stage.Stepper, "step", spoiling)
+    monkeypatch.setattr(loop.Stepper, "step", spoiling)
     with pytest.raises(FewshiftError, match="stopped being a number"):
         fewshift.train(shapes, settings={"steps": 100})
     saved = torch.load(next(home.glob("checkpoints/*.pt")))["states"][0]

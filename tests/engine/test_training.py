@@ -11,6 +11,7 @@ from fewshift import Cancelled, FewshiftError
 from fewshift.data.demo import GLYPHS
 from fewshift.jobs import CurvePoint
 from fewshift.storage import runs
+from fewshift.training import episodic
 from helpers import Watcher, at_step, draw_folder, same_weights
 
 SHORT = {"steps": 10}
@@ -186,3 +187,17 @@ def test_a_map_that_is_too_small_is_refused_before_pretraining(shapes):
             context=watcher,
         )
     assert not any(isinstance(event, CurvePoint) for event in watcher.events)
+
+
+def test_a_run_keeps_the_weights_of_its_best_validation(shapes, monkeypatch):
+    scores, seen = iter([50.0, 40.0, 70.0, 60.0]), []
+
+    def validate(method, *_):
+        seen.append(method.norm.bias.detach().cpu().clone())
+        return next(scores)
+
+    monkeypatch.setattr(episodic, "validation_score", validate)
+    run = fewshift.train(shapes, method="mcd", settings={"steps": 3})
+    assert (run.best_step, run.validation_score) == (2, 70)
+    kept = load_file(run.path / "weights.safetensors")["norm.bias"]
+    assert [torch.equal(kept, weights) for weights in seen] == [False, False, True, False]
