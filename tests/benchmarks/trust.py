@@ -172,4 +172,5 @@ if __name__ == "__main__":
         sys.exit(f"{__doc__}\nNames: {', '.join(BENCHMARKS)}")
     datasets = [fewshift.load_dataset(path) for path in sys.argv[1:3]]
     for chosen in sys.argv[3:] or BENCHMARKS:
-        show(BENCHMARKS[chosen](*datasets))
+        for figure in BENCHMARKS[chosen](*datasets):
+            show(figure)
