@@ -6,9 +6,12 @@ effect.
 """
 
 import functools
+import gc
+import importlib
 import os
 import signal
 from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -43,6 +46,8 @@ def own_device(leaders: torch.device) -> torch.device:
 
 
 def join() -> None:
+    # Imported later, it would hold on to the group, whose threads then abort the exit.
+    importlib.import_module("torch.distributed.nn")
     # NCCL refuses two processes on one card.
     enough_cards = torch.cuda.device_count() >= int(os.environ["LOCAL_WORLD_SIZE"])
     backend = "cpu:gloo,cuda:nccl" if enough_cards and distributed.is_nccl_available() else "gloo"
@@ -52,13 +57,23 @@ def join() -> None:
 def dismiss() -> None:
     """For a leader that succeeded. After an error, ``torchrun`` stops the others."""
     from_leader(None)
-    distributed.destroy_process_group()
+    _leave()
 
 
 def follow() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The leader saves a checkpoint first.
-    while work := from_leader(None):
+    while work := _next_work():
         work()
+    _leave()
+
+
+def _next_work() -> Any:
+    with suppress(RuntimeError):  # The leader has stopped, and says why.
+        return from_leader(None)
+
+
+def _leave() -> None:
+    gc.collect()  # DistributedDataParallel holds the group from inside a cycle.
     distributed.destroy_process_group()
 
 

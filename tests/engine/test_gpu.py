@@ -1,5 +1,7 @@
 """What only a CUDA card can show. Every other test also runs on the GPU where there is one."""
 
+import operator
+
 import numpy as np
 import pytest
 import torch
@@ -25,7 +27,7 @@ def test_replayed_steps_give_the_losses_of_plain_ones(
         return fewshift.train(shapes, method=method, recipe=recipe, **options).losses
 
     replayed = losses("replayed")
-    monkeypatch.setattr(stage, "Replay", lambda work, device: work)
+    monkeypatch.setattr(stage, "Replay", lambda device: operator.call)
     np.testing.assert_allclose(replayed, losses("plain"), rtol=0.03, atol=1e-3)
 
 

@@ -14,36 +14,37 @@ _STEPS_BEFORE_RECORDING = 2
 
 
 class Replay:
-    """Stands in for ``work``, which computes gradients and returns the losses.
+    """Stands in for ``work(batch)``, which computes gradients and returns the losses.
 
     Every batch must have the same shapes, and ``work`` must never read a value on the CPU.
     """
 
-    def __init__(self, work: Callable[[Sequence[Tensor]], Tensor], device: torch.device) -> None:
-        self._work = work
+    def __init__(self, device: torch.device) -> None:
         self._stream = torch.cuda.Stream(device)
         self._calls = 0
         self._graph = torch.cuda.CUDAGraph()
         self._batch: Sequence[Tensor] = ()
         self._losses = torch.empty(0)
 
-    def __call__(self, batch: Sequence[Tensor]) -> Tensor:
+    def __call__(
+        self, work: Callable[[Sequence[Tensor]], Tensor], batch: Sequence[Tensor]
+    ) -> Tensor:
         self._calls += 1
         if self._calls <= _STEPS_BEFORE_RECORDING:
-            return self._on_own_stream(lambda: self._work(batch))
+            return self._on_own_stream(lambda: work(batch))
         if not self._batch:
             self._batch = [part.clone() for part in batch]
-            self._losses = self._on_own_stream(self._record)
+            self._losses = self._on_own_stream(lambda: self._record(work))
         for recorded, part in zip(self._batch, batch, strict=True):
             recorded.copy_(part)
         self._graph.replay()
         return self._losses
 
-    def _record(self) -> Tensor:
+    def _record(self, work: Callable[[Sequence[Tensor]], Tensor]) -> Tensor:
         # Other threads go on loading batches and scoring episodes meanwhile.
         self._graph.capture_begin(capture_error_mode="thread_local")
         try:
-            return self._work(self._batch)
+            return work(self._batch)
         finally:
             self._graph.capture_end()
 

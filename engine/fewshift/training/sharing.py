@@ -42,8 +42,8 @@ def joined(share: Tensor, count: int) -> Tensor:
 
 
 def data_parallel(module: nn.Module, losses: Losses) -> Losses:
-    # A method need not use every layer in every step.
-    return nn.parallel.DistributedDataParallel(_Losses(module, losses), find_unused_parameters=True)
+    # A static graph may leave layers unused, as long as it always does.
+    return nn.parallel.DistributedDataParallel(_Losses(module, losses), static_graph=True)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """A stage of training, and how one of its steps is taken."""
 
 import math
+import operator
 import zlib
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
@@ -60,21 +61,15 @@ class Stepper:
         self.scaler = torch.GradScaler(stage.device.type, enabled=narrow)
         self.stateful: list[Any] = [stage.module, self.scaler, *stage.optimizers]
         self._names: list[str] = []
-        self._gradients: Callable[[Batch], Tensor] = self._backward
-        if (
-            stage.is_replayable
-            and stage.device.type == "cuda"
-            and not narrow
-            and cluster.size() == 1
-        ):
-            self._gradients = Replay(self._backward, stage.device)
+        can_replay = stage.device.type == "cuda" and not narrow and cluster.size() == 1
+        self._run = Replay(stage.device) if stage.is_replayable and can_replay else operator.call
 
     def step(self, step: int, batch: Batch) -> dict[str, float]:
         stage = self.stage
         if not stage.module.training or not self._names:
             stage.module.train()
         with seeded(stage.seed, zlib.crc32(stage.name.encode()), step), _repeatable_kernels():
-            losses = self._gradients(batch).tolist()
+            losses = self._run(self._backward, batch).tolist()
         values = dict(zip(self._names, losses, strict=True)) | {"total": sum(losses)}
         if not math.isfinite(values["total"]):
             return values
