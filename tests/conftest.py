@@ -1,11 +1,14 @@
 """Every test runs offline, in a scratch home, on photos that it draws itself."""
 
 import os
+import sys
 import tempfile
 
 # Set before the Hub's client is imported, which reads them once.
 _HUB = tempfile.TemporaryDirectory()
 os.environ.update(HF_HUB_CACHE=_HUB.name, HF_HUB_OFFLINE="1")
+if sys.platform == "darwin":  # MPS cannot serve two threads, or a hosted runner at all.
+    os.environ.setdefault("FEWSHIFT_DEVICE", "cpu")
 
 import pytest  # noqa: E402
 import torch  # noqa: E402

@@ -1,6 +1,7 @@
 """Spreading work over this machine's cores."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
@@ -47,6 +48,20 @@ def map_ahead(
             future.cancel()
         if not processes:
             pool.shutdown(wait=False)  # Cancel must not wait for a batch of huge photos.
+
+
+def in_background(work: Callable[[], Result]) -> Future[Result]:
+    """On a thread that neither Cancel nor quitting waits for, since a connection may stall."""
+    outcome: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome
 
 
 def map_on_own_cores(

@@ -26,6 +26,7 @@ from fewshift.words.lookup import Words
 from fewshift_app.launch import main
 from helpers import Watcher
 
+needs_gensim = pytest.mark.skipif(sys.version_info >= (3, 14), reason="gensim has no build.")
 QUICK = {"method": "mcd", "settings": {"steps": 2}, "episodes": 5}
 
 
@@ -102,6 +103,7 @@ def test_an_archives_photos_stay_while_another_process_has_them_or_it_is_gone(
         assert fewshift.clear_cache().kept_bytes > 0
         assert photo.exists()
         other.kill()
+        other.communicate()  # On Windows, a venv's Python outlives its launcher by a moment.
     moved = archive.rename(tmp_path / "elsewhere.zip")
     fewshift.clear_cache()
     assert photo.exists()
@@ -153,7 +155,7 @@ def test_a_damaged_index_row_is_not_believed(stand_in_hub, small_folder, home):
     assert fewshift.load_dataset(small_folder).fingerprint == before
 
 
-@pytest.mark.parametrize("from_file", [False, True])
+@pytest.mark.parametrize("from_file", [False, pytest.param(True, marks=needs_gensim)])
 @pytest.mark.parametrize("damage", [DAMAGE["header"], lambda path: flip_in_blob(path, "vectors")])
 def test_damaged_word_vectors_are_read_again(stand_in_hub, home, tmp_path, from_file, damage):
     (tmp_path / "words.txt").write_text("quince " + " ".join(map(str, range(1, 30))) + "\n")

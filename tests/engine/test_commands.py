@@ -49,6 +49,12 @@ def test_embed_writes_a_row_per_readable_image_with_paths_as_given(
     assert np.array_equal(np.load("x.npy")[3], fewshift.embed(report["paths"][3]).features[0])
 
 
+def test_a_wildcard_that_the_shell_left_is_expanded(run, small_folder, tmp_path):
+    folder = shutil.copytree(next(small_folder.glob("cat/*")), tmp_path / "cats [new]")
+    report = run("embed", folder / "*.jpg", "--out", tmp_path / "x.npy")
+    assert report["paths"] == [str(folder / f"{number}.jpg") for number in range(4)]
+
+
 def test_evaluate_reports_either_protocol_and_agrees_with_the_api(run, shapes_folder):
     shift = run("evaluate", shapes_folder, "--method", "protonet", "--episodes", 200)
     assert shift["hm"] == pytest.approx(

@@ -26,6 +26,7 @@ from fewshift.jobs import JobContext
 from fewshift.models.evaluation import evaluate_model, plan_for
 from fewshift.models.model import load_model
 from fewshift.models.spec import ModelSpec
+from fewshift.storage import atomic, claims
 from fewshift.storage.atomic import staged
 from fewshift.training import loop
 from fewshift_app.launch import main
@@ -83,6 +84,42 @@ def test_every_file_of_a_folder_is_flushed_before_it_appears(tmp_path, monkeypat
         for name in ("a", "inner/b"):
             (draft / name).write_text("text")
     assert seen == [False, False]
+
+
+def in_use():
+    """As Windows says that another program has a file open."""
+    error = PermissionError(errno.EACCES, "Access is denied")
+    error.winerror = 5
+    return failing(error)
+
+
+def test_a_save_waits_for_a_virus_scanner_to_let_go(tmp_path, monkeypatch):
+    attempts = iter([in_use(), in_use(), Path.replace])
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", lambda *paths: next(attempts)(*paths))
+        with staged(tmp_path / "labels.csv") as draft:
+            draft.write_text("new")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["new"]
+
+
+def test_a_file_that_another_program_keeps_open_is_named_and_kept(tmp_path, monkeypatch):
+    (tmp_path / "labels.csv").write_text("old")
+    monkeypatch.setattr(Path, "replace", in_use())
+    monkeypatch.setattr(atomic, "_PAUSES", (0, 0))
+    with pytest.raises(FewshiftError, match=r"labels\.csv: another program has it open"):
+        fewshift.write_labels([], tmp_path / "labels.csv")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_draft_that_was_open_elsewhere_is_removed_by_a_later_run(tmp_path, monkeypatch):
+    unlink = Path.unlink
+    with monkeypatch.context() as patch, claims.draft_beside(tmp_path / "labels.csv") as draft:
+        draft.touch()
+        patch.setattr(Path, "unlink", lambda path: (in_use() if path == draft else unlink)(path))
+    assert draft.exists()
+    monkeypatch.setattr(claims, "_is_alive", lambda token: False)
+    claims.remove_leftovers()
+    assert not draft.exists()
 
 
 def test_extraction_halves_its_batch_until_it_fits(stand_in_hub, small_folder, monkeypatch):
@@ -150,7 +187,7 @@ def test_an_unexpected_error_goes_to_the_log(monkeypatch, home, capsys):
     assert main(["list"]) == 1
     said = capsys.readouterr().err
     assert (str(home / "errors.log") in said, "Traceback" in said) == (True, False)
-    assert "KeyError: 'odd'" in (home / "errors.log").read_text()
+    assert "KeyError: 'odd'" in (home / "errors.log").read_text("utf-8")
 
 
 def test_a_photo_changed_after_hashing_is_not_cached_as_the_old_one(
@@ -189,7 +226,9 @@ def test_a_photo_changed_after_loading_gives_no_stale_result(
     assert fewshift.train(dataset, settings={"steps": 0}).fingerprint == now
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="The driver forks.")
+@pytest.mark.skipif(
+    sys.platform != "linux", reason="The driver forks, which is safe only on Linux."
+)
 def test_a_few_kills_lose_nothing():
     driver = Path(__file__).parents[1] / "stress" / "kills.py"
     jobs = ["--jobs", "extract", "quick", "run", "project"]

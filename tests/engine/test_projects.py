@@ -27,7 +27,7 @@ def test_a_format_1_project_opens_and_saves_as_it_was(tmp_path):
     assert project.tags == {cat: Tag("black")}
     save_project(project, folder / PROJECT_FILE)
     assert fewshift.open_project(folder) == project
-    assert str(tmp_path) not in (folder / PROJECT_FILE).read_text()
+    assert tmp_path.name not in (folder / PROJECT_FILE).read_text()
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -26,7 +27,7 @@ def test_an_exported_model_answers_as_predict_does_at_any_image_size(
     exported = fewshift.export(small_folder, out, **options)
     session = onnxruntime.InferenceSession(out)
     assert json.loads(session.get_modelmeta().custom_metadata_map["labels"]) == [*exported.labels]
-    assert b"engine/fewshift" not in out.read_bytes()
+    assert bytes(Path(fewshift.__file__).parent) not in out.read_bytes()
 
     for index, size in enumerate([(30, 47), (64, 64), (500, 333)]):
         image = Image.open(shapes.paths[40 * index]).resize(size)

@@ -1,4 +1,5 @@
 import gzip
+import sys
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from fewshift.jobs import QUIET
 from fewshift.words.lookup import UnknownWords, Words
 from helpers import Watcher
 
+pytestmark = pytest.mark.skipif(sys.version_info >= (3, 14), reason="gensim has no build.")
 VECTORS = {
     "golden": [1, 0],
     "delicious": [0, 3],

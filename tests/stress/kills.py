@@ -3,7 +3,7 @@
     python tests/stress/kills.py --kills 200
 
 Half of the kills come at a random time, and half just before a random change to the disk, since
-the moments that matter most are too short for a clock to hit. Needs fork, so not on Windows.
+the moments that matter most are too short for a clock to hit. Needs fork, so only on Linux.
 """
 
 import argparse

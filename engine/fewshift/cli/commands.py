@@ -11,6 +11,7 @@ from fewshift.cli.plumbing import (
     load_data,
     noted_data,
     output_file,
+    photo_paths,
     skipped_lines,
 )
 from fewshift.jobs import JobContext
@@ -70,7 +71,7 @@ def _embed(arguments: Arguments, context: JobContext) -> Output:
     import numpy as np
 
     out = output_file(arguments, ".npy")
-    embedding = fewshift.embed(arguments["paths"], context=context, **api_options(arguments))
+    embedding = fewshift.embed(photo_paths(arguments), context=context, **api_options(arguments))
     with staged(out) as draft, draft.open("wb") as file:
         np.save(file, embedding.features)
     rows, width = embedding.features.shape
@@ -118,7 +119,7 @@ def _evaluate(arguments: Arguments, context: JobContext) -> Output:
 def _predict(arguments: Arguments, context: JobContext) -> Output:
     result = fewshift.predict(
         arguments["support"],
-        arguments["paths"],
+        photo_paths(arguments),
         context=context,
         **_strictness(arguments),
         **api_options(arguments),

@@ -1,5 +1,6 @@
 """What the commands share: their registry, their output, and reading their arguments."""
 
+import glob
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,6 +52,16 @@ def api_options(arguments: Arguments) -> "Options":
     for pairs in options.keys() & {"settings", "substitutes"}:
         options[pairs] = dict(options[pairs])
     return cast("Options", options)
+
+
+def photo_paths(arguments: Arguments) -> list[str]:
+    """Windows shells leave ``*`` and ``?`` to the program."""
+
+    def matches(path: str) -> list[str]:
+        pattern = path.replace("[", "[[]")
+        return [] if Path(path).exists() else sorted(glob.glob(pattern))  # noqa: PTH207
+
+    return [found for path in arguments["paths"] for found in matches(path) or [path]]
 
 
 def output_file(arguments: Arguments, suffix: str) -> Path:

@@ -14,11 +14,12 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from fewshift.data.images import is_clutter
-from fewshift.data.index import file_digest
+from fewshift.data.index import digest_name
 from fewshift.data.once import Fill, cached_folder
 from fewshift.errors import FewshiftError
 from fewshift.jobs import JobContext
 from fewshift.storage.home import cache_folder
+from fewshift.storage.portable import folded, windows_name
 
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz")
 MAX_BYTES = 200 * 10**9
@@ -26,7 +27,7 @@ MAX_FILES = 2_000_000
 MAX_GROWTH = 200
 """Photos barely compress, so an archive that grows more than this holds something else."""
 _ALWAYS_ALLOWED_BYTES = 100 * 10**6
-_LONGEST_WINDOWS_NAME = 120
+_local_name = windows_name if os.name == "nt" else str
 _UTF8_NAME_FLAG = 0x800
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -53,13 +54,14 @@ def unpacked(archive: Path, context: JobContext) -> Path:
 
 def unpacked_with(fill: Fill, packed: Path, context: JobContext) -> Path:
     """The folder is named after the content, so that a changed file is unpacked afresh."""
-    folder = cache_folder("archives-v1") / f"{file_digest(packed) % 2**64:016x}"
+    folder = cache_folder("archives-v1") / digest_name(packed)
     return cached_folder(folder, fill, context, origin=packed.absolute())
 
 
 def unpack(archive: Path, folder: Path, context: JobContext) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     total = 0
+    written: dict[str, str] = {}
     try:
         with archive.open("rb") as file:
             packed = archive.stat().st_size
@@ -69,8 +71,12 @@ def unpack(archive: Path, folder: Path, context: JobContext) -> None:
             for count, (name, size, content) in enumerate(members, 1):
                 total += size
                 _check_limits(archive, packed, count, total)
-                if (relative := _safe_path(archive, name)) is not None:
-                    _write(folder / relative, content, context)
+                if (path := _safe_path(archive, name)) is not None:
+                    target = folder.joinpath(*map(_local_name, path.parts))
+                    earlier = written.setdefault(folded(str(target)), str(path))
+                    if earlier != str(path) and target.is_file():
+                        raise _clash(archive, earlier, path)
+                    _write(target, content, context)
                 if count % 64 == 1:
                     context.progress("Unpacking", file.tell(), packed)
     except _DAMAGE as error:
@@ -120,22 +126,19 @@ def _check_limits(archive: Path, packed: int, count: int, total: int) -> None:
         )
 
 
-def _safe_path(archive: Path, name: str) -> Path | None:
+def _safe_path(archive: Path, name: str) -> PurePosixPath | None:
     """Where a member goes, or nowhere for clutter."""
     path = PurePosixPath(name.replace("\\", "/"))
     if path.is_absolute() or ".." in path.parts or re.match(r"[A-Za-z]:/", path.as_posix()):
         raise FewshiftError(f"{archive} is refused: “{name}” would lie outside its folder.")
-    if any(map(is_clutter, path.parts)):
-        return None
-    return Path(*(map(windows_name, path.parts) if os.name == "nt" else path.parts))
+    return None if any(map(is_clutter, path.parts)) else path
 
 
-def windows_name(name: str) -> str:
-    """A name that Windows can write, and that names no drive or device."""
-    if len(name) > _LONGEST_WINDOWS_NAME:
-        name = f"{name[:40]}-{zlib.crc32(name.encode()):08x}{name[-8:]}"
-    name = re.sub(r'[<>:"|?*]', "_", name)
-    return f"_{name}" if re.match(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)", name) else name
+def _clash(archive: Path, first: str, second: PurePosixPath) -> FewshiftError:
+    return FewshiftError(
+        f"{archive} holds both “{first}” and “{second}”, which this disk takes for one file. "
+        "Rename one of them in the archive."
+    )
 
 
 def _write(target: Path, content: IO[bytes] | None, context: JobContext) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewshift.data.dataset import NONE, SPLITS, Dataset, Ids, Skipped
+from fewshift.data.dataset import NONE, SPLITS, Dataset, Ids, Skipped, numbered
 from fewshift.data.index import check_images
 from fewshift.data.names import clean_name, listing, natural_key
 from fewshift.errors import FewshiftError
@@ -41,8 +41,8 @@ def assemble(found: Listing, name: str, source: Path, context: JobContext) -> Da
     entries, digests, skipped = _readable(found, context)
     if not entries:
         raise FewshiftError(_why_empty(source, skipped))
-    classes, class_ids = _numbered([entry.label for entry in entries])
-    attributes, attribute_ids = _numbered([entry.attribute for entry in entries])
+    classes, class_ids = numbered([entry.label for entry in entries])
+    attributes, attribute_ids = numbered([entry.attribute for entry in entries])
     given_splits = np.array([SPLITS.index(e.split) if e.split else NONE for e in entries])
     split_ids, split_notes = _splits_by_class(classes, class_ids, given_splits)
     notes = [
@@ -82,9 +82,8 @@ def refreshed(dataset: Dataset, context: JobContext) -> Dataset:
         f"Changed, moved or deleted since {dataset.name} was opened, and so read again: "
         f"{listing(changed, 3)}."
     )
-    splits = [SPLITS[split] if split != NONE else "" for split in dataset.split_ids.tolist()]
-    photos = map(dataset.photo, range(len(dataset)))
-    entries = [Entry(p.path, p.label, p.attribute, s) for p, s in zip(photos, splits, strict=True)]
+    photos = enumerate(map(dataset.photo, range(len(dataset))))
+    entries = [Entry(p.path, p.label, p.attribute, dataset.split_of(row)) for row, p in photos]
     found = Listing(dataset.layout, entries, dataset.skipped, benchmark=dataset.benchmark)
     fresh = assemble(found, dataset.name, dataset.source, context)
     notes = tuple(dict.fromkeys(dataset.notes + fresh.notes))
@@ -112,13 +111,6 @@ def _why_empty(source: Path, skipped: Sequence[Skipped]) -> str:
         f"None of the {len(skipped):,} files of {source} can be used. "
         f"The first is {first.path} ({first.reason})."
     )
-
-
-def _numbered(names: Sequence[str]) -> tuple[tuple[str, ...], Ids]:
-    cleaned = {name: clean_name(name) for name in set(names)}
-    ordered = tuple(sorted(set(cleaned.values()) - {""}, key=natural_key))
-    position = {name: place for place, name in enumerate(ordered)}
-    return ordered, np.array([position.get(cleaned[name], NONE) for name in names], dtype=np.int64)
 
 
 def _splits_by_class(classes: Sequence[str], class_ids: Ids, given: Ids) -> tuple[Ids, list[str]]:

@@ -1,6 +1,6 @@
 """The table of photos that everything else starts from."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,11 +9,21 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
+from fewshift.data.names import clean_name, natural_key
+
 SPLITS = ("train", "val", "test")
 NONE = -1
 """The id of a missing attribute or split."""
 
 Ids = NDArray[np.int64]
+
+
+def numbered(names: Sequence[str]) -> tuple[tuple[str, ...], Ids]:
+    """The distinct names in natural order, and the id of each given one."""
+    cleaned = {name: clean_name(name) for name in set(names)}
+    ordered = tuple(sorted(set(cleaned.values()) - {""}, key=natural_key))
+    position = {name: place for place, name in enumerate(ordered)}
+    return ordered, np.array([position.get(cleaned[name], NONE) for name in names], dtype=np.int64)
 
 
 @dataclass(frozen=True)
@@ -66,6 +76,9 @@ class Dataset:
             self.classes[self.class_ids[row]],
             "" if attribute == NONE else self.attributes[attribute],
         )
+
+    def split_of(self, row: int) -> str:
+        return "" if self.split_ids[row] == NONE else SPLITS[self.split_ids[row]]
 
     @property
     def has_splits(self) -> bool:

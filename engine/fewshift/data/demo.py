@@ -2,7 +2,6 @@
 
 import csv
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +12,6 @@ from fewshift.data.loading import DEMO_MARKER, load_dataset
 from fewshift.data.once import cached_folder
 from fewshift.jobs import QUIET, JobContext
 from fewshift.storage.home import cache_folder
-
-__all__ = ["CLASS_NAMES", "COLOUR_NAMES", "GLYPHS", "demo_dataset", "draw_photo"]
 
 GLYPHS = {
     "train": {
@@ -81,7 +78,7 @@ _Row = tuple[str, str, str, str]
 
 def demo_dataset(context: JobContext = QUIET) -> Dataset:
     folder = cached_folder(cache_folder() / _FOLDER, lambda draft: _draw(draft, context), context)
-    return replace(load_dataset(folder, context), name="Demo", is_demo=True)
+    return load_dataset(folder, context)
 
 
 def _draw(folder: Path, context: JobContext) -> None:

@@ -1,6 +1,5 @@
 """The data sets that their authors offer as a direct download."""
 
-import shutil
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,6 +10,7 @@ from fewshift.data.once import make_once
 from fewshift.data.transfer import fetch
 from fewshift.errors import FewshiftError
 from fewshift.jobs import QUIET, JobContext
+from fewshift.storage.claims import remove
 from fewshift.storage.home import data_folder
 
 
@@ -97,4 +97,4 @@ def _fill(download: Download, context: JobContext, folder: Path) -> None:
             raise FewshiftError(
                 f"{url} did not give a whole archive. Try again, or download it in a browser."
             ) from error
-    shutil.rmtree(incoming)
+    remove(incoming)

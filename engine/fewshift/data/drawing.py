@@ -4,15 +4,13 @@ import colorsys
 import json
 import math
 from functools import cache
-from importlib.util import find_spec
+from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageChops, ImageDraw, ImageFilter, ImageFont, ImageOps
-
-from fewshift.errors import FewshiftError
 
 SIZE = 160
 COLOURS = {
@@ -139,11 +137,8 @@ def _sprite(glyph: str) -> Image.Image:
 @cache
 def _font(family: str) -> tuple[ImageFont.FreeTypeFont, dict[str, str]]:
     # Importing qtawesome would import Qt; only its files are needed.
-    package = find_spec("qtawesome")
-    folder = Path(package.origin).parent / "fonts" if package and package.origin else None
-    fonts = sorted(folder.glob(f"{_FONTS[family]}-*.ttf")) if folder else []
-    if not fonts:
-        raise FewshiftError("The demo needs qtawesome's icon fonts. Install qtawesome 1.4.")
-    charmap = max(fonts[-1].parent.glob(f"{_FONTS[family]}-charmap-*.json"))
-    font = ImageFont.truetype(fonts[-1], 200, layout_engine=ImageFont.Layout.BASIC)
+    folder = Path(str(distribution("qtawesome").locate_file("qtawesome/fonts")))
+    file = max(folder.glob(f"{_FONTS[family]}-*.ttf"))
+    charmap = max(folder.glob(f"{_FONTS[family]}-charmap-*.json"))
+    font = ImageFont.truetype(file, 200, layout_engine=ImageFont.Layout.BASIC)
     return font, json.loads(charmap.read_bytes())

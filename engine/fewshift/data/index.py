@@ -1,5 +1,6 @@
 """What each file holds, remembered so that an unchanged file costs one ``stat``."""
 
+import hashlib
 import os
 import sqlite3
 import time
@@ -49,9 +50,9 @@ class PhotoChanged(FewshiftError):
 def check_images(paths: Sequence[str], context: JobContext = QUIET) -> list[int | Skipped]:
     """For each path, a digest of its content, or why it cannot be read as an image."""
     results: list[_Result | None] = []
-    for start in range(0, len(paths), 8192):
+    for batch in in_batches(paths, 8192):
         context.check()
-        results += _recall("images", paths[start : start + 8192])
+        results += _recall("images", batch)
     new = [row for row, result in enumerate(results) if result is None]
     for row, result in zip(new, _check_new([paths[row] for row in new], context), strict=True):
         results[row] = result
@@ -96,6 +97,11 @@ def file_digest(path: Path) -> int:
     return digest
 
 
+def digest_name(path: Path) -> str:
+    """`file_digest` as a name for what is made from the file."""
+    return f"{file_digest(path) % 2**64:016x}"
+
+
 def _check_new(paths: Sequence[str], context: JobContext) -> list[_Result]:
     # Handing out small photos one by one costs more than decoding them.
     batches = in_batches(paths, max(1, min(16, len(paths) // 64)))
@@ -137,9 +143,7 @@ def _check(path: str) -> _Row:
 
 
 def _digest(file: BinaryIO) -> int:
-    state = xxhash.xxh3_64()
-    while block := file.read(1 << 18):
-        state.update(block)
+    state = hashlib.file_digest(file, xxhash.xxh3_64)  # type: ignore[arg-type]
     return int.from_bytes(state.digest(), signed=True)
 
 
@@ -165,8 +169,7 @@ def _recall(table: str, paths: Sequence[str]) -> list[_Result | None]:
     keys = [_key(path) for path in paths]
     stored: dict[bytes, tuple[str, _Result]] = {}
     with suppress(FewshiftError, OSError), _index() as connection:
-        for start in range(0, len(keys), _ROWS_PER_QUERY):
-            batch = keys[start : start + _ROWS_PER_QUERY]
+        for batch in in_batches(keys, _ROWS_PER_QUERY):
             query = f"SELECT * FROM {table} WHERE path IN ({','.join('?' * len(batch))})"
             stored.update((row[0], row[1:]) for row in connection.execute(query, batch))
     rows = zip(paths, map(stored.get, keys), strict=True)

@@ -43,15 +43,12 @@ def load_dataset(
         raise FewshiftError(f"Cannot open {error.filename or source}: {problem}.") from error
     dataset = assemble(found, name, source, context)
     folder = source.parent if source.name in _MANIFEST_NAMES else source
-    return replace(dataset, name="Demo", is_demo=True) if _is_demo(folder) else dataset
+    is_demo = (folder / DEMO_MARKER).is_file()
+    return replace(dataset, name="Demo", is_demo=True) if is_demo else dataset
 
 
 def _folder_name(folder: Path) -> str:
     return folder.parent.name if folder.name.lower() == "images" else folder.name
-
-
-def _is_demo(folder: Path) -> bool:
-    return (folder / DEMO_MARKER).is_file()
 
 
 def _read_file(path: Path, columns: Mapping[str, str], context: JobContext) -> tuple[str, Listing]:

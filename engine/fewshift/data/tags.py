@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from fewshift.data.dataset import NONE, SPLITS, Dataset
-from fewshift.data.names import clean_name, natural_key, spreadsheet_text
+from fewshift.data.dataset import Dataset, numbered
+from fewshift.data.names import spreadsheet_text
 from fewshift.errors import FewshiftError
 from fewshift.storage.atomic import staged
 
@@ -29,12 +29,11 @@ def with_tags(dataset: Dataset, tags: Tags) -> Dataset:
     """A data set in which each tag replaces its photo's attribute."""
     own = np.array([*dataset.attributes, ""], object)[dataset.attribute_ids]
     names = [
-        clean_name(tags[path].attribute) if path in tags else name
+        tags[path].attribute if path in tags else name
         for path, name in zip(dataset.paths, own, strict=True)
     ]
-    attributes = tuple(sorted(set(names) - {""}, key=natural_key))
-    ids = {"": NONE} | {name: index for index, name in enumerate(attributes)}
-    return replace(dataset, attributes=attributes, attribute_ids=np.array([ids[n] for n in names]))
+    attributes, ids = numbered(names)
+    return replace(dataset, attributes=attributes, attribute_ids=ids)
 
 
 def write_manifest(dataset: Dataset, tags: Tags, target: Path) -> None:
@@ -46,14 +45,14 @@ def write_manifest(dataset: Dataset, tags: Tags, target: Path) -> None:
     with staged(target) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(("path", "class", "attribute", "split", "labelled by"))
-        for row, split in enumerate(dataset.split_ids.tolist()):
+        for row in range(len(dataset)):
             photo, tag = tagged.photo(row), tags.get(dataset.paths[row])
             origin = "data set" if tag is None else "model" if tag.model_labelled else "user"
             cells = (
                 Path(photo.path.removeprefix(inside)).as_posix(),
                 photo.label,
                 photo.attribute,
-                "" if split == NONE else SPLITS[split],
+                dataset.split_of(row),
                 origin if photo.attribute else "",
             )
             writer.writerow(map(spreadsheet_text, cells))

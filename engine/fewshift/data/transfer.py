@@ -1,8 +1,8 @@
 """Fetching one large file over HTTP, so that it can be cancelled and carried on later."""
 
-import queue
-import threading
+import ssl
 from collections.abc import Callable
+from concurrent.futures import wait
 from http import HTTPStatus
 from http.client import HTTPException
 from pathlib import Path
@@ -10,9 +10,14 @@ from typing import TypeVar
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
+import truststore
+
 from fewshift.data.archives import MAX_BYTES
 from fewshift.errors import FewshiftError
 from fewshift.jobs import JobContext
+from fewshift.parallel import in_background
+from fewshift.storage.atomic import move
+from fewshift.storage.claims import remove
 
 _TIMEOUT_SECONDS = 30
 _BLOCK_BYTES = 1 << 20
@@ -37,8 +42,8 @@ def fetch(url: str, target: Path, stage: str, context: JobContext) -> None:
             "then try again; it carries on where it stopped. "
             "Or download the file in a browser and open it."
         ) from error
-    part.replace(target)
-    version.unlink()
+    move(part, target)
+    remove(version)
 
 
 def _receive(url: str, part: Path, version: Path, stage: str, context: JobContext) -> None:
@@ -50,7 +55,11 @@ def _receive(url: str, part: Path, version: Path, stage: str, context: JobContex
         headers |= {"Range": f"bytes={done}-"} | ({"If-Range": known} if known else {})
     context.progress(stage)
     request = Request(url, headers=headers)
-    response = _cancellably(lambda: urlopen(request, timeout=_TIMEOUT_SECONDS), context)
+    # The system's certificates: python.org's build for macOS comes with none of its own.
+    tls = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    response = _cancellably(
+        lambda: urlopen(request, timeout=_TIMEOUT_SECONDS, context=tls), context
+    )
     if response.status != HTTPStatus.PARTIAL_CONTENT:
         done = 0
     total = 0 if response.length is None else done + response.length
@@ -68,23 +77,8 @@ def _receive(url: str, part: Path, version: Path, stage: str, context: JobContex
         raise ConnectionError("the connection was lost")
 
 
-def _cancellably(wait: Callable[[], _T], context: JobContext) -> _T:
-    """Wait on another thread, since a silent server holds a socket until its timeout."""
-    outcome: queue.SimpleQueue[_T | Exception] = queue.SimpleQueue()
-
-    def work() -> None:
-        try:
-            outcome.put(wait())
-        except Exception as error:
-            outcome.put(error)
-
-    threading.Thread(target=work, daemon=True).start()
-    while True:
-        try:
-            result = outcome.get(timeout=0.1)
-        except queue.Empty:
-            context.check()
-        else:
-            if isinstance(result, Exception):
-                raise result
-            return result
+def _cancellably(work: Callable[[], _T], context: JobContext) -> _T:
+    outcome = in_background(work)
+    while wait([outcome], timeout=0.1).not_done:
+        context.check()
+    return outcome.result()

@@ -56,7 +56,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if len(pictures) != len(labels):
             raise FewshiftError(f"There are {len(pictures)} pictures and {len(labels)} labels.")
         self.classes_, owners = np.unique(labels, return_inverse=True)
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             photos = _photos(pictures, folder)
             supports = {
                 str(name): tuple(photos[index] for index in np.flatnonzero(owners == way).tolist())
@@ -110,7 +110,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _predictions(self, pictures: Iterable[Picture]) -> Predictions:
         check_is_fitted(self)
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             encoded = self.supports_.with_queries(_photos(pictures, folder), QUIET)
         _refuse(encoded.skipped)
         return predictions_of(encoded, Episode(), QUIET, self.strictness)

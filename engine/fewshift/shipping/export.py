@@ -62,7 +62,7 @@ def export_classifier(
     sample = tuple(
         chain(*(photos[:: 1 + (len(photos) - 1) // _MOST_CHECKED or 1] for photos in groups))
     )
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         trial = replace(episode, queries=(*sample, *_close_ups(sample, Path(folder))))
         encoded = encode_episode(model, trial, context)
         expected = predictions_of(encoded, trial, context, strictness)

@@ -92,7 +92,7 @@ def _trace(parts: _Parts) -> onnx.ModelProto:
 
 def _trace_apart(parts: _Parts, context: JobContext) -> onnx.ModelProto:
     """Tracing takes over every module of its process, those that other threads are running too."""
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         file, log = Path(folder, "model"), Path(folder, "log")
         file.write_bytes(pickle.dumps(parts))
         command = [sys.executable, "-P", "-m", __name__, str(file)]

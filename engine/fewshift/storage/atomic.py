@@ -1,12 +1,17 @@
 """Writes that either finish or leave no trace."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from fewshift.errors import explaining
+from fewshift.errors import FewshiftError, explaining
 from fewshift.storage.claims import draft_beside
+
+_WINDOWS_IN_USE = (5, 32)
+"""Access denied, and a sharing violation."""
+_PAUSES = (0.01, 0.05, 0.2, 0.5, 1, 1, 1, 2, 2, 2)
 
 
 @contextmanager
@@ -25,10 +30,30 @@ def staged(target: Path, *, flush: bool = True) -> Iterator[Path]:
                     os.fsync(written.fileno())
         if draft.is_dir() and target.is_dir():
             target.rmdir()
-        draft.replace(target)
+        move(draft, target)
 
 
 def discard(path: Path) -> None:
     """Remove a file or a folder, so that nobody sees part of it."""
     with suppress(FileNotFoundError), draft_beside(path) as draft:
-        path.replace(draft)
+        move(path, draft)
+
+
+def move(source: Path, target: Path) -> None:
+    """Rename, replacing a file at ``target``.
+
+    Windows refuses while any program has one of the files open, as virus scanners and the search
+    indexer do for a moment after each write.
+    """
+    for pause in _PAUSES:
+        try:
+            source.replace(target)
+            return
+        except PermissionError as error:
+            if getattr(error, "winerror", None) not in _WINDOWS_IN_USE:
+                raise
+            time.sleep(pause)
+    raise FewshiftError(
+        f"Cannot move {source} to {target}: another program has it open, or it is read-only. "
+        "Close that program, and try again."
+    )

@@ -33,7 +33,7 @@ def draft_beside(target: Path) -> AbstractContextManager[Path]:
 
 @contextmanager
 def temporary(draft: Path) -> Iterator[Path]:
-    """What is left there is removed now or, after a kill, by a later run."""
+    """What is left there is removed now or, after a kill or if it is open, by a later run."""
     marks = []
     with suppress(OSError):  # A full home folder must not stop a save to another disk.
         marks.append(_new_mark("draft"))
@@ -41,8 +41,9 @@ def temporary(draft: Path) -> Iterator[Path]:
     try:
         yield draft
     finally:
-        for path in (draft, *marks):
-            remove(path)
+        if remove(draft):
+            for mark in marks:
+                remove(mark)
 
 
 def hold(path: Path, owner: object | None = None) -> None:
@@ -105,12 +106,14 @@ def remove_leftovers() -> None:
             remove(mark)
 
 
-def remove(path: Path) -> None:
+def remove(path: Path) -> bool:
+    """Whether it is gone. Windows keeps a file that any program has open."""
     with suppress(OSError):
         if path.is_dir() and not path.is_symlink():
             shutil.rmtree(path, ignore_errors=True)
         else:
             path.unlink()
+    return not os.path.lexists(path)
 
 
 def _folder() -> Path:

@@ -1,12 +1,12 @@
 """Pretrained files from the Hugging Face Hub. Once downloaded, they never touch the network."""
 
-import threading
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 from pathlib import Path
 from typing import Any
 
 from fewshift.errors import FewshiftError
 from fewshift.jobs import JobContext
+from fewshift.parallel import in_background
 
 _MEGABYTE = 10**6
 
@@ -40,7 +40,6 @@ def _download(repository: str, filename: str, context: JobContext) -> Path:
     if context.agreed_downloads is not None and repository not in context.agreed_downloads:
         raise DownloadNotAgreed(repository)
     stage = f"Downloading {repository} (MB)"
-    outcome: Future[str] = Future()
     received = [0, 0]
 
     class Counter(tqdm):  # type: ignore[type-arg]
@@ -52,14 +51,7 @@ def _download(repository: str, filename: str, context: JobContext) -> Path:
             context.check()
             return super().update(n or 0)
 
-    def fetch() -> None:
-        try:
-            outcome.set_result(hf_hub_download(repository, filename, tqdm_class=Counter))
-        except Exception as error:
-            outcome.set_exception(error)
-
-    # A stalled connection must not hold up Cancel or quitting, hence a daemon thread.
-    threading.Thread(target=fetch, daemon=True).start()
+    outcome = in_background(lambda: hf_hub_download(repository, filename, tqdm_class=Counter))
     while wait([outcome], timeout=0.1).not_done:
         context.progress(stage, *received)
     context.check()

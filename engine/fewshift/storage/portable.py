@@ -2,22 +2,31 @@
 
 import re
 import unicodedata
+import zlib
 from collections.abc import Iterator
 from itertools import count
 from pathlib import PurePath
 
 _FORBIDDEN = re.compile(r'[<>:"/\\|?*\x00-\x1f\ud800-\udfff]')
 _DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\.|$)", re.IGNORECASE)
-_MOST_BYTES = 120
+_LONGEST = 120
 
 
 def spellings(name: str, *, is_file: bool = False) -> Iterator[str]:
     """The nearest valid name, and then numbered ones. A file keeps its suffix."""
     name = _FORBIDDEN.sub("_", name)
     suffix = PurePath(name).suffix.rstrip(". ") if is_file else ""
-    stem = name.removesuffix(suffix).encode()[:_MOST_BYTES].decode(errors="ignore").strip(". ")
+    stem = name.removesuffix(suffix).encode()[:_LONGEST].decode(errors="ignore").strip(". ")
     stem = f"_{stem}" if not stem or _DEVICE.match(stem) else stem
     return (f"{stem} ({number}){suffix}" if number > 1 else stem + suffix for number in count(1))
+
+
+def windows_name(name: str) -> str:
+    """``name`` itself wherever Windows can write it, so that a manifest still finds the file."""
+    name = _FORBIDDEN.sub("_", name).rstrip(". ")
+    if len(name) > _LONGEST:
+        name = f"{name[:40]}-{zlib.crc32(name.encode()):08x}{name[-8:]}"
+    return f"_{name}" if not name or _DEVICE.match(name) else name
 
 
 def folded(name: str) -> str:

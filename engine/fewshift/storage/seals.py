@@ -57,7 +57,7 @@ def _measure(folder: Path) -> tuple[str, int]:
             content = file_digest(Path(entry))
         else:
             content = xxhash.xxh3_64_intdigest(Path(entry).read_bytes())
-        name = entry.path.removeprefix(str(folder))
+        name = entry.path.removeprefix(str(folder)).replace(os.sep, "/")
         state.update(os.fsencode(f"{name} {status.st_size} {content}\n"))
         total += status.st_size
     return state.hexdigest(), total

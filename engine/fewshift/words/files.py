@@ -1,13 +1,14 @@
 """The user's word2vec, GloVe and fastText files, read by gensim once and then indexed."""
 
 import re
+import sys
 import zlib
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fewshift.data.index import file_digest
+from fewshift.data.index import digest_name
 from fewshift.data.once import cached_folder
 from fewshift.errors import FewshiftError
 from fewshift.jobs import JobContext
@@ -22,10 +23,15 @@ MAX_WIDTH = 4096
 def vector_file_digest(path: Path) -> str:
     if not path.is_file():
         raise FewshiftError(f"The word-vector file {path} does not exist.")
-    return f"{file_digest(path) % 2**64:016x}"
+    return digest_name(path)
 
 
 def indexed(path: Path, context: JobContext) -> WordTable:
+    if sys.version_info >= (3, 14):
+        raise FewshiftError(
+            f"Reading {path} needs gensim, which has no build for this Python. Install Fewshift "
+            "with Python 3.13, or leave the file out to use the default word vectors."
+        )
     table = WordTable(cache_folder("words") / f"{vector_file_digest(path)}.v2" / "words.sqlite")
 
     def fill(draft: Path) -> None:

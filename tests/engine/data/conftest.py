@@ -5,13 +5,6 @@ import pytest
 from PIL import Image
 
 
-@pytest.fixture(autouse=True)
-def empty_home(tmp_path_factory, monkeypatch):
-    home = tmp_path_factory.mktemp("home")
-    monkeypatch.setenv("FEWSHIFT_HOME", str(home))
-    return home
-
-
 @pytest.fixture
 def plant(tmp_path):
     """Write a different small photo at each relative path, and return their root."""
@@ -32,8 +25,7 @@ def labels():
     """A data set's (class, attribute, split) rows."""
 
     def rows(dataset):
-        photos = map(dataset.photo, range(len(dataset)))
-        splits = (("train", "val", "test", "")[split] for split in dataset.split_ids)
-        return [(p.label, p.attribute, split) for p, split in zip(photos, splits, strict=True)]
+        photos = enumerate(map(dataset.photo, range(len(dataset))))
+        return [(p.label, p.attribute, dataset.split_of(row)) for row, p in photos]
 
     return rows

@@ -7,6 +7,7 @@ import pytest
 from fewshift.data import archives
 from fewshift.data.loading import load_dataset
 from fewshift.errors import FewshiftError
+from fewshift.storage.portable import windows_name
 
 
 @pytest.mark.parametrize("kind", ["zip", "gztar"])
@@ -23,16 +24,16 @@ def test_an_archive_opens_like_its_folder(plant, kind, has_manifest):
 
 
 @pytest.mark.parametrize("name", ["../out.png", "a/../../out.png", "..\\out.png"])
-def test_nothing_is_written_outside_the_folder(tmp_path, empty_home, name):
+def test_nothing_is_written_outside_the_folder(tmp_path, home, name):
     with zipfile.ZipFile(tmp_path / "set.zip", "w") as archive:
         archive.writestr("cat/1.png", "x")
         archive.writestr(name, "x")
     with pytest.raises(FewshiftError, match="outside its folder"):
         load_dataset(tmp_path / "set.zip")
-    assert not list(empty_home.rglob("*.png"))
+    assert not list(home.rglob("*.png"))
 
 
-def test_links_are_not_unpacked(plant, empty_home):
+def test_links_are_not_unpacked(plant):
     root = plant("1.png")
     link = tarfile.TarInfo("dog")
     link.type, link.linkname = tarfile.SYMTYPE, str(root)
@@ -62,12 +63,20 @@ def test_half_an_archive_is_refused(plant, kind, suffix):
         load_dataset(archive)
 
 
+def test_two_files_that_the_disk_takes_for_one_are_refused(plant, monkeypatch):
+    root = plant("1.png", "2.png")
+    with zipfile.ZipFile(root / "set.zip", "w") as archive:
+        archive.write(root / "1.png", "cat/a.png")
+        archive.write(root / "2.png", "cat/A.PNG")
+    monkeypatch.setattr(archives, "_local_name", str.lower)
+    with pytest.raises(FewshiftError, match=r"both “cat/a\.png” and “cat/A\.PNG”"):
+        load_dataset(root / "set.zip")
+
+
 def test_names_are_made_safe_for_windows():
-    assert [archives.windows_name(name) for name in ("c:a?.jpg", "NUL.jpg")] == [
-        "c_a_.jpg",
-        "_NUL.jpg",
-    ]
-    first, second = (archives.windows_name(f"{'a' * 99}{n}{'b' * 99}.jpg") for n in (1, 2))
+    names = {"c:a?.jpg": "c_a_.jpg", "NUL.jpg": "_NUL.jpg", "cat ": "cat", "a\tb": "a_b"}
+    assert {name: windows_name(name) for name in names} == names
+    first, second = (windows_name(f"{'a' * 99}{n}{'b' * 99}.jpg") for n in (1, 2))
     assert first != second
     assert first.endswith(".jpg")
     assert len(first) < 60

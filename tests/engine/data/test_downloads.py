@@ -1,8 +1,9 @@
 import shutil
 import threading
 from dataclasses import replace
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
+from socketserver import ThreadingTCPServer
 
 import pytest
 
@@ -46,10 +47,10 @@ def pack(plant):
 
 @pytest.fixture
 def server(pack, monkeypatch):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as local:
+    with ThreadingTCPServer(("127.0.0.1", 0), Handler) as local:
         local.files, local.ranges = {"/pets": pack("cat")}, []
         local.cut_at, local.resumes, local.after_sending = None, True, lambda: None
-        local.url = f"http://127.0.0.1:{local.server_port}"
+        local.url = f"http://127.0.0.1:{local.server_address[1]}"
         offer = {"pets": Download("pets", "Pets", "small", "Nobody", f"{local.url}/pets")}
         monkeypatch.setattr(downloads, "DOWNLOADS", offer)
         monkeypatch.setenv("no_proxy", "127.0.0.1")

@@ -61,10 +61,10 @@ def test_rapid_rewrites_are_all_seen(tmp_path):
     assert len(digests) == 30
 
 
-def test_a_damaged_index_is_rebuilt(plant, opened, empty_home):
+def test_a_damaged_index_is_rebuilt(plant, opened, home):
     paths = [str(plant("a.png") / "a.png")]
     expected = check_images(paths)
-    next(empty_home.rglob("*.sqlite")).write_bytes(b"not a database" * 100)
+    next(home.rglob("*.sqlite")).write_bytes(b"not a database" * 100)
     assert check_images(paths) == check_images(paths) == expected
     assert len(opened) == 2
 

@@ -4,8 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
+from importlib.metadata import distribution
 
 from fewshift.data.assembly import Entry, Listing
 
@@ -55,7 +54,5 @@ def _lemmas() -> dict[str, str]:
 
 def _timm_lines(name: str) -> list[str]:
     # Importing timm would import torch; only its files are needed.
-    package = find_spec("timm")
-    if package is None or package.origin is None:
-        raise ModuleNotFoundError("timm")
-    return (Path(package.origin).parent / "data" / "_info" / name).read_text("utf-8").splitlines()
+    file = distribution("timm").locate_file(f"timm/data/_info/{name}")
+    return file.read_text("utf-8").splitlines()
