@@ -1,4 +1,4 @@
-"""Set Fewshift up in ``.venv``, then run it. Needs only Python 3.11 or newer.
+"""Set Fewshift up in ``.venv``, then run it. Needs only Python 3.11 to 3.14.
 
 python3 run.py             open the app
 python3 run.py test        run the tests
@@ -8,7 +8,9 @@ python3 run.py COMMAND...  run a fewshift command
 import hashlib
 import importlib.util
 import os
+import platform
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -53,15 +55,28 @@ def install_project(extras: str) -> None:
     stamp.write_text(wanted)
 
 
+def check_python() -> None:
+    """Elsewhere a dependency has no wheel, and pip would fail with a page of errors."""
+    if not (3, 11) <= sys.version_info[:2] <= (3, 14):
+        command = "py -3.13" if os.name == "nt" else "python3.13"
+        sys.exit(
+            f"Fewshift needs Python 3.11 to 3.14, and this is {platform.python_version()}. "
+            f"Install 3.13, then run: {command} run.py"
+        )
+    if sys.platform == "darwin" and platform.machine() != "arm64":
+        sys.exit("On a Mac, torch needs Apple silicon and a Python that is built for it.")
+
+
 def main(arguments: list[str]) -> int:
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit("Fewshift needs Python 3.11 or newer.")
+    check_python()
     testing = arguments[:1] == ["test"]
     try:
         install_system_packages()
         install_project("[dev]" if testing else "")
     except subprocess.CalledProcessError as error:
         sys.exit(f"Setting up stopped at: {' '.join(map(str, error.cmd))}")
+    # Ctrl+C reaches Fewshift too. Python would kill it here, before it had saved its checkpoint.
+    signal.signal(signal.SIGINT, lambda *_: None)
     if testing:
         return subprocess.run([PYTHON, "-m", "pytest", *arguments[1:]], cwd=ROOT).returncode
     return subprocess.run([PYTHON, "-m", "fewshift_app.launch", *arguments]).returncode
