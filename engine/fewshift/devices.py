@@ -1,5 +1,6 @@
 """Which device computes, in what precision, and with which random numbers."""
 
+import os
 import shutil
 import threading
 from collections.abc import Iterator
@@ -29,7 +30,12 @@ class DeviceInfo:
 
 
 def choose_device(name: str = "auto") -> torch.device:
-    """CUDA or MPS where present and the CPU otherwise, unless ``name`` picks one."""
+    """CUDA or MPS where present and the CPU otherwise, unless ``name`` picks one.
+
+    ``FEWSHIFT_DEVICE`` says what ``auto`` means.
+    """
+    if name == "auto":
+        name = os.environ.get("FEWSHIFT_DEVICE") or name
     usable = ["cpu"]
     if torch.backends.mps.is_available():
         usable.insert(0, "mps")

@@ -197,3 +197,10 @@ def test_an_unusable_gpu_is_explained(monkeypatch):
     assert "built for the CPU only" in devices.describe_device().problem
     with pytest.raises(FewshiftError, match="built for the CPU only"):
         devices.choose_device("cuda")
+
+
+def test_the_environment_says_what_auto_means(monkeypatch):
+    monkeypatch.setenv("FEWSHIFT_DEVICE", "abacus")
+    assert devices.choose_device("cpu").type == "cpu"
+    with pytest.raises(FewshiftError, match="'abacus' is not available"):
+        devices.choose_device()

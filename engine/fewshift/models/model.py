@@ -138,7 +138,7 @@ def _load_run(run: Run, spec: ModelSpec, context: JobContext) -> Model:
         method = method_type(params, Shape(**run.shape))
     weights = read_weights(run.path / WEIGHTS_FILE)
     try:
-        seen_photos = weights.pop(SEEN_PHOTOS).numpy()
+        seen_photos = weights.pop(SEEN_PHOTOS).clone().numpy()  # A view would keep the file open.
         method.load_state_dict(weights)
     except (KeyError, RuntimeError) as error:
         raise FewshiftError(f"{run.path / WEIGHTS_FILE} does not fit its run: {error}") from error

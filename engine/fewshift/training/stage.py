@@ -47,7 +47,7 @@ class Stage:
 
     def batches(self, first_step: int = 0) -> Generator[Batch, None, None]:
         steps = range(first_step, self.steps)
-        if not self.loaders:
+        if not self.loaders or self.device.type == "mps":  # MPS serves one thread at a time.
             return (self.load(step) for step in steps)
         return map_ahead(self.load, steps, threads=self.loaders)
 

@@ -80,5 +80,7 @@ def imagenet_classifier(path: Path) -> tuple[list[str], Tensor] | None:
             from timm.data import ImageNetInfo
 
             nouns = ImageNetInfo()
-            return [nouns.index_to_description(index) for index in range(1000)], rows.float()
+            return [
+                nouns.index_to_description(index) for index in range(1000)
+            ], rows.float().clone()
     return None
