@@ -31,7 +31,7 @@ from fewshift.analysis.maps import map_episode
 from fewshift.data.demo import COLOUR_NAMES, GLYPHS
 from fewshift.episodes.episode import Episode
 from fewshift.features import backbones
-from fewshift.jobs import QUIET
+from fewshift.jobs import QUIET, JobContext
 from fewshift.models import advice, explanation, health
 from fewshift.models.classify import classify_episode
 from fewshift.models.encoded import encode_episode
@@ -148,6 +148,7 @@ def pretend():
     swaps = {devices.choose_device: lambda name="auto": GPU}
     # Modes are per thread.
     swaps[parallel.map_ahead] = lambda work, items, **_: (work(item) for item in items)
+    JobContext.wait_for = lambda self, work: work()
     for module in [module for name, module in sys.modules.items() if name.startswith("fewshift.")]:
         for original, swap in swaps.items():
             if vars(module).get(original.__name__) is original:
@@ -185,7 +186,7 @@ def exercise(data, **options):
 
 
 def main():
-    with tempfile.TemporaryDirectory() as name:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
         folder = Path(name)
         os.environ["FEWSHIFT_HOME"] = str(folder / "home")
         for split, glyphs in GLYPHS.items():

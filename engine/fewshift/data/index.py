@@ -143,7 +143,7 @@ def _check(path: str) -> _Row:
 
 
 def _digest(file: BinaryIO) -> int:
-    state = hashlib.file_digest(file, xxhash.xxh3_64)  # type: ignore[arg-type]
+    state = hashlib.file_digest(file, xxhash.xxh3_64)  # type: ignore[call-overload]
     return int.from_bytes(state.digest(), signed=True)
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import cache
 from importlib.metadata import distribution
+from pathlib import Path
 
 from fewshift.data.assembly import Entry, Listing
 
@@ -55,4 +56,4 @@ def _lemmas() -> dict[str, str]:
 def _timm_lines(name: str) -> list[str]:
     # Importing timm would import torch; only its files are needed.
     file = distribution("timm").locate_file(f"timm/data/_info/{name}")
-    return file.read_text("utf-8").splitlines()
+    return Path(str(file)).read_text("utf-8").splitlines()
