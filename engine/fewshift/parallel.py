@@ -1,5 +1,6 @@
 """Spreading work over this machine's cores."""
 
+import multiprocessing
 import os
 import threading
 from collections import deque
@@ -22,7 +23,8 @@ def in_batches(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
 
 
 def is_worth_processes(files: int) -> bool:
-    return _WORKERS > _MOST_USEFUL_THREADS and files >= _FEWEST_FILES_FOR_PROCESSES
+    has_work = _WORKERS > _MOST_USEFUL_THREADS and files >= _FEWEST_FILES_FOR_PROCESSES
+    return has_work and not multiprocessing.current_process().daemon  # Those may have no children.
 
 
 def map_ahead(

@@ -41,9 +41,12 @@ _Row = tuple[bytes, str, _Result]
 
 
 class PhotoChanged(FewshiftError):
-    def __init__(self, path: str) -> None:
-        super().__init__(
-            f"{path} has been changed, moved or deleted since it was opened. Open the data again."
+    """Takes the path alone, so that it comes back from a worker process as it was raised."""
+
+    def __str__(self) -> str:
+        return (
+            f"{self.args[0]} has been changed, moved or deleted since it was opened. "
+            "Open the data again."
         )
 
 
