@@ -1,11 +1,113 @@
-"""Regenerate the screenshots in docs/images from the demo, as a first launch shows it."""
+"""Regenerate the pictures in docs/images from the demo, as a first launch shows it."""
 
 import gc
 import os
 import tempfile
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PIL import Image, ImageDraw, ImageFont
+from PySide6.QtCore import QEventLoop, QPoint, QTimer
+from PySide6.QtWidgets import QApplication, QWidget
+
+if TYPE_CHECKING:
+    from fewshift_app.window import MainWindow
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
+CAPTION_HEIGHT = 56
+
+
+def settle(window: "MainWindow") -> None:
+    workspace, quiet, loop = window.workspace, 0, QEventLoop()
+    while quiet < 3:
+        QTimer.singleShot(60, loop.quit)
+        loop.exec()
+        quiet = 0 if workspace.jobs.active or workspace.thumbnails.is_busy else quiet + 1
+
+
+def picture(window: "MainWindow") -> Image.Image:
+    window.banner.dismiss()
+    settle(window)
+    return Image.fromqpixmap(window.grab()).convert("RGB")
+
+
+def frame(window: "MainWindow", caption: str, subject: QWidget) -> Image.Image:
+    """The window above a caption, with ``subject`` outlined."""
+    shown = picture(window)
+    canvas = Image.new("RGB", (shown.width, shown.height + CAPTION_HEIGHT), "#1b1e26")
+    canvas.paste(shown)
+    draw, (x, y) = ImageDraw.Draw(canvas), subject.mapTo(window, QPoint()).toTuple()
+    outline = (x - 4, y - 4, x + subject.width() + 4, y + subject.height() + 4)
+    draw.rounded_rectangle(outline, 12, outline="#4a5bdc", width=5)
+    middle = (shown.width / 2, shown.height + CAPTION_HEIGHT / 2)
+    draw.text(middle, caption, "white", ImageFont.load_default(28), anchor="mm")
+    return canvas.quantize(255, Image.Quantize.MAXCOVERAGE, kmeans=1, dither=Image.Dither.NONE)
+
+
+def animate(window: "MainWindow") -> None:
+    window.resize(1280, 720)
+    settle(window)
+    page = window.pages.current
+    same, shifted = page.queries.groups[True], page.queries.groups[False]
+    mistake = page.guide.example
+    name = f"{mistake.photo.attribute} {mistake.photo.label}"
+    frames = [
+        frame(window, "The model sees one example of each class, in one colour.", page.supports),
+        frame(window, f"In the same colours: {same.tally.text()}.", same),
+        frame(
+            window, f"In other colours: {shifted.tally.text()}. That is attribute shift.", shifted
+        ),
+        frame(window, f'It calls this {name} "{mistake.nearest}".', page.guide),
+    ]
+    window.workspace.selection.set([mistake.photo])
+    settle(window)
+    frames.append(frame(window, "Fewshift finds the photo to add.", page.advice.offers[0]))
+    page.advice.offers[0].click()
+    settle(window)
+    assert window.workspace.scoring.of(mistake.photo).correct
+    frames.append(frame(window, f"One more example, and the {name} is right.", page.queries))
+    picture(window).save(IMAGES / "fix.png")
+    durations = [2600] * (len(frames) - 1) + [4200]
+    frames[0].save(
+        IMAGES / "demo.gif", save_all=True, append_images=frames[1:], duration=durations, loop=0
+    )
+    window.workspace.episode.history.undo()
+    window.workspace.selection.clear()
+
+
+def photograph(window: "MainWindow") -> None:
+    from fewshift.episodes.episode import Episode
+    from fewshift.models.spec import ModelSpec
+    from fewshift_app.widgets.theme import theme
+    from fewshift_app.workspace.intake import Dropped
+
+    workspace = window.workspace
+
+    def save(page: str, width: int = 1280, height: int = 720) -> None:
+        window.resize(width, height)
+        window.pages.show(page)
+        settle(window)
+        picture(window).save(IMAGES / f"{page.lower()}.png")
+
+    save("Episode", 1440, 900)
+    animate(window)
+    save("Failures", 1440, 1040)
+    workspace.training.train_method("mcd")
+    save("Train")
+    workspace.comparing.start()
+    save("Compare", 1440, 1040)
+    workspace.second_model.choose(ModelSpec("protonet"))
+    theme().set_mode("dark")
+    save("Map")
+
+    theme().set_mode("light")
+    demo = workspace.data.dataset
+    photos = [*map(demo.photo, demo.rows_of(demo.classes_in("test")[:4]))]
+    supports = {p.label: tuple(q for q in photos if q.label == p.label)[::9] for p in photos}
+    workspace.episode.take_back(Episode(supports))
+    workspace.model.use(ModelSpec("auto", backbone="conv4"))
+    workspace.intake.add_to_label(Dropped(paths=[photo.path for photo in photos]))
+    save("Label")
 
 
 def main(scratch: str) -> None:
@@ -13,69 +115,20 @@ def main(scratch: str) -> None:
         FEWSHIFT_HOME=scratch, HF_HUB_CACHE=scratch, HF_HUB_OFFLINE="1", QT_QPA_PLATFORM="offscreen"
     )
     gc.disable()
-    from PySide6.QtCore import QEventLoop, QTimer
-    from PySide6.QtWidgets import QApplication
-
-    from fewshift.episodes.episode import Episode
-    from fewshift.labelling.review import Review
-    from fewshift.models.spec import ModelSpec
     from fewshift_app.widgets.theme import theme
     from fewshift_app.window import MainWindow
 
     application = QApplication(["Fewshift"])
     window = MainWindow()
-    workspace = window.workspace
-
-    def settle() -> None:
-        quiet, loop = 0, QEventLoop(application)
-        while quiet < 3:
-            QTimer.singleShot(100, loop.quit)
-            loop.exec()
-            quiet = 0 if workspace.jobs.active or workspace.thumbnails.is_busy else quiet + 1
-
-    def save(page: str, name: str = "") -> None:
-        window.pages.show(page)
-        window.banner.dismiss()
-        settle()
-        window.grab().save(str(IMAGES / f"{name or page.lower()}.png"))
-
     theme().set_mode("light")
-    window.resize(1440, 1040)
     window.show()
-    workspace.start()
-    settle()
-    workspace.evaluator.start()
-    save("Episode")
-    save("Failures")
-    window.pages.current.findings.cards[0].open.click()
-    settle()
-    window.pages.current.advice.offers[0].click()
-    save("Episode", "fix")
-    workspace.selection.clear()
-    window.resize(1280, 720)
-    workspace.training.train_method("mcd")
-    settle()
-    save("Train")
-    window.resize(1440, 1100)
-    workspace.comparing.choose([ModelSpec("protonet"), workspace.model.spec])
-    workspace.comparing.start()
-    save("Compare")
-    window.resize(1280, 720)
-    workspace.sampling.draw(0)
-    workspace.second_model.choose(ModelSpec("protonet"))
-    theme().set_mode("dark")
-    save("Map")
-
-    theme().set_mode("light")
-    demo = workspace.data.dataset
-    assert demo is not None
-    photos = [*map(demo.photo, demo.rows_of(demo.classes_in("test")[:4]))]
-    supports = {p.label: tuple(q for q in photos if q.label == p.label)[::9] for p in photos}
-    workspace.episode.take_back(Episode(supports))
-    workspace.model.use(ModelSpec("auto", backbone="conv4"))
-    workspace.review.edit("adding photos", Review(photos=tuple(photo.path for photo in photos)))
-    save("Label")
-    window.close()
+    window.workspace.start()
+    try:
+        settle(window)
+        photograph(window)
+    finally:
+        window.close()
+        application.shutdown()
 
 
 if __name__ == "__main__":

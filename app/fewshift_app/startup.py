@@ -1,6 +1,7 @@
 """Opening the window. Heavy libraries load after it has appeared."""
 
 import gc
+import os
 import signal
 import sys
 from importlib import import_module
@@ -13,6 +14,8 @@ def open_window(path: str | None = None) -> int:
     gc.disable()
     if sys.platform == "win32":
         import_module("torch")  # Its libraries fail to load there once Qt's are in.
+    if sys.platform == "darwin":
+        os.environ.setdefault("FEWSHIFT_DEVICE", "cpu")  # Two threads on MPS abort the process.
     from PySide6.QtCore import QTimer
     from PySide6.QtWidgets import QApplication
 

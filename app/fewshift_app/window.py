@@ -6,18 +6,19 @@ from PySide6.QtWidgets import QMainWindow, QSplitter
 
 from fewshift.errors import FewshiftError, explained
 from fewshift.storage.home import data_folder
+from fewshift_app.prompts import Offer, Question
 from fewshift_app.shell.errors import report_error
 from fewshift_app.shell.header import Header
 from fewshift_app.shell.job_bar import JobBar
-from fewshift_app.shell.menus import add_menus
+from fewshift_app.shell.menus import Menus
 from fewshift_app.shell.pages import Pages
+from fewshift_app.views.drops import DropTarget
 from fewshift_app.widgets.dialogs import Dialog, QuestionDialog, confirm
-from fewshift_app.widgets.drops import DropTarget
+from fewshift_app.widgets.focus import move_focus
 from fewshift_app.widgets.parts import box, column, row
 from fewshift_app.widgets.states import Banner
 from fewshift_app.widgets.theme import theme
 from fewshift_app.workspace import Workspace
-from fewshift_app.workspace.prompts import Offer, Question
 
 _SIZE = QSize(1440, 900)
 _FRAME = QSize(8, 40)
@@ -31,16 +32,20 @@ class MainWindow(QMainWindow):
         super().__init__()
         self.workspace = workspace = Workspace(self)
         self.pages = pages = Pages(self, workspace)
-        self.header, self.job_bar, self.banner = Header(workspace), JobBar(workspace), Banner()
-        self.banner.setStyleSheet("Banner { border-radius: 0 }")
+        self.header = Header(workspace, Menus(self, workspace, pages))
+        self.job_bar, self.banner = JobBar(workspace), Banner()
+        self.banner.setObjectName("notice")
+        self.statusBar().hide()  # It still hears the hints, which the job bar shows.
+        self.statusBar().messageChanged.connect(self.job_bar.hint)
         self._splitter = QSplitter(childrenCollapsible=False, handleWidth=1)
         self._splitter.addWidget(box(column(self.banner, (pages.centre, 1), gap=0)))
         self._splitter.addWidget(pages.side)
         self._splitter.setStretchFactor(0, 1)
         self._splitter.setSizes([1000, 284])
         body = row(pages.rail, (column(self.header, (self._splitter, 1), gap=0), 1), gap=0)
-        self.setCentralWidget(box(column((body, 1), self.job_bar, gap=0)))
-        add_menus(self, workspace, pages)
+        self._body = box(column((body, 1), self.job_bar, gap=0))
+        self.setCentralWidget(self._body)
+
         DropTarget(self, from_inside=False).dropped.connect(workspace.intake.take)
         workspace.prompts.noticed.connect(self.banner.present)
         workspace.prompts.asked.connect(self._ask)
@@ -65,6 +70,10 @@ class MainWindow(QMainWindow):
             self.workspace.prompts.refuse(str(clear))
         else:
             report_error(self, error)
+
+    def focusNextPrevChild(self, is_forward: bool) -> bool:
+        self.job_bar.hint(move_focus(self._body, is_forward).statusTip())
+        return True
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)

@@ -31,6 +31,8 @@ class Field:
     """Whether this switches on something that the method's paper does not have."""
     after_training: bool = False
     """Whether a trained run may be scored under another value."""
+    zero: str = ""
+    """What a form shows in place of 0, where that has a meaning of its own."""
 
     def parse(self, given: object) -> Value:
         text = str(given).strip()

@@ -4,6 +4,8 @@ import gc
 import os
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+if os.name == "nt":  # Off screen, Qt finds no fonts there by itself.
+    os.environ.setdefault("QT_QPA_FONTDIR", os.environ["WINDIR"] + r"\Fonts")
 
 import pytest
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
@@ -54,6 +56,10 @@ class User:
         action.trigger()
         if settle:
             self.settle()
+
+    def unfold(self, fold):
+        self.bot.mouseClick(fold.handle, LEFT)
+        self.settle()
 
     def type(self, editor, text):
         editor.selectAll()

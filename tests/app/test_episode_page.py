@@ -5,7 +5,26 @@ from PySide6.QtCore import QMimeData, Qt
 from PySide6.QtGui import QGuiApplication, QImage
 
 import fewshift
-from fewshift_app.widgets.drops import PhotosData
+from fewshift_app.views.drops import PhotosData
+from fewshift_app.widgets.wording import native
+
+
+def episode_editor(user, name):
+    settings = user.page("Episode").settings
+    user.unfold(settings.drawing)
+    return settings.episode_form.editors[name]
+
+
+def test_the_demo_tells_one_of_its_own_mistakes_and_a_click_cures_it(launch):
+    user = launch()
+    page, scoring = user.page("Episode"), user.workspace.scoring
+    mistake = page.guide.example
+    assert (mistake.correct, mistake.attribute_in_support) == (False, False)
+    assert f"{mistake.photo.attribute} one for “{mistake.nearest}”" in page.guide.story.text()
+    user.press("See why, and cure it")
+    user.bot.mouseClick(page.advice.offers[0], Qt.MouseButton.LeftButton)
+    user.settle()
+    assert scoring.of(mistake.photo).correct
 
 
 def test_the_demo_is_scored_offline_with_no_click_and_its_backbone_scores_nothing_else(
@@ -30,7 +49,7 @@ def test_the_demo_is_scored_offline_with_no_click_and_its_backbone_scores_nothin
 
 
 def test_scores_and_the_copied_command_match_the_api(user, shapes_folder):
-    user.type(user.page("Episode").settings.episode_form.editors["shots"], "2")
+    user.type(episode_editor(user, "shots"), "2")
     assert set(user.supports.values()) == {2}
     user.press("Score 2,000 episodes")
     expected = fewshift.evaluate(shapes_folder, shots=2)
@@ -41,7 +60,7 @@ def test_scores_and_the_copied_command_match_the_api(user, shapes_folder):
 
 def test_settings_that_the_data_cannot_meet_change_nothing(user):
     before = user.workspace.episode.current
-    ways = user.page("Episode").settings.episode_form.editors["ways"]
+    ways = episode_editor(user, "ways")
     user.type(ways, "9")
     assert "Use 5 ways" in user.window.banner.notice.text
     assert (user.workspace.episode.current, ways.value()) == (before, 5)
@@ -49,8 +68,9 @@ def test_settings_that_the_data_cannot_meet_change_nothing(user):
 
 def test_stepping_and_picking_by_hand_change_the_episode(user):
     first = user.workspace.episode.current
-    user.press("Next episode (Ctrl+Right)")
+    user.press(f"Next episode ({native('Ctrl+Right')})")
     assert user.workspace.episode.current != first
+    user.unfold(user.page("Episode").settings.drawing)
     user.press("Pick classes by hand…")
     table = user.dialog.table
     for place in (2, 3, 4):

@@ -4,6 +4,8 @@ import csv
 import json
 import shlex
 import shutil
+from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,27 +16,31 @@ from PySide6.QtWidgets import QFileDialog, QLabel
 from fewshift.models.spec import ModelSpec
 from fewshift.reports.matrices import Matrix, Square
 from fewshift_app.launch import main
-from fewshift_app.widgets.support_views import CloudView
+from fewshift_app.views.support_views import CloudView
+from fewshift_app.widgets.wording import native
 
 LEFT = Qt.MouseButton.LeftButton
 
 
 @pytest.fixture
 def save_as(monkeypatch, tmp_path):
-    """The file dialog takes the suggested name, in a scratch folder."""
-    monkeypatch.setattr(
-        QFileDialog,
-        "getSaveFileName",
-        lambda _, title, *__: (str(tmp_path / title.lower().replace(" ", "-")), ""),
-    )
+    """The file dialog takes the suggested name, in a scratch folder, and each format in turn."""
+    asked = Counter()
+
+    def answer(_, title, suggestion, filters):
+        formats = filters.split(";;")
+        asked[title] += 1
+        return str(tmp_path / Path(suggestion).name), formats[asked[title] % len(formats)]
+
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", answer)
     return tmp_path
 
 
 def export_everything(user, button):
     button.menu().aboutToShow.emit()
     for action in button.menu().actions():
-        for choice in action.menu().actions() if action.menu() else [action]:
-            choice.trigger()
+        for _ in action.text().split(","):
+            action.trigger()
     user.settle()
 
 
@@ -79,7 +85,7 @@ def test_the_demos_top_finding_leads_to_its_episode_and_one_photo_cures_it(launc
     assert verdicts(page)[failed.path] == "Now right"
     user.choose("Undo")
     assert verdicts(page)[failed.path] == "Now wrong"
-    user.press("Next episode (Ctrl+Right)")
+    user.press(f"Next episode ({native('Ctrl+Right')})")
     assert not user.workspace.scoring.flips
 
 
@@ -235,14 +241,27 @@ def test_compare_trains_first_matches_its_command_and_opens_a_disagreement(user,
     page = user.page("Compare")
     user.type(page.entries.form.editors["steps"], "2")
     user.press("Compare", page)
-    printed = copied_command_prints(user, capsys)
-    difference = page.table.topLevelItem(1).text(page.table.columnCount() - 1)
+    printed, results = copied_command_prints(user, capsys), page.results
+    difference = results.table.topLevelItem(1).text(results.table.columnCount() - 1)
     assert difference == f"{printed['difference']:.1f} ± {printed['ci95']:.1f}"
-    assert list(page.validation.lines) == ["MCD"]
+    assert list(results.validation.lines) == ["MCD"]
     export_everything(user, page.export)
     assert (save_as / "training-curves.svg").exists()
 
-    user.click_photo(page.lost, 0)
+    user.click_photo(results.lost, 0)
     user.settle()
     assert user.workspace.model.loaded.method.name == "mcd"
     assert user.workspace.scoring.of(user.workspace.selection.current).correct is False
+
+
+def test_compare_lists_the_newest_run_of_each_method_until_the_user_chooses(user):
+    for method in ("mcd", "tffcn"):
+        train(user, method)
+    user.press("Compare it")
+    user.press("Compare", user.window.pages.current)
+    comparison = user.workspace.comparing.outcome.comparison
+    titles = [evaluation.title for evaluation in comparison.evaluations]
+    assert titles == ["ProtoNet", "MCD on shapes", "TFFCN on shapes"]
+    user.workspace.comparing.choose([ModelSpec("protonet"), ModelSpec("tfh")])
+    train(user, "protonet")
+    assert len(user.workspace.comparing.entries) == 2

@@ -93,7 +93,7 @@ def test_a_paper_study_is_shortened_and_estimated_before_it_runs(user):
     short = {"pretrain_epochs": 1, "distill_epochs": 1, "episode_epochs": 1}
     for name, value in (short | {"episodes_per_epoch": 2, "shots": 2}).items():
         user.type(page.form.editors[name], str(value))
-    user.wait(lambda: "Self-distillation" in page.estimate.text())
+    user.wait(lambda: page.estimate.notice and "Self-distillation" in page.estimate.notice.text)
     user.press("Run")
     result = user.workspace.studies.result("tffcn-comparison")
     assert result.table.columns == ["Method", "2-shot Accuracy"]

@@ -12,6 +12,7 @@ import fewshift
 from fewshift.features.backbones import BACKBONES
 from fewshift.models.spec import ModelSpec
 from fewshift.storage import hub
+from fewshift_app.widgets.wording import native
 
 Key = Qt.Key
 CLASSES = ("apple", "car", "cat")
@@ -131,6 +132,7 @@ def test_an_audit_scores_the_predictions_as_they_were_drawn(owner, page):
 def test_strictness_makes_photos_unknown_and_joins_the_copied_command(owner, photos):
     page = owner.page("Episode")
     owner.drop(page.queries.area, photos / "inbox" / "cat-5.jpg")
+    owner.unfold(page.settings.method)
     owner.bot.keyClick(page.settings.strictness.slider, Key.Key_End)
     owner.settle()
     grid = page.queries.groups[None].grid
@@ -153,7 +155,7 @@ def test_a_copied_support_is_marked(owner, photos):
 def test_other_data_sets_own_classes_aside_even_across_a_restart(launch, owner, shapes_folder):
     own = owner.workspace.episode.current
     owner.drop(owner.window, shapes_folder)
-    owner.press("Next episode (Ctrl+Right)")
+    owner.press(f"Next episode ({native('Ctrl+Right')})")
     drawn = owner.workspace.episode.current
     owner.window.close()
     user = launch()
@@ -274,3 +276,15 @@ def test_the_method_menu_lists_runs_on_the_backbone_in_use_first(user, shapes_fo
     [runs] = [action.menu() for action in menu.actions() if action.text() == "TFFCN"]
     offered = [action.text().rpartition("\t")[2] for action in runs.actions() if action.text()]
     assert offered[:3] == ["ResNet-18", "DINOv2-S", "Train on shapes now"]
+
+
+def test_a_small_folder_of_classes_that_opened_as_data_becomes_the_supports(user, photos):
+    user.drop(user.window, photos / "examples")
+    user.press("Use them as my classes")
+    assert (user.supports, user.workspace.model.title) == (dict.fromkeys(CLASSES, 2), "Auto")
+    assert user.window.pages.title == "Label"
+
+
+def test_classes_dropped_on_the_label_page_do_not_mix_with_a_sampled_episode(user, photos):
+    user.drop(user.page("Label"), photos / "examples")
+    assert [*user.supports.items()] == [(name, 2) for name in CLASSES]

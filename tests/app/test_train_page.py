@@ -2,13 +2,14 @@ import shutil
 import threading
 
 from pyqtgraph import PlotWidget
+from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QFileDialog
 
 import fewshift
 from fewshift.jobs import CurvePoint
 from fewshift.methods import method_names
 from fewshift.storage.live import is_training
-from fewshift_app.widgets import pickers
+from fewshift_app.views import pickers
 
 
 def set_up(user, method, steps):
@@ -106,11 +107,50 @@ def test_a_command_s_training_is_followed_and_its_run_then_predicts(
     command.start()
     user.wait(lambda: is_training(run))
     monkeypatch.setattr(pickers, "pick_folder", lambda *_: [str(tmp_path)])
-    user.choose("Open a run", settle=False)
+    user.page("Train")
+    user.press("Follow a command's training…", settle=False)
     user.wait(lambda: user.workspace.training.curves.stages)
-    assert user.window.pages.title == "Train"
+    user.wait(lambda: user.window.pages.current.subtitle.text().startswith("Following"))
     assert not run.exists()
     released.set()
     command.join()
     user.settle()
     assert user.workspace.model.run.name == "elsewhere"
+
+
+def test_following_a_folder_with_no_training_says_how_to_start_one(user, tmp_path, monkeypatch):
+    monkeypatch.setattr(pickers, "pick_folder", lambda *_: [str(tmp_path)])
+    user.choose("Follow a command")
+    assert "--out RUN" in user.window.banner.notice.text
+
+
+def test_the_precision_serves_predictions_training_commands_and_the_next_launch(user, launch):
+    user.choose("fp32", user.window.header.device)
+    assert user.workspace.model.loaded.extractor.precision == "fp32"
+    set_up(user, "mcd", 2)
+    user.choose("Copy as command")
+    assert "--precision fp32" in QGuiApplication.clipboard().text()
+    assert user.workspace.training.request.spec.precision == "fp32"
+    assert user.workspace.comparing.request.shared.precision == "fp32"
+    user.press("Train MCD")
+    user.window.close()
+    user = launch()
+    assert user.workspace.model.run.method == "mcd"
+    assert user.window.header.device.text().endswith("fp32")
+
+
+def test_int8_on_a_backbone_that_lacks_it_offers_floating_point(user):
+    user.workspace.model.use_precision("int8")
+    user.settle()
+    assert user.workspace.scoring.predictions is None
+    user.press("Use floating point")
+    assert user.workspace.scoring.is_current
+
+
+def test_advanced_settings_are_built_when_unfolded_and_then_take_effect(user):
+    form = set_up(user, "mcd", 2).form
+    plain = set(form.editors)
+    user.unfold(form.fold)
+    assert "learning_rate" in form.editors.keys() - plain
+    user.type(form.editors["learning_rate"], "0.25")
+    assert user.workspace.training.spec.settings["learning_rate"] == 0.25

@@ -15,7 +15,7 @@ import fewshift
 from fewshift.storage.atomic import staged
 from fewshift.storage.home import cache_folder
 from fewshift.storage.projects import open_project
-from fewshift_app.widgets.drops import is_droppable, read_drop
+from fewshift_app.views.drops import is_droppable, read_drop
 from fewshift_app.workers.queue import Job, JobQueue
 from stress.monkey import Monkey
 
@@ -50,6 +50,7 @@ def test_the_cache_is_shown_cleared_and_limited(user):
     spare = cache_folder("features") / "spare.sqlite"
     spare.write_bytes(bytes(3 * 10**6))
     user.choose("Cache")
+    assert user.dialog.limit.text() == "20 GB"
     before = user.dialog.sizes["Total"].text()
     user.press("Clear the cache", user.dialog)
     assert not spare.exists()

@@ -51,8 +51,8 @@ from PySide6.QtWidgets import (
 
 from fewshift_app.shell import errors
 from fewshift_app.startup import SWITCH_SECONDS
-from fewshift_app.widgets import photo_grid
-from fewshift_app.widgets.drops import PhotosData
+from fewshift_app.views import photo_grid
+from fewshift_app.views.drops import PhotosData
 from fewshift_app.window import MainWindow
 from fewshift_app.workers.garbage import GarbageCollector
 from helpers import draw_shapes, use_stand_ins
@@ -362,7 +362,8 @@ def main():
     faulthandler.enable()
     gc.disable()
     sys.setswitchinterval(SWITCH_SECONDS)
-    with tempfile.TemporaryDirectory() as name, pytest.MonkeyPatch.context() as patch:
+    folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+    with folder as name, pytest.MonkeyPatch.context() as patch:
         scratch, started = Path(name), time.monotonic()
         os.environ.update(FEWSHIFT_HOME=f"{name}/home", HF_HUB_CACHE=name, HF_HUB_OFFLINE="1")
         use_stand_ins(patch)

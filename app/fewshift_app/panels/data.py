@@ -1,35 +1,40 @@
 """The Data page: what is in the data set, and how to get another."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import cast
 
 import numpy as np
 from PySide6.QtCore import QSignalBlocker, Qt
-from PySide6.QtWidgets import QFrame, QStackedWidget, QTreeWidgetItem
+from PySide6.QtWidgets import QFrame, QMenu, QStackedWidget, QTreeWidgetItem
 
 from fewshift.data.dataset import NONE, SPLITS, Dataset, Ids
 from fewshift.data.downloads import DOWNLOADS
-from fewshift_app.widgets.captions import labelled_caption
+from fewshift_app.views.captions import labelled_caption
+from fewshift_app.views.page import Page
+from fewshift_app.views.photo_grid import PhotoGrid
+from fewshift_app.views.pickers import open_folder, open_manifest
+from fewshift_app.views.tagging import attribute_origin, attributes_button
 from fewshift_app.widgets.grid_model import LazyPhotos
-from fewshift_app.widgets.page import Page
 from fewshift_app.widgets.parts import (
     Line,
     Segments,
     Table,
+    add_item,
     box,
     button,
+    card,
     column,
+    explain,
     label,
+    menu_button,
     row,
     set_text,
 )
-from fewshift_app.widgets.photo_grid import PhotoGrid
-from fewshift_app.widgets.pickers import open_folder, open_manifest
 from fewshift_app.widgets.states import Actions, Placeholder
-from fewshift_app.widgets.tagging import attribute_origin, attributes_button
 from fewshift_app.widgets.theme import GAP, TIGHT, dot
-from fewshift_app.widgets.wording import counted, tip
+from fewshift_app.widgets.wording import counted
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.commands import command_line
 
@@ -63,15 +68,15 @@ class DataPage(Page):
         self._skipped_button = button("Skipped", self._swap, "", "alert-outline")
         self._skipped_button.setCheckable(True)
         self._notes = label(role="caption", wrap=True)
-        counts = box(column(self.grouping, self.counts, self._skipped_button, margin=GAP), "card")
+        counts = card(self.grouping, self.counts, self._skipped_button, margin=GAP)
         counts.setFixedWidth(244)
-        photos = box(column(self._shown, margin=GAP), "card")
+        photos = card(self._shown, margin=GAP)
         self.state = Placeholder(box(column((row(counts, (photos, 1)), 1), self._notes)))
         self._open_folder = partial(open_folder, self, workspace)
-        self._open = button("Open folder…", self._open_folder, "primary", "folder-open-outline")
-        manifest = button("Open manifest or zip…", partial(open_manifest, self, workspace))
+        self._open = menu_button("Open another data set", self._fill_open, text="Open")
+        self._go = button("See an episode", partial(workspace.prompts.go, "Episode"), "primary")
         self.attributes = attributes_button(workspace)
-        self.lay_out([self.attributes, manifest, self._open], (self.state, 1))
+        self.lay_out([self.attributes, self._open, self._go], (self.state, 1))
         self.lay_out_side(
             label("Your own photos", "heading"),
             label(_LAYOUTS, "caption", wrap=True),
@@ -95,11 +100,15 @@ class DataPage(Page):
         dataset = data.dataset
         self.title.setText(dataset.name if dataset else "Data")
         self.subtitle.setText(_summary(dataset) if dataset else "No data set is open.")
-        self.attributes.setVisible(dataset is not None)
+        for widget in (self.attributes, self._open, self._go):
+            widget.setVisible(dataset is not None)
         if data.is_loading:
-            self.state.say("timer-sand", "Opening the photos…")
+            self.state.wait("Opening the photos…", "", self.workspace.jobs.progress)
         elif dataset is None:
-            actions: Actions = {"Open folder…": self._open_folder, "Open the demo": data.open_demo}
+            actions: Actions = {
+                "Open a folder…": self._open_folder,
+                "Open a manifest or zip…": partial(open_manifest, self, self.workspace),
+            }
             self.state.say("folder-multiple-image", "Open a data set", _LAYOUTS, actions)
         else:
             self.state.show_content()
@@ -122,14 +131,18 @@ class DataPage(Page):
     def command(self) -> str:
         return command_line(["inspect"], self.workspace.data)
 
+    def _fill_open(self, menu: QMenu) -> None:
+        add_item(menu, "A folder…", self._open_folder)
+        add_item(menu, "A manifest or zip…", partial(open_manifest, self, self.workspace))
+
     def _sample(
         self, title: str, size: str, chosen: Callable[[], object], glyph: str, credit: str = ""
     ) -> QFrame:
         get = button("", chosen, "quiet", glyph, f"Open {title}")
         words = column(Line(title), Line(size, "caption"), gap=0)
-        card = box(row(TIGHT, (words, 1), get, gap=0, margin=GAP), "card")
-        card.setToolTip(tip(credit))
-        return card
+        made = box(row(TIGHT, (words, 1), get, gap=0, margin=GAP), "card")
+        explain(made, credit)
+        return made
 
     def _column(self, dataset: Dataset) -> tuple[tuple[str, ...], Ids]:
         return {
@@ -148,8 +161,7 @@ class DataPage(Page):
         rows = zip(["All photos", *titles], [len(dataset), *sizes], strict=True)
         with QSignalBlocker(self.counts):  # Removing the old rows reports one as selected.
             items = self.counts.set_rows((title, f"{size:,}") for title, size in rows)
-        for item in items:
-            item.setTextAlignment(1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.counts.align_right(1)
         self._class_items = items[1:] if self.grouping.value == "class" else []
         self._mark_classes()
         self.counts.setCurrentItem(items[0])
@@ -166,7 +178,7 @@ class DataPage(Page):
             return
         _, ids = self._column(dataset)
         rows = np.flatnonzero(ids == self._groups[place - 1]) if place else np.arange(len(ids))
-        self.grid.set_photos(LazyPhotos(rows.tolist(), dataset.photo))
+        self.grid.set_photos(LazyPhotos(cast("Sequence[int]", rows), dataset.photo))
         self.grid.scrollToTop()
         self._skipped_button.setChecked(False)
         self._swap()

@@ -1,6 +1,5 @@
 """The Studies page: the papers' tables and figures, rebuilt on the open data set."""
 
-from functools import partial
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
@@ -9,15 +8,16 @@ from PySide6.QtWidgets import QListWidget
 from fewshift.data.dataset import Photo
 from fewshift.data.names import listing
 from fewshift.studies import STUDIES, Study
+from fewshift_app.prompts import Notice
+from fewshift_app.views.page import Page
+from fewshift_app.views.photo_view import PhotoView, open_viewer
+from fewshift_app.views.recipe import RecipeChoices
 from fewshift_app.widgets.dialogs import reveal
 from fewshift_app.widgets.form import Form, commit_typing
-from fewshift_app.widgets.page import Page
-from fewshift_app.widgets.parts import Table, box, button, column, label, row, set_text
-from fewshift_app.widgets.photo_view import PhotoView, open_viewer
-from fewshift_app.widgets.recipe import RecipeChoices
-from fewshift_app.widgets.states import Placeholder
-from fewshift_app.widgets.theme import GAP, WIDE, icon
-from fewshift_app.widgets.wording import duration
+from fewshift_app.widgets.parts import Table, box, button, card, column, label, row, set_text
+from fewshift_app.widgets.states import Banner, Placeholder
+from fewshift_app.widgets.theme import GAP, MARK, icon
+from fewshift_app.widgets.wording import stage_times
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.commands import command_line
 
@@ -37,20 +37,22 @@ class StudiesPage(Page):
         self.list.addItems([study.title.replace(": ", "\n") for study in self._studies])
         self.list.setCurrentRow(0)
         self.table, self.figure = Table("Results", [""]), PhotoView(workspace)
-        self.figure.clicked.connect(self._open_figure)
+        self.figure.on_click(self._open_figure)
         self._notes = label(role="caption", wrap=True)
         self.state = Placeholder(box(column((self.table, 2), (self.figure, 3), self._notes)))
         self.start = button("Run", self._start, "primary", "play")
+        self._enlarge = button("Open the figure", self._open_figure, glyph="magnify")
         self._folder = button("Open its folder", self._reveal, glyph="folder-outline")
-        studies = box(column(self.list, margin=GAP), "card")
+        studies = card(self.list, margin=GAP)
         studies.setFixedWidth(272)
-        results = box(column(self.state, margin=WIDE - 4), "card")
-        self.lay_out([self._folder, self.start], (row(studies, (results, 1)), 1))
+        self.estimate = Banner()
+        body = row(studies, (card(self.state), 1))
+        self.lay_out([self._enlarge, self._folder, self.start], self.estimate, (body, 1))
         self.choices = RecipeChoices()
         self.choices.chosen.connect(workspace.studies.choose)
         self.form = Form()
         self.form.edited.connect(workspace.studies.change)
-        self.estimate = label(role="caption", wrap=True)
+        self._estimated: object = None
         about = (
             "Every row faces the same episodes, as many as in the paper. Trained rows are kept, "
             "so a study that is cancelled goes on from where it was. The folder holds the table "
@@ -60,7 +62,6 @@ class StudiesPage(Page):
             label("For every row", "heading"),
             self.choices,
             self.form,
-            self.estimate,
             GAP,
             label(about, "caption", wrap=True),
             None,
@@ -80,24 +81,27 @@ class StudiesPage(Page):
         self.choices.present(studies.spec, is_demo=bool(dataset and dataset.is_demo))
         if self.workspace.engine.is_ready:
             self.form.set_fields(studies.fields(study.name))
-            stages = studies.estimate(study.name) or {}
-            times = "; ".join(f"{stage}: {duration(time)}" for stage, time in stages.items())
-            set_text(self.estimate, times and f"{times}. Each trained row repeats the last stage.")
+            if (stages := studies.estimate(study.name)) is not self._estimated:
+                self._estimated = stages
+                text = f"{stage_times(stages or {})}. Each trained row repeats the last stage."
+                self.estimate.present(Notice(f"On this machine: {text}") if stages else None)
         verb = "Resume" if studies.would_resume(study.name) else "Run again" if result else "Run"
         self.start.setText("Running…" if is_running else verb)
-        self.start.setEnabled(dataset is not None and not is_running)
+        self.start.setEnabled(not is_running)
+        self.start.setVisible(dataset is not None)
         self._folder.setVisible(result is not None)
+        self._enlarge.setVisible(bool(result and result.figure))
         for place, other in enumerate(self._studies):
             glyph = "check-circle" if studies.result(other.name) else "circle-outline"
             glyph = "timer-sand" if studies.is_running(other.name) else glyph
-            self.list.item(place).setIcon(icon(glyph, "#6877e8"))
+            self.list.item(place).setIcon(icon(glyph, MARK))
         if result:
             self._present(result)
         elif dataset is None:
-            go = {"Go to Data": partial(self.workspace.prompts.page_wanted.emit, "Data")}
-            self.state.say("folder-multiple-image", "Open a data set first", "", go)
+            self.ask_for_data(self.state, "A study is rebuilt on the data set that is open.")
         elif is_running:
-            self.state.say("timer-sand", "Running…", "The bar below shows how far it is.")
+            text = "You can cancel, and resume later."
+            self.state.wait("Running…", text, self.workspace.jobs.progress)
         else:
             rows = [r.label for r in study.rows if r.recipe in ("", studies.spec.recipe)]
             text = f"It compares {listing(rows, 12)}." if rows else ""

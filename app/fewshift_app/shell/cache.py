@@ -17,6 +17,11 @@ _TEXT = (
 )
 
 
+class _Gigabytes(QDoubleSpinBox):
+    def textFromValue(self, value: float) -> str:
+        return self.locale().toString(value, "g", 9).replace(self.locale().groupSeparator(), "")
+
+
 class CacheDialog(Dialog):
     def __init__(self, parent: QWidget, workspace: Workspace) -> None:
         form = QFormLayout()
@@ -24,7 +29,7 @@ class CacheDialog(Dialog):
         self.sizes = {kind: label("…") for kind in (*cache.KINDS, "Total", "Kept when cleared")}
         for kind, size in self.sizes.items():
             form.addRow(label(kind), size)
-        self.limit = QDoubleSpinBox(suffix=" GB", decimals=3)
+        self.limit = _Gigabytes(suffix=" GB", decimals=3)
         self.limit.setEnabled(False)
         self.limit.setRange(*cache.LIMITS_GB)
         self.limit.setAccessibleName("Limit")

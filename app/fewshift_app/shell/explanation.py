@@ -9,9 +9,9 @@ from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
 from fewshift.data.dataset import Photo
+from fewshift_app.views.photo_grid import PhotoGrid
+from fewshift_app.views.support_views import about, support_card
 from fewshift_app.widgets.parts import box, column, empty, label, set_text
-from fewshift_app.widgets.photo_grid import PhotoGrid
-from fewshift_app.widgets.support_views import about, support_card
 from fewshift_app.widgets.theme import TIGHT, colours
 from fewshift_app.widgets.tiles import Caption
 from fewshift_app.workspace import Workspace
@@ -19,7 +19,7 @@ from fewshift_app.workspace import Workspace
 if TYPE_CHECKING:
     from fewshift.models.explanation import Explanation
 
-_NEAREST_SHOWN = 3
+_NEAREST_SHOWN, _SCORES_SHOWN = 3, 8
 _BAR_PITCH = 25
 _MARGIN = "The best class's score less the second's. A small margin is a close call."
 
@@ -76,7 +76,8 @@ class Reasons(QWidget):
         scores = []
         if predictions and answer:
             shares = np.nan_to_num(predictions.probabilities[predictions.rows.index(answer)])
-            scores = [(predictions.classes[i], float(shares[i])) for i in np.argsort(-shares)]
+            likeliest = np.argsort(-shares)[:_SCORES_SHOWN]
+            scores = [(predictions.classes[i], float(shares[i])) for i in likeliest]
         self.bars.present(scores)
         self.bars.setVisible(bool(scores))
         set_text(

@@ -1,44 +1,63 @@
 """The strip that says, and lets the user change, what data and model are in use."""
 
+import platform
 from functools import partial
 
 from PySide6.QtWidgets import QFrame, QMenu
 
 from fewshift.features.backbones import DEFAULT_BACKBONE
 from fewshift.models.spec import ModelSpec
-from fewshift_app.widgets.parts import add_item, button, label, menu_button, row, set_caption
-from fewshift_app.widgets.pickers import (
+from fewshift_app.shell.menus import Menus
+from fewshift_app.views.pickers import (
     backbone_title,
     fill_backbone_menu,
     open_folder,
-    open_manifest,
-    open_run,
 )
-from fewshift_app.widgets.projects import fill_project_menu
+from fewshift_app.views.projects import fill_recent_menu
+from fewshift_app.widgets.parts import (
+    add_item,
+    button,
+    explain,
+    label,
+    menu_button,
+    row,
+    set_caption,
+)
 from fewshift_app.widgets.theme import GAP, WIDE, set_icon
-from fewshift_app.widgets.wording import TERMS, literal, tip
+from fewshift_app.widgets.wording import TERMS, literal, native, tip
 from fewshift_app.workspace import Workspace
+
+_PRECISIONS = {
+    "auto": ("Automatic", "The device's fastest floating point."),
+    "fp32": ("fp32\tfull precision", "The slowest, and the most alike from machine to machine."),
+    "int8": (
+        "int8\tfastest",
+        "1.7 to 3 times as fast, and can cost half a point of accuracy. Only for the pretrained "
+        "ResNet-18 on an x86 CPU.",
+    ),
+}
 
 
 class Header(QFrame):
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, menus: Menus) -> None:
         super().__init__()
         self.setObjectName("header")
-        self._workspace = workspace
-        self.project = menu_button("Project", partial(fill_project_menu, self, workspace))
-        self.data = menu_button("Data set", self._fill_data)
+        self._workspace, self._menus = workspace, menus
+        self.project = menu_button("Project", self._fill_projects)
+        self.data = menu_button("Data set", lambda menu: menu.addActions(menus.data))
         self.method = menu_button("Method", self._fill_methods)
         self.backbone = menu_button("Backbone", self._fill_backbones)
-        self.backbone.setToolTip(tip(TERMS["backbone"]))
-        self.device = button("Starting…", self._explain_device, "quiet", "chip")
+        explain(self.backbone, TERMS["backbone"])
+        self.device = menu_button("Device and precision", self._fill_precisions, "chip", "quiet")
+        copy = f"Copy as command ({native('Ctrl+Shift+C')})"
         layout = row(
             *(label("Project", "muted"), self.project, GAP),
             *(label("Data", "muted"), self.data, GAP),
             *(label("Method", "muted"), self.method, GAP),
             *(label("Backbone", "muted", help=TERMS["backbone"]), self.backbone),
-            *(None, self.device),
+            *(None, self.device, button("", menus.command.trigger, "quiet", "console-line", copy)),
         )
-        layout.setContentsMargins(WIDE, GAP, WIDE, GAP)
+        layout.setContentsMargins(WIDE, GAP, GAP, GAP)
         self.setLayout(layout)
         for signal in (workspace.data.changed, workspace.model.changed):
             signal.connect(self._refresh)
@@ -47,41 +66,52 @@ class Header(QFrame):
         self._name()
 
     def _name(self) -> None:
-        set_caption(self.project, self._workspace.projects.current.title, 170)
+        set_caption(self.project, self._workspace.projects.current.title, 140)
 
     def _refresh(self) -> None:
         workspace = self._workspace
         dataset, model, device = workspace.data.dataset, workspace.model, workspace.engine.device
-        set_caption(self.data, dataset.name if dataset else "None", 130)
-        set_caption(self.method, model.title, 170)
+        set_caption(self.data, dataset.name if dataset else "None", 110)
+        set_caption(self.method, model.title, 150)
         backbone = (
             model.loaded.extractor.backbone if model.loaded else model.run and model.run.backbone
         )
         unknown = backbone_title(model.training_backbone, False) if device else "Loading…"
-        set_caption(self.backbone, backbone.title if backbone else unknown)
-        self.method.setEnabled(device is not None)
-        self.backbone.setEnabled(device is not None)
-        if device:
-            unused = " · GPU not in use" * bool(device.problem)
-            set_caption(self.device, f"{device.title} · {device.precision}{unused}", 260)
-            set_icon(self.device, "alert-outline" if device.problem else "chip")
-            self.device.setToolTip(
-                tip(device.problem or "The device that computes, and its precision.")
-            )
+        set_caption(self.backbone, backbone.title if backbone else unknown, 110)
+        for choice in (self.method, self.backbone, self.device):
+            choice.setEnabled(device is not None)
+        if device is None:
+            self.device.setText("Starting…")
+            return
+        precision = device.precision if model.spec.precision == "auto" else model.spec.precision
+        title = "GPU not in use" if device.problem else device.title
+        set_caption(self.device, f"{title} · {precision}", 150)
+        set_icon(self.device, "alert-outline" if device.problem else "chip")
+        about = f"Fewshift computes on the {device.title}. Click to choose the precision."
+        explain(self.device, device.problem or about)
 
-    def _explain_device(self) -> None:
-        if device := self._workspace.engine.device:
-            usual = f"Fewshift computes on the {device.title}, in {device.precision} precision."
-            self._workspace.prompts.tell(device.problem or usual)
-
-    def _fill_data(self, menu: QMenu) -> None:
-        workspace = self._workspace
-        add_item(menu, "Open folder…", partial(open_folder, self, workspace))
-        add_item(menu, "Open manifest or zip…", partial(open_manifest, self, workspace))
-        add_item(menu, "Open the demo", workspace.data.open_demo)
-        if workspace.data.dataset:
+    def _fill_precisions(self, menu: QMenu) -> None:
+        model, device = self._workspace.model, self._workspace.engine.device
+        can_be_int8 = (
+            self._backbone_in_use() == DEFAULT_BACKBONE
+            and device is not None
+            and device.name == "cpu"
+            and platform.machine().lower() in ("x86_64", "amd64")
+        )
+        menu.addAction("The backbone's precision").setEnabled(False)
+        for name, (title, help) in _PRECISIONS.items():
+            use = partial(model.use_precision, name)
+            item = add_item(menu, title, use, ticked=name == model.spec.precision, help=help)
+            item.setEnabled(name != "int8" or can_be_int8)
+        if device and device.problem:
             menu.addSeparator()
-            add_item(menu, "Close the data set", workspace.data.close)
+            tell = partial(self._workspace.prompts.tell, device.problem)
+            add_item(menu, "Why is the GPU not in use?", tell)
+
+    def _fill_projects(self, menu: QMenu) -> None:
+        fill_recent_menu(self._workspace, menu)
+        menu.addSeparator()
+        menu.addActions(self._menus.project)
 
     def _fill_methods(self, menu: QMenu) -> None:
         workspace = self._workspace
@@ -114,18 +144,18 @@ class Header(QFrame):
                     add_item(choices, "Open a data set to train on…", pick)
                 add_item(choices, "Training settings…", partial(self._set_up, name))
         menu.addSeparator()
-        add_item(menu, "Open a run…", partial(open_run, self, workspace))
+        menu.addActions(self._menus.runs)
 
     def _train(self, method: str) -> None:
         self._workspace.training.train_method(method)
-        self._workspace.prompts.page_wanted.emit("Train")
+        self._workspace.prompts.go("Train")
 
     def _set_up(self, method: str) -> None:
         workspace = self._workspace
         workspace.training.choose(
             ModelSpec(method=method, backbone=workspace.model.training_backbone)
         )
-        workspace.prompts.page_wanted.emit("Train")
+        workspace.prompts.go("Train")
 
     def _fill_backbones(self, menu: QMenu) -> None:
         model = self._workspace.model

@@ -8,24 +8,23 @@ from PySide6.QtWidgets import QCheckBox, QWidget
 
 from fewshift.data.dataset import Photo
 from fewshift.episodes.edits import all_photos
-from fewshift_app.panels.episode.health import support_warnings
 from fewshift_app.shell.explanation import Reasons
-from fewshift_app.widgets.captions import attribute_text, verdict
+from fewshift_app.views.captions import attribute_text, support_warnings, verdict
+from fewshift_app.views.photo_view import PhotoView, fill_move_menu, open_viewer
+from fewshift_app.views.tagging import ask_tag
 from fewshift_app.widgets.dialogs import reveal
 from fewshift_app.widgets.parts import (
     Line,
     button,
     column,
+    explain,
     label,
     menu_button,
     row,
     scrolling,
     set_text,
 )
-from fewshift_app.widgets.photo_view import PhotoView, fill_move_menu, open_viewer
-from fewshift_app.widgets.tagging import ask_tag
-from fewshift_app.widgets.theme import GAP, WIDE
-from fewshift_app.widgets.wording import tip
+from fewshift_app.widgets.theme import GAP, TIGHT, WIDE
 from fewshift_app.workspace import Workspace
 
 _OVERLAY = "Yellow regions are those without which the predicted class loses most of its lead."
@@ -36,15 +35,14 @@ class Inspector(QWidget):
         super().__init__()
         self._workspace = workspace
         self.view = PhotoView(workspace)
-        self.view.setFixedHeight(180)
-        self.view.setToolTip("Open at full size")
-        self.view.clicked.connect(self._open)
+        self.view.setFixedHeight(168)
+        self.view.on_click(self._open)
         self.title, self.facts = Line(role="heading"), label(role="muted", wrap=True)
         self.verdict = label(wrap=True)
         self.reasons = Reasons(workspace)
         self.overlay = QCheckBox("Show what decided it")
         self.overlay.setChecked(True)
-        self.overlay.setToolTip(tip(_OVERLAY))
+        explain(self.overlay, _OVERLAY)
         self.overlay.toggled.connect(self._refresh)
         tag = button(
             "", partial(ask_tag, self, workspace), "", "tag-outline", "Tag with an attribute"
@@ -57,18 +55,13 @@ class Inspector(QWidget):
         close = button(
             "", workspace.selection.clear, "quiet", "close", "Back to the settings (Esc)"
         )
-        content = column(
-            row((self.title, 1), close),
-            self.view,
-            self.overlay,
-            self.facts,
-            self.verdict,
-            self.reasons,
-            row((self._move, 1), tag, self._remove, folder, gap=6),
-            None,
-        )
-        content.setContentsMargins(WIDE, GAP, WIDE, WIDE)
-        self.setLayout(column(scrolling(content)))
+        content = column(self.view, self.overlay, self.verdict, self.facts, self.reasons, None)
+        content.setContentsMargins(WIDE, 0, WIDE, 0)
+        heading = row((self.title, 1), close)
+        heading.setContentsMargins(WIDE, GAP, GAP, TIGHT)
+        actions = row((self._move, 1), tag, self._remove, folder, gap=6)
+        actions.setContentsMargins(WIDE, GAP, WIDE, GAP)
+        self.setLayout(column(heading, (scrolling(content), 1), actions, gap=0))
         workspace.selection.changed.connect(self._refresh)
         workspace.insight.changed.connect(self._refresh)
         workspace.data.retagged.connect(self._refresh)

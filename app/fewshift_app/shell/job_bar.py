@@ -1,12 +1,13 @@
-"""The job in progress, its time left and Cancel, always in view."""
+"""The job in progress, its time left and Cancel; or else what the pointed-at control means."""
 
 import time
 from functools import partial
 from typing import Any
 
-from PySide6.QtWidgets import QFrame, QMenu, QProgressBar
+from PySide6.QtWidgets import QFrame, QMenu
 
 from fewshift_app.widgets.parts import Line, add_item, button, label, menu_button, row, set_text
+from fewshift_app.widgets.states import ProgressBar, progress_text
 from fewshift_app.widgets.theme import WIDE
 from fewshift_app.widgets.wording import duration
 from fewshift_app.workers.queue import Job
@@ -20,14 +21,12 @@ class JobBar(QFrame):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self.setObjectName("jobs")
-        self.setFixedHeight(38)
+        self.setFixedHeight(34)
         self._jobs = workspace.jobs
         self._shown: list[Job[Any]] = []
         self.title, self.stage = Line(), Line(role="muted")
         self.time_left = label(role="muted")
-        self.bar = QProgressBar(textVisible=False)
-        self.bar.setFixedWidth(200)
-        self.bar.setAccessibleName("Progress")
+        self.bar, self._hint = ProgressBar(), ""
         self.others = menu_button("Other jobs", self._fill_others, role="quiet")
         self.cancel = button("Cancel", self._cancel, "quiet", "close")
         layout = row(
@@ -37,6 +36,10 @@ class JobBar(QFrame):
         self.setLayout(layout)
         self._jobs.changed.connect(self._refresh)
         self._jobs.progressed.connect(self._refresh)
+        self._refresh()
+
+    def hint(self, text: str) -> None:
+        self._hint = text
         self._refresh()
 
     def _refresh(self) -> None:
@@ -50,15 +53,12 @@ class JobBar(QFrame):
         left = job.seconds_left if job else None
         set_text(self.time_left, "" if left is None else f"about {duration(left)} left")
         if job is None:
-            self.stage.setText("Ready")
+            self.stage.setText(self._hint or "Ready")
             return
         self.title.setText(job.title)
         self.stage.setText(_stage(job))
         self.cancel.setEnabled(not job.is_cancelled)
-        progress = job.progress
-        self.bar.setMaximum(1000 if progress and progress.total else 0)
-        if progress and progress.total:
-            self.bar.setValue(1000 * progress.done // progress.total)
+        self.bar.present(job.progress)
 
     def _cancel(self) -> None:
         for job in self._shown[:1]:
@@ -70,9 +70,4 @@ class JobBar(QFrame):
 
 
 def _stage(job: Job[Any]) -> str:
-    progress = job.progress
-    if job.is_cancelled:
-        return "Stopping…"
-    if progress is None:
-        return ""
-    return progress.stage + f" · {progress.done:,} of {progress.total:,}" * bool(progress.total)
+    return "Stopping…" if job.is_cancelled else progress_text(job.progress)

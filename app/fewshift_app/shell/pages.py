@@ -3,12 +3,13 @@
 from PySide6.QtCore import QObject, QSize, Qt
 from PySide6.QtWidgets import QStackedWidget, QToolButton, QWidget
 
-from fewshift_app.panels import PAGES
+from fewshift_app.panels import PAGES, PageEntry
 from fewshift_app.shell.inspector import Inspector
-from fewshift_app.widgets.page import Page
-from fewshift_app.widgets.parts import box, column
+from fewshift_app.views.page import Page
+from fewshift_app.widgets.parts import box, column, explain
 from fewshift_app.widgets.states import Placeholder
 from fewshift_app.widgets.theme import GAP, TIGHT, set_icon
+from fewshift_app.workers.queue import Job
 from fewshift_app.workspace import Workspace
 
 
@@ -19,7 +20,7 @@ class Pages(QObject):
         self._entries = {entry.title: entry for entry in PAGES}
         self._built: dict[str, Page] = {}
         self.title = ""
-        self.buttons = {entry.title: self._button(entry.title, entry.glyph) for entry in PAGES}
+        self.buttons = {entry.title: self._button(entry) for entry in PAGES}
         self.rail = box(column(*self.buttons.values(), None, gap=TIGHT, margin=GAP))
         self.rail.setObjectName("rail")
         self._stack = QStackedWidget()
@@ -31,7 +32,9 @@ class Pages(QObject):
         self.side.setMaximumWidth(520)
         self.side.addWidget(self._blank)
         self.side.addWidget(self.inspector)
+
         workspace.engine.ready.connect(self._show_current)
+        workspace.engine.ready.connect(self._import_pages)
         workspace.selection.changed.connect(self._show_side)
         workspace.prompts.page_wanted.connect(self.show)
 
@@ -51,17 +54,23 @@ class Pages(QObject):
         self.buttons[title].setChecked(True)
         self._show_current()
 
-    def _button(self, title: str, glyph: str) -> QToolButton:
+    def _import_pages(self) -> None:
+        """Off this thread, so that showing a page for the first time costs only its widgets."""
+        job = Job("Preparing the pages", lambda _: [e.module() for e in PAGES], lambda _: None)
+        self._workspace.jobs.advice.submit(job)
+
+    def _button(self, entry: PageEntry) -> QToolButton:
         made = QToolButton()
-        made.setText(title)
+        made.setText(entry.title)
+        explain(made, entry.purpose)
         made.setCheckable(True)
         made.setAutoExclusive(True)
         made.setProperty("role", "page")
         made.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
         made.setIconSize(QSize(22, 22))
         made.setFixedWidth(64)
-        set_icon(made, glyph)
-        made.clicked.connect(lambda: self.show(title))
+        set_icon(made, entry.glyph)
+        made.clicked.connect(lambda: self.show(entry.title))
         return made
 
     def _show_current(self) -> None:
@@ -74,7 +83,8 @@ class Pages(QObject):
             self._stack.setCurrentWidget(self.current)
             self.centre.show_content()
         else:
-            self.centre.say("timer-sand", "Starting the engine…", "This takes a few seconds.")
+            text = "This takes a few seconds."
+            self.centre.wait("Starting the engine…", text, self._workspace.jobs.progress)
         self._show_side()
 
     def _show_side(self) -> None:

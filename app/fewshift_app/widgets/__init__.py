@@ -1,1 +1,1 @@
-"""Parts that any page can use."""
+"""Controls that know nothing of the workspace."""

@@ -15,9 +15,9 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from fewshift_app.prompts import Question
 from fewshift_app.widgets.parts import column, label, scrolling
-from fewshift_app.widgets.theme import GAP, WIDE
-from fewshift_app.workspace.prompts import Question
+from fewshift_app.widgets.theme import GAP, PAD, WIDE
 
 
 class Dialog(QDialog):
@@ -34,7 +34,7 @@ class Dialog(QDialog):
         self.buttons.rejected.connect(self.reject)
         words = (label(title, "figure", wrap=True), label(text, "muted", wrap=True))
         items = [(widget, 1) for widget in body]
-        self.setLayout(column(*words, *items, self.buttons, gap=WIDE - 4, margin=WIDE + GAP))
+        self.setLayout(column(*words, *items, self.buttons, gap=PAD, margin=WIDE + GAP))
 
 
 class QuestionDialog(Dialog):
@@ -81,13 +81,23 @@ def confirm(parent: QWidget, title: str, text: str, verb: str, then: Callable[[]
     dialog.open()
 
 
+def inform(parent: QWidget, title: str, text: str, *body: QWidget) -> Dialog:
+    dialog = Dialog(parent, title, text, "Close", *body)
+    dialog.cancel.hide()
+    dialog.open()
+    return dialog
+
+
 def pick_files(parent: QWidget, title: str, patterns: str = "") -> list[str]:
-    return QFileDialog.getOpenFileNames(parent, title, filter=patterns)[0]
+    """Paths are spelled as the engine spells them, which on Windows is not as Qt does."""
+    return [str(Path(p)) for p in QFileDialog.getOpenFileNames(parent, title, filter=patterns)[0]]
 
 
 def pick_folder(parent: QWidget, title: str) -> list[str]:
     """One folder, or none if the user cancelled."""
-    return [folder] if (folder := QFileDialog.getExistingDirectory(parent, title)) else []
+    return (
+        [str(Path(folder))] if (folder := QFileDialog.getExistingDirectory(parent, title)) else []
+    )
 
 
 def reveal(folder: Path) -> None:

@@ -11,11 +11,19 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QFrame, QLineEdit, QSpinBox,
 from fewshift.errors import FewshiftError
 from fewshift.params import Field, Value
 from fewshift_app.widgets.dialogs import pick_files
-from fewshift_app.widgets.parts import box, button, column, empty, label, row, set_text
-from fewshift_app.widgets.theme import set_icon
-from fewshift_app.widgets.wording import tip
+from fewshift_app.widgets.parts import (
+    Fold,
+    box,
+    button,
+    column,
+    empty,
+    explain,
+    label,
+    row,
+    set_text,
+)
 
-EDITOR_WIDTH = 132
+EDITOR_WIDTH = 128
 _FILE_FIELDS = ("checkpoint",)
 
 
@@ -38,8 +46,7 @@ class Choice(QComboBox):
 def labelled(title: str, editor: QWidget, help: str = "", *extras: QWidget) -> QFrame:
     """One row of a form."""
     editor.setAccessibleName(title)
-    editor.setAccessibleDescription(help)
-    editor.setToolTip(tip(help))
+    explain(editor, help)
     control = box(row(editor, *extras, gap=0))
     control.setFixedWidth(EDITOR_WIDTH)
     control.setMinimumHeight(28)
@@ -57,11 +64,11 @@ class Form(QWidget):
         self.editors: dict[str, QWidget] = {}
         self._fields: dict[str, Field] = {}
         self._plain, self._advanced = column(), column()
-        self._folded = box(self._advanced)
         self._problem = label(role="caption", wrap=True)
-        self._toggle = button("Advanced", self._fold, "link", "chevron-right")
-        self.setLayout(column(self._plain, self._toggle, self._folded, self._problem))
-        for widget in (self._toggle, self._folded, self._problem):
+        self.fold = Fold("Advanced", self._advanced, role="link")
+        self.fold.toggled.connect(self._add_rows)
+        self.setLayout(column(self._plain, self.fold, self._problem))
+        for widget in (self.fold, self._problem):
             widget.hide()
 
     def set_fields(self, fields: Sequence[Field]) -> None:
@@ -71,26 +78,30 @@ class Form(QWidget):
         is_new = shapes(fields) != shapes([*self._fields.values()])
         self._fields = {field.name: field for field in fields}
         if is_new:
-            self._build()
-        for field in fields:
-            editor = self.editors[field.name]
-            if is_new or not _is_being_typed(editor):
-                _show(editor, field.default)
+            empty(self._plain)
+            empty(self._advanced)
+            self.editors = {}
+            self.fold.setVisible(any(field.advanced for field in fields))
+            self._problem.hide()
+            self._add_rows()
+        for name, editor in self.editors.items():
+            if not _is_being_typed(editor):
+                _show(editor, self._fields[name].default)
 
-    def _build(self) -> None:
-        empty(self._plain)
-        empty(self._advanced)
-        self.editors = {name: self._editor(field) for name, field in self._fields.items()}
+    def _add_rows(self) -> None:
+        """Advanced rows wait until they are unfolded."""
         for name, field in self._fields.items():
+            if name in self.editors or (field.advanced and not self.fold.is_open):
+                continue
+            editor = self.editors[name] = self._editor(field)
+            _show(editor, field.default)
             extras = []
             if name in _FILE_FIELDS:
                 pick = partial(self._pick, field)
                 extras.append(button("", pick, "quiet", "folder-outline", "Browse"))
             help = field.help + " Not in the paper." * field.addition
             layout = self._advanced if field.advanced else self._plain
-            layout.addWidget(labelled(field.label, self.editors[name], help, *extras))
-        self._toggle.setVisible(bool(self._advanced.count()))
-        self._problem.hide()
+            layout.addWidget(labelled(field.label, editor, help, *extras))
 
     def _editor(self, field: Field) -> QWidget:
         def commit(value: object) -> None:
@@ -108,6 +119,7 @@ class Form(QWidget):
         if isinstance(field.default, int):
             number = _Number()
             number.setKeyboardTracking(False)
+            number.setSpecialValueText(field.zero)
             number.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
             number.setRange(int(field.low), min(int(field.high), 2**31 - 1))
             number.valueChanged.connect(commit)
@@ -135,15 +147,10 @@ class Form(QWidget):
         for path in pick_files(self, field.label)[:1]:
             self._commit(field.name, path)
 
-    def _fold(self) -> None:
-        self._folded.setVisible(self._folded.isHidden())
-        set_icon(self._toggle, "chevron-right" if self._folded.isHidden() else "chevron-down")
-
 
 def commit_typing(widget: QWidget) -> None:
     """Take what is typed but not yet entered; a click on a button leaves the focus where it is."""
-    if focused := widget.window().focusWidget():
-        focused.clearFocus()
+    widget.setFocus()
 
 
 def _is_being_typed(editor: QWidget) -> bool:

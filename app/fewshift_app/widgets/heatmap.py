@@ -10,7 +10,7 @@ from fewshift.data.names import natural_key
 from fewshift.reports.matrices import Matrix
 from fewshift_app.widgets.heat_table import HeatTable
 from fewshift_app.widgets.parts import Line, Segments, button, column, label, row
-from fewshift_app.widgets.theme import TIGHT, WIDE
+from fewshift_app.widgets.theme import PAD, TIGHT
 
 _FEWEST_TO_SEARCH = 7
 _KEY = "Hatched squares have no queries. Dashed ones rest on too few photos to trust."
@@ -41,7 +41,7 @@ class Heatmap(QFrame):
         ]
         self._key = label(role="caption", wrap=True)
         heading = row((Line(title, "heading"), 1), *extras, *self._tools, gap=TIGHT + 2)
-        self.setLayout(column(heading, self.table, self._key, None, margin=WIDE - 4))
+        self.setLayout(column(heading, self.table, self._key, None, margin=PAD))
 
     def present(self, matrix: Matrix) -> None:
         if matrix is self.matrix:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from PySide6.QtCore import QSize, Qt, Signal
-from PySide6.QtGui import QPainter, QPaintEvent, QPixmap
+from PySide6.QtGui import QAction, QPainter, QPaintEvent, QPixmap
 from PySide6.QtWidgets import (
     QBoxLayout,
     QButtonGroup,
@@ -22,7 +22,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from fewshift_app.widgets.theme import GAP, set_icon
+from fewshift_app.widgets.theme import GAP, PAD, TIGHT, set_icon
 from fewshift_app.widgets.wording import literal, tip
 
 if TYPE_CHECKING:
@@ -64,6 +64,17 @@ def box(layout: QLayout, role: str = "") -> QFrame:
     return frame
 
 
+def card(*items: Item, gap: int = GAP, margin: int = PAD) -> QFrame:
+    return box(column(*items, gap=gap, margin=margin), "card")
+
+
+def explain(widget: QWidget, help: str) -> None:
+    """For the pointer, the bar at the bottom and screen readers alike."""
+    widget.setToolTip(tip(help))
+    widget.setStatusTip(" ".join(help.split()))
+    widget.setAccessibleDescription(help)
+
+
 def empty(layout: QLayout) -> None:
     while item := layout.takeAt(0):
         if widget := item.widget():
@@ -84,7 +95,9 @@ def scrolling(layout: QLayout) -> QScrollArea:
 def label(text: str = "", role: str = "", *, wrap: bool = False, help: str = "") -> QLabel:
     made = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
     made.setProperty("role", role)
-    made.setToolTip(tip(help))
+    if help:
+        explain(made, help)
+        made.setCursor(Qt.CursorShape.WhatsThisCursor)
     if wrap:
         made.setMinimumWidth(40)  # A long path must not widen the window.
     return made
@@ -125,7 +138,7 @@ def button(
     made = QPushButton(literal(text))
     made.setProperty("role", role)
     made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-    made.setToolTip(tip(help))
+    explain(made, help)
     if not text:
         made.setAccessibleName(help)
     if glyph:
@@ -146,7 +159,7 @@ class Tile(QPushButton):
         self.setLayout(content)
         self.setProperty("role", "tile")
         self.setAccessibleName(name)
-        self.setToolTip(tip(help))
+        explain(self, help)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
@@ -157,10 +170,10 @@ class Tile(QPushButton):
 
 
 def menu_button(
-    name: str, fill: Callable[[QMenu], None], glyph: str = "", role: str = "menu"
+    name: str, fill: Callable[[QMenu], object], glyph: str = "", role: str = "menu", text: str = ""
 ) -> QPushButton:
     """A button whose menu is filled afresh each time that it opens."""
-    made = button("", role=role, glyph=glyph, help=name)
+    made = button(text, role=role, glyph=glyph, help=name)
     menu = QMenu(made)
     menu.setToolTipsVisible(True)
 
@@ -177,12 +190,13 @@ def menu_button(
 
 def add_item(
     menu: QMenu, text: str, chosen: Callable[[], object], *, ticked: bool = False, help: str = ""
-) -> None:
+) -> QAction:
     action = menu.addAction(literal(text))
     action.setCheckable(ticked)
     action.setChecked(ticked)
     action.setToolTip(tip(help))
     action.triggered.connect(lambda: chosen())
+    return action
 
 
 def set_caption(target: QPushButton, text: str, width: int = 190) -> None:
@@ -220,6 +234,27 @@ class Segments(QFrame):
         self.chosen.emit(self.value)
 
 
+class Fold(QWidget):
+    """A title that shows or hides its content, which `toggled` is in time to fill."""
+
+    toggled = Signal(bool)
+
+    def __init__(self, title: str, *content: Item, role: str = "fold") -> None:
+        super().__init__()
+        self.handle = button(title, lambda: self.set_open(not self.is_open), role, "chevron-right")
+        self.handle.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self._content = box(column(*content))
+        self._content.hide()
+        self.setLayout(column(self.handle, self._content, gap=TIGHT))
+        self.is_open = False
+
+    def set_open(self, is_open: bool) -> None:
+        self.is_open = is_open
+        self.toggled.emit(is_open)
+        self._content.setVisible(is_open)
+        set_icon(self.handle, "chevron-down" if is_open else "chevron-right")
+
+
 class Table(QTreeWidget):
     """Rows of plain text. The ``wide`` column takes the spare room."""
 
@@ -252,11 +287,15 @@ class Table(QTreeWidget):
         """Numbers are set to the right."""
         self.set_columns(table.columns, wide=None)
         items = self.set_rows(table.text_rows())
-        right = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
-        for place in filter(table.is_numeric, range(len(table.columns))):
-            for item in (self.headerItem(), *items):
-                item.setTextAlignment(place, right)
+        self.align_right(*filter(table.is_numeric, range(len(table.columns))))
         return items
+
+    def align_right(self, *columns: int) -> None:
+        right = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+        items = filter(None, map(self.topLevelItem, range(self.topLevelItemCount())))
+        for item in (self.headerItem(), *items):
+            for place in columns:
+                item.setTextAlignment(place, right)
 
     @property
     def current_row(self) -> int | None:

@@ -2,54 +2,104 @@
 
 from collections.abc import Callable, Mapping
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QLabel, QStackedWidget, QWidget
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtWidgets import QFrame, QLabel, QProgressBar, QStackedWidget, QWidget
 
-from fewshift_app.widgets.parts import button, column, empty, label, row, set_text
-from fewshift_app.widgets.theme import GAP, TIGHT, WIDE, colours, icon, set_icon
-from fewshift_app.workspace.prompts import Notice
+from fewshift.jobs import Progress
+from fewshift_app.prompts import Notice
+from fewshift_app.widgets.parts import Item, Line, box, button, column, empty, label, row
+from fewshift_app.widgets.theme import GAP, MARK, NEUTRAL, PAD, TIGHT, colours, icon, set_icon
 
 Actions = Mapping[str, Callable[[], object]]
 _CENTRE = Qt.AlignmentFlag.AlignCenter
+_METER_MS = 200
+
+
+class ProgressBar(QProgressBar):
+    def __init__(self) -> None:
+        super().__init__(textVisible=False)
+        self.setAccessibleName("Progress")
+        self.setFixedWidth(200)
+
+    def present(self, progress: Progress | None) -> None:
+        self.setMaximum(1000 if progress and progress.total else 0)
+        if progress and progress.total:
+            self.setValue(1000 * progress.done // progress.total)
+
+
+def progress_text(progress: Progress | None) -> str:
+    if progress is None:
+        return ""
+    return progress.stage + f" · {progress.done:,} of {progress.total:,}" * bool(progress.total)
+
+
+class _Meter(QWidget):
+    def __init__(self, progress: Callable[[], Progress | None]) -> None:
+        super().__init__()
+        self._progress, self._bar, self._stage = progress, ProgressBar(), Line(role="caption")
+        self._stage.setAlignment(_CENTRE)
+        self.setLayout(column(row(None, self._bar, None), self._stage))
+        timer = QTimer(self, interval=_METER_MS)
+        timer.timeout.connect(self._refresh)
+        timer.start()
+        self._refresh()
+
+    def _refresh(self) -> None:
+        progress = self._progress()
+        self._bar.present(progress or Progress("", 0, 1))  # A bar with no end would repaint always.
+        self._stage.setText(progress_text(progress))
 
 
 class Placeholder(QStackedWidget):
     """Shows its content, or says why there is none and what to do next."""
 
-    def __init__(self, content: QWidget) -> None:
+    def __init__(self, content: QWidget | None = None) -> None:
         super().__init__()
-        self._picture = QLabel(alignment=_CENTRE)
-        self._title, self._text = label(role="figure", wrap=True), label(role="muted", wrap=True)
-        for line in (self._title, self._text):
-            line.setAlignment(_CENTRE)
-        self._buttons = row()
+        self.content = content
+        self._message: QWidget | None = None
         self._said: object = None
-        words = column(self._picture, self._title, self._text, GAP, row(None, self._buttons, None))
-        message = QWidget()
-        message.setLayout(column(None, row(None, (words, 4), None), None, margin=GAP))
-        self.addWidget(content)
-        self.addWidget(message)
+        if content:
+            self.addWidget(content)
 
-    @property
-    def message(self) -> str:
-        return self._title.text() if self.currentIndex() else ""
-
-    def show_content(self) -> None:
-        self.setCurrentIndex(0)
+    def show_content(self, content: QWidget | None = None) -> None:
+        """``content`` may be given this late, so that an empty page is quick to build."""
+        if content and content is not self.content:
+            self.content = content
+            self.addWidget(content)
+        if self.content:
+            self.setCurrentWidget(self.content)
+        self._replace_message(None, None)
 
     def say(self, glyph: str, title: str, text: str = "", actions: Actions | None = None) -> None:
         """The first of ``actions`` is the primary one."""
-        self.setCurrentIndex(1)
-        said = (title, text, list(actions or ()))
-        if said == self._said:
-            return
-        self._said = said
-        self._picture.setPixmap(icon(glyph, "#8f96a8").pixmap(44, 44))
-        self._title.setText(title)
-        set_text(self._text, text)
-        empty(self._buttons)
-        for place, (name, action) in enumerate((actions or {}).items()):
-            self._buttons.addWidget(button(name, action, "" if place else "primary"))
+        if (said := (title, text, list(actions or ()))) != self._said:
+            buttons = (
+                button(name, action, "" if place else "primary")
+                for place, (name, action) in enumerate((actions or {}).items())
+            )
+            self._replace_message(said, _message(glyph, title, text, row(None, *buttons, None)))
+
+    def wait(self, title: str, text: str, progress: Callable[[], Progress | None]) -> None:
+        if (said := (title, text)) != self._said:
+            self._replace_message(said, _message("timer-sand", title, text, _Meter(progress)))
+
+    def _replace_message(self, said: object, message: QWidget | None) -> None:
+        old, self._said, self._message = self._message, said, message
+        if message:
+            self.setCurrentIndex(self.addWidget(message))
+        if old:
+            self.removeWidget(old)
+            old.deleteLater()
+
+
+def _message(glyph: str, title: str, text: str, ending: Item) -> QWidget:
+    picture = QLabel(alignment=_CENTRE)
+    picture.setPixmap(icon(glyph, NEUTRAL).pixmap(44, 44))
+    lines = [label(title, "figure", wrap=True), *[label(text, "muted", wrap=True)][: bool(text)]]
+    for line in lines:
+        line.setAlignment(_CENTRE)
+    words = column(picture, *lines, GAP, ending)
+    return box(column(None, row(None, (words, 4), None), None, margin=GAP))
 
 
 class Banner(QFrame):
@@ -64,7 +114,7 @@ class Banner(QFrame):
         self._buttons = row()
         self._close = button("", self.dismiss, "quiet", help="Dismiss")
         layout = row(self._picture, (self._text, 1), self._buttons, self._close)
-        layout.setContentsMargins(WIDE - TIGHT, TIGHT + 2, GAP, TIGHT + 2)
+        layout.setContentsMargins(PAD, TIGHT + 2, GAP, TIGHT + 2)
         self.setLayout(layout)
         self.hide()
 
@@ -76,7 +126,7 @@ class Banner(QFrame):
             return
         restyle(self, "role", "problem" if notice.is_problem else "info")
         glyph = "alert-circle" if notice.is_problem else "information"
-        colour = colours().wrong if notice.is_problem else "#6877e8"
+        colour = colours().wrong if notice.is_problem else MARK
         self._picture.setPixmap(icon(glyph, colour).pixmap(18, 18))
         set_icon(self._close, "close")
         self._text.setText(notice.text)

@@ -13,7 +13,9 @@ from PySide6.QtGui import QColor, QIcon, QPalette
 from PySide6.QtWidgets import QAbstractButton, QApplication
 
 MODES = ("system", "light", "dark")
-TIGHT, GAP, WIDE = 4, 8, 16
+TIGHT, GAP, PAD, WIDE = 4, 8, 12, 16
+MARK, NEUTRAL = "#6877e8", "#8f96a8"
+"""For pictures that are drawn once, and must suit both themes."""
 RADIUS = 7
 _ASSETS = Path(str(files("fewshift_assets")))
 
@@ -120,7 +122,9 @@ def set_icon(button: QAbstractButton, glyph: str) -> None:
     """Give a button an icon that changes with the theme."""
     button.setProperty("glyph", glyph)
     role = button.property("role")
-    colour = {"primary": "white", "link": colours().accent}.get(role, colours().muted)
+    colour = {"primary": "white", "link": colours().accent, "fold": colours().text}.get(
+        role, colours().muted
+    )
     button.setIcon(icon(glyph, colour, colours().accent))
 
 

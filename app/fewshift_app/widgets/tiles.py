@@ -104,15 +104,16 @@ def paint_tile(
 
 def _pill(painter: QPainter, inner: QRectF, text: str, fill: QColor, glyph: str = "") -> None:
     """With a glyph it sits at the top left, and without at the bottom right."""
-    indent = 18 if glyph else 6
-    width = min(inner.width(), painter.fontMetrics().horizontalAdvance(text) + indent + 6)
-    pill = QRectF(inner.left(), inner.top(), width, _PILL_HEIGHT)
+    needed = painter.fontMetrics().horizontalAdvance(text) + 6
+    has_mark = bool(glyph) and needed + 15 <= inner.width()
+    indent = 18 if has_mark else 6
+    pill = QRectF(inner.left(), inner.top(), min(inner.width(), needed + indent), _PILL_HEIGHT)
     if not glyph:
         pill.moveBottomRight(inner.bottomRight())
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(fill)
     painter.drawRoundedRect(pill, 5, 5)
-    if glyph:
+    if has_mark:
         mark = _mark(glyph, painter.device().devicePixelRatio())
         painter.drawPixmap(round(pill.left()) + 3, round(pill.top()) + 3, mark)
     _text(painter, pill.adjusted(indent, 0, -3, 0), text, "white")

@@ -1,8 +1,16 @@
 """Terms that explain themselves, and numbers as people say them."""
 
+from collections.abc import Mapping
 from html import escape
 
+from PySide6.QtGui import QKeySequence
+
 TERMS = {
+    "attribute shift": "A query differs from its class's supports in an attribute, such as colour, "
+    "pattern or state.",
+    "episode": "One small task: a few classes, their supports, and queries to classify.",
+    "ways": "The number of classes in an episode.",
+    "shots": "The number of supports that each class has.",
     "ssa": "Same-attribute accuracy: on queries that have their supports' attribute, such as a "
     "red apple after red apples.",
     "dsa": "Different-attribute accuracy: on queries whose attribute their supports lack, such "
@@ -33,6 +41,11 @@ def literal(text: str) -> str:
     return text.replace("&", "&&")
 
 
+def native(keys: str) -> str:
+    """A shortcut as this system writes it."""
+    return QKeySequence(keys).toString(QKeySequence.SequenceFormat.NativeText)
+
+
 def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
@@ -43,3 +56,7 @@ def duration(seconds: float) -> str:
     if seconds < 5400:
         return f"{seconds / 60:.0f} min"
     return f"{seconds / 3600:.1f} hours" if seconds < 172_800 else f"{seconds / 86_400:,.0f} days"
+
+
+def stage_times(seconds: Mapping[str, float]) -> str:
+    return "; ".join(f"{stage}: {duration(time)}" for stage, time in seconds.items())

@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from itertools import cycle
 
-from PySide6.QtCore import QObject
+from fewshift_app.workspace.part import Part
 
-from fewshift_app.workspace.data import Data
-from fewshift_app.workspace.episode import EditedEpisode
-
-# From the colour-blind-safe schemes of Okabe and Ito, and of Paul Tol.
+# Okabe and Ito's six. Each later colour is the farthest from all before it, under normal vision
+# and under simulated protanopia, deuteranopia and tritanopia.
 PALETTE = (
-    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"),
-    *("#7a68d6", "#999933", "#aa4499", "#44bbaa", "#a6761d", "#ee8877"),
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#a8cc78", "#904824"),
+    *("#9078fc", "#844878", "#f02460", "#fcb4b4", "#5448c0", "#b49048", "#a8249c", "#c0c054"),
+    *("#3c6c48", "#849cfc", "#a84800", "#fc6c90", "#00d8d8", "#9c84c0", "#a85478", "#a8609c"),
+    *("#fc90b4", "#d8b490", "#308448", "#c054cc", "#f08430", "#0090d8", "#5460e4", "#90ccfc"),
+    *("#907830", "#84b46c", "#c06c6c", "#6ca890", "#b4cc30", "#a89ccc", "#a82460", "#fc9ccc"),
 )
 _NAMED = {
     "red": "#d13f1f",
@@ -25,14 +26,12 @@ _NAMED = {
 }
 
 
-class ClassColours(QObject):
-    def __init__(self, parent: QObject, data: Data, episode: EditedEpisode) -> None:
-        super().__init__(parent)
-        self._data, self._episode = data, episode
+class ClassColours(Part):
+    def _set_up(self) -> None:
         self._colours: dict[str, str] = {}
         self._is_new_data = False
-        data.changed.connect(self._expect_episode)
-        episode.changed.connect(self._separate)
+        self._workspace.data.changed.connect(self._expect_episode)
+        self._workspace.episode.changed.connect(self._separate)
 
     def of(self, name: str) -> str:
         return self._colours.setdefault(name, PALETTE[len(self._colours) % len(PALETTE)])
@@ -42,8 +41,8 @@ class ClassColours(QObject):
 
     def _separate(self) -> None:
         """Two classes of one episode share a colour only when the palette has run out."""
-        names = list(self._episode.current.supports)
-        if self._is_new_data and (dataset := self._data.dataset):
+        names = list(self._workspace.episode.current.supports)
+        if self._is_new_data and (dataset := self._workspace.data.dataset):
             # The first episode gets the colours that are easiest to tell apart.
             self._is_new_data, self._colours = False, {}
             for name in (*names, *dataset.classes_in("test"), *dataset.classes):

@@ -1,7 +1,7 @@
 """The command lines that repeat what the window is set to do."""
 
+import re
 import shlex
-import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
@@ -73,12 +73,16 @@ def _support_folder(episode: Episode) -> Path | None:
 def _model_flags(spec: ModelSpec) -> list[str]:
     parts = _flags({"method": spec.method, "model": spec.run, "backbone": spec.backbone})
     parts += ["--recipe", spec.recipe] * (spec.recipe != "quick")
+    parts += ["--precision", spec.precision] * (spec.precision != "auto")
     parts += _pairs("--set", spec.settings) + _pairs("--word", spec.words.substitutes)
     return parts + [part for file in spec.words.files for part in ("--words", file)]
 
 
 def _quoted(parts: list[str]) -> str:
-    return subprocess.list2cmdline(parts) if sys.platform == "win32" else shlex.join(parts)
+    if sys.platform != "win32":
+        return shlex.join(parts)
+    # Double quotes suit both cmd and PowerShell.
+    return " ".join(part if re.fullmatch(r"[\w+=:./\\-]+", part) else f'"{part}"' for part in parts)
 
 
 def _flags(values: Mapping[str, object]) -> list[str]:

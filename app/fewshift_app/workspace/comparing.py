@@ -5,30 +5,22 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, cast
 
-from PySide6.QtCore import QObject, Signal
-
 from fewshift.analysis.breakdown import PhotoRecord
 from fewshift.analysis.comparison import Comparison
 from fewshift.data.dataset import Dataset
 from fewshift.episodes.plan import EpisodeSettings
+from fewshift.errors import FewshiftError
 from fewshift.jobs import JobContext
 from fewshift.models.spec import DEFAULT_METHOD, ModelSpec
 from fewshift.reports.matrices import Matrix, difference_matrix
 from fewshift.reports.summaries import scores_table
 from fewshift.reports.tables import Table
 from fewshift.storage.runs import Run, open_run
-from fewshift.words.lookup import UnknownWords
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.curves import Curves
-from fewshift_app.workspace.data import Data
 from fewshift_app.workspace.derived import Derived
-from fewshift_app.workspace.episode import EditedEpisode
 from fewshift_app.workspace.failures import Focus
-from fewshift_app.workspace.jobs import Jobs
-from fewshift_app.workspace.model import ChosenModel, ask_for_words
-from fewshift_app.workspace.prompts import Prompts
-from fewshift_app.workspace.sampling import Sampling
-from fewshift_app.workspace.selection import Selection
+from fewshift_app.workspace.part import Part
 
 if TYPE_CHECKING:
     from fewshift.api import Options
@@ -56,38 +48,34 @@ class Outcome:
     runs: list[Run | None]
 
 
-class Comparing(QObject):
-    changed = Signal()
-
-    def __init__(
-        self,
-        parent: QObject,
-        jobs: Jobs,
-        prompts: Prompts,
-        data: Data,
-        sampling: Sampling,
-        model: ChosenModel,
-        episode: EditedEpisode,
-        selection: Selection,
-    ) -> None:
-        super().__init__(parent)
-        self._jobs, self._prompts, self._data, self._sampling = jobs, prompts, data, sampling
-        self._model, self._episode, self._selection = model, episode, selection
-        self.entries: tuple[ModelSpec, ...] = (ModelSpec(DEFAULT_METHOD), ModelSpec("mcd"))
-        """The first is the baseline."""
+class Comparing(Part):
+    def _set_up(self) -> None:
+        self._chosen: tuple[ModelSpec, ...] | None = None
         self.shared = ModelSpec()
         """The settings and words of every entry that can use them."""
         self._outcome: Outcome | None = None
-        self._photos = Derived[Disagreements](jobs.lookups, "Comparing photos", self.changed)
-        for signal in (data.changed, sampling.changed, jobs.long.changed):
-            signal.connect(self.changed)
+        self._photos = Derived[Disagreements](self._jobs.lookups, "Comparing photos", self.changed)
+        workspace = self._workspace
+        for part in (workspace.data, workspace.sampling, workspace.model, workspace.runs):
+            part.changed.connect(self.changed)
+        self._jobs.long.changed.connect(self.changed)
+
+    @property
+    def entries(self) -> tuple[ModelSpec, ...]:
+        """The first is the baseline. Until the user chooses, it faces what they have trained."""
+        if self._chosen is not None:
+            return self._chosen
+        newest = self._workspace.runs.newest_by_method()
+        rivals = [ModelSpec(run=str(run.path)) for run in newest] or [ModelSpec("mcd")]
+        return ModelSpec(DEFAULT_METHOD), *rivals
 
     @property
     def request(self) -> Request | None:
-        dataset = self._data.dataset
+        dataset = self._workspace.data.dataset
         if dataset is None or len(self.entries) < 2:
             return None
-        return Request(dataset, self.entries, self.shared, self._sampling.settings)
+        shared = self._workspace.model.with_precision(self.shared)
+        return Request(dataset, self.entries, shared, self._workspace.sampling.settings)
 
     @property
     def outcome(self) -> Outcome | None:
@@ -99,12 +87,14 @@ class Comparing(QObject):
         return self._jobs.find("comparison") is not None
 
     def choose(self, entries: Sequence[ModelSpec], shared: ModelSpec | None = None) -> None:
-        self.entries, self.shared = tuple(entries), shared or self.shared
+        self._chosen, self.shared = tuple(entries), shared or self.shared
         self.changed.emit()
 
     def start(self) -> None:
         if request := self.request:
             self._prompts.withdraw()
+            if not any(spec.run for spec in request.entries):
+                self._chosen = request.entries  # What it trains must not change the list.
             self._jobs.long.submit(
                 Job(
                     f"Comparing {len(request.entries)} models",
@@ -112,7 +102,7 @@ class Comparing(QObject):
                     self._arrived,
                     key="comparison",
                     stopped=self._stopped,
-                    explains=(UnknownWords,),
+                    explains=(FewshiftError,),
                 )
             )
 
@@ -132,23 +122,19 @@ class Comparing(QObject):
             return
         episode = outcome.comparison.evaluations[index].episodes.episode(record.episode)
         name = f"Episode {record.episode + 1:,} of the comparison"
-        self._episode.show("opening a failure", episode, name=name)
-        self._model.run = run = outcome.runs[index]
+        self._workspace.episode.show("opening a failure", episode, name=name)
+        self._workspace.model.run = run = outcome.runs[index]
         spec = ModelSpec(run=str(run.path)) if run else outcome.request.entries[index]
-        self._model.use(replace(spec, words=outcome.request.shared.words))
-        self._selection.set([record.photo])
-        self._prompts.page_wanted.emit("Episode")
+        self._workspace.model.use(replace(spec, words=outcome.request.shared.words))
+        self._workspace.selection.set([record.photo])
+        self._prompts.go("Episode")
 
     def _arrived(self, outcome: Outcome) -> None:
         self._outcome = outcome
 
     def _stopped(self, error: Exception) -> None:
-        def restart(shared: ModelSpec) -> None:
-            self.choose(self.entries, shared)
-            self.start()
-
-        if isinstance(error, UnknownWords):
-            ask_for_words(self._prompts, error, self.shared, restart)
+        choose = partial(self.choose, self.entries)
+        self._workspace.cures.report(error, self.shared, choose, self.start)
 
 
 def _compare(request: Request, context: JobContext) -> Outcome:
@@ -159,6 +145,7 @@ def _compare(request: Request, context: JobContext) -> Outcome:
         for spec in request.entries
     ]
     options = cast("Options", asdict(request.settings))
+    options["precision"] = request.shared.precision
     options["settings"] = request.shared.settings
     options["substitutes"] = request.shared.words.substitutes
     comparison = compare(request.dataset, entries, context=context, **options)

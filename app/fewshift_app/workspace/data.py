@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import Signal
 
 from fewshift.data.dataset import Dataset
 from fewshift.data.demo import demo_dataset
@@ -12,19 +12,16 @@ from fewshift.data.downloads import DOWNLOADS, download_dataset
 from fewshift.data.loading import AmbiguousColumns, load_dataset
 from fewshift.data.tags import Tags, with_tags
 from fewshift.jobs import JobContext
+from fewshift_app.prompts import Question
 from fewshift_app.workers.queue import Job
-from fewshift_app.workspace.jobs import Jobs
-from fewshift_app.workspace.prompts import Prompts, Question
+from fewshift_app.workspace.part import Part
 
 
-class Data(QObject):
-    changed = Signal()
+class Data(Part):
     retagged = Signal()
     """`dataset` has the same photos with other attributes."""
 
-    def __init__(self, parent: QObject, jobs: Jobs, prompts: Prompts) -> None:
-        super().__init__(parent)
-        self._jobs, self._prompts = jobs, prompts
+    def _set_up(self) -> None:
         self.dataset: Dataset | None = None
         """With the tags applied."""
         self.untagged: Dataset | None = None
@@ -111,5 +108,5 @@ class Data(QObject):
         if dataset and dataset.skipped:
             self._prompts.tell(
                 f"{len(dataset.skipped):,} of the files in {dataset.name} could not be used.",
-                {"See why": partial(self._prompts.page_wanted.emit, "Data")},
+                {"See why": partial(self._prompts.go, "Data")},
             )

@@ -7,8 +7,8 @@ from PySide6.QtCore import SignalInstance
 
 from fewshift.errors import Cancelled, FewshiftError
 from fewshift.jobs import JobContext
+from fewshift_app.prompts import Notice
 from fewshift_app.workers.queue import Job, JobQueue
-from fewshift_app.workspace.prompts import Notice
 
 T = TypeVar("T")
 

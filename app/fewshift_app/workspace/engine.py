@@ -8,11 +8,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import Signal
 
 from fewshift.jobs import JobContext
 from fewshift_app.workers.queue import Job
-from fewshift_app.workspace.jobs import Jobs
+from fewshift_app.workspace.part import Part
 
 if TYPE_CHECKING:
     from fewshift.catalogue import MethodInfo
@@ -21,14 +21,12 @@ if TYPE_CHECKING:
 _Loaded = tuple[list["MethodInfo"], "DeviceInfo"]
 
 
-class Engine(QObject):
+class Engine(Part):
     """Nothing may import torch until `ready`: threads that import it together can deadlock."""
 
     ready = Signal()
 
-    def __init__(self, parent: QObject, jobs: Jobs) -> None:
-        super().__init__(parent)
-        self._jobs = jobs
+    def _set_up(self) -> None:
         self.methods: dict[str, MethodInfo] = {}
         self.device: DeviceInfo | None = None
 

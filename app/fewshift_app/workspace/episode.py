@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Generic, TypeVar
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtGui import QUndoCommand, QUndoStack
 
 from fewshift.data.dataset import Photo
@@ -15,7 +15,7 @@ from fewshift.episodes.edits import Place
 from fewshift.episodes.episode import Episode
 from fewshift.errors import FewshiftError
 from fewshift.storage.projects import Desk, episode_title
-from fewshift_app.workspace.prompts import Prompts
+from fewshift_app.workspace.part import Part
 
 T = TypeVar("T")
 _UNDO_LIMIT = 500
@@ -35,14 +35,11 @@ class Change(QUndoCommand, Generic[T]):
         self._show(self._old)
 
 
-class EditedEpisode(QObject):
-    changed = Signal()
+class EditedEpisode(Part):
     renamed = Signal(str, str)
     """Emitted within the step that renames a class, so that others can join that step."""
 
-    def __init__(self, parent: QObject, prompts: Prompts) -> None:
-        super().__init__(parent)
-        self._prompts = prompts
+    def _set_up(self) -> None:
         self.desk = Desk()
         self.history = QUndoStack(self)
         self.history.setUndoLimit(_UNDO_LIMIT)

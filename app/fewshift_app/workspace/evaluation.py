@@ -3,50 +3,43 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject, Signal
-
 from fewshift.analysis.results import Evaluation
 from fewshift.episodes.plan import EpisodePlan
 from fewshift.errors import Cancelled, FewshiftError
 from fewshift.jobs import Event, JobContext, Note
+from fewshift_app.prompts import Notice
 from fewshift_app.workers.queue import Job
-from fewshift_app.workspace.jobs import Jobs
-from fewshift_app.workspace.model import ChosenModel
-from fewshift_app.workspace.prompts import Notice, Prompts
-from fewshift_app.workspace.sampling import Sampling
+from fewshift_app.workspace.part import Part
 
 if TYPE_CHECKING:
     from fewshift.models.model import Model
 
 
-class Evaluator(QObject):
+class Evaluator(Part):
     """A result is dropped as soon as the model or the settings that it describes change."""
 
-    changed = Signal()
-
-    def __init__(
-        self, parent: QObject, jobs: Jobs, prompts: Prompts, model: ChosenModel, sampling: Sampling
-    ) -> None:
-        super().__init__(parent)
-        self._jobs, self._prompts, self._model, self._sampling = jobs, prompts, model, sampling
+    def _set_up(self) -> None:
         self.result: Evaluation | None = None
         self.notes: list[str] = []
         self.problem: Notice | None = None
         """Why the last attempt at these settings gave no result."""
         self._subject: object = None
-        model.changed.connect(self._drop_if_outdated)
-        sampling.changed.connect(self._drop_if_outdated)
+        self._workspace.model.changed.connect(self._drop_if_outdated)
+        self._workspace.sampling.changed.connect(self._drop_if_outdated)
 
     @property
     def can_start(self) -> bool:
-        return bool(self._model.loaded and self._sampling.plan) and not self.is_running
+        return (
+            bool(self._workspace.model.loaded and self._workspace.sampling.plan)
+            and not self.is_running
+        )
 
     @property
     def is_running(self) -> bool:
         return self._jobs.find("evaluation") is not None
 
     def start(self) -> None:
-        model, plan = self._model.loaded, self._sampling.plan
+        model, plan = self._workspace.model.loaded, self._workspace.sampling.plan
         if model and plan:
             self.notes, self.problem = [], None
             self._jobs.analysis.submit(
@@ -72,13 +65,17 @@ class Evaluator(QObject):
     def _stopped(self, error: Exception) -> None:
         self.problem = Notice("Scoring was cancelled.", {"Score the episodes": self.start})
         if not isinstance(error, Cancelled):
-            self.problem = self._model.explain(error, self.start)
+            self.problem = self._workspace.cures.explain(error, self.start)
             self._prompts.noticed.emit(self.problem)
         self.changed.emit()
 
     def _drop_if_outdated(self) -> None:
-        plan = self._sampling.plan
-        subject = (self._model.loaded, plan and plan.dataset, self._sampling.settings)
+        plan = self._workspace.sampling.plan
+        subject = (
+            self._workspace.model.loaded,
+            plan and plan.dataset,
+            self._workspace.sampling.settings,
+        )
         if subject != self._subject:
             self._subject, self.result, self.problem = subject, None, None
             self._jobs.analysis.drop("evaluation")

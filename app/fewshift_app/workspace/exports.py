@@ -6,8 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject
-
 from fewshift.analysis.results import Evaluation
 from fewshift.episodes.episode import Episode
 from fewshift.jobs import JobContext
@@ -15,8 +13,7 @@ from fewshift.labelling.table import Labelled, write_labels
 from fewshift.reports.matrices import Matrix
 from fewshift.reports.tables import Table
 from fewshift_app.workers.queue import Job
-from fewshift_app.workspace.jobs import Jobs
-from fewshift_app.workspace.prompts import Prompts
+from fewshift_app.workspace.part import Part
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -83,11 +80,7 @@ def classifier_export(model: "Model", episode: Episode, strictness: float) -> Ex
     return Export("Classifier", {".onnx": "ONNX"}, write)
 
 
-class Exports(QObject):
-    def __init__(self, parent: QObject, jobs: Jobs, prompts: Prompts) -> None:
-        super().__init__(parent)
-        self._jobs, self._prompts = jobs, prompts
-
+class Exports(Part):
     def save(self, export: Export, path: Path) -> None:
         def done(more: str | None) -> None:
             self._prompts.tell(f"Saved {path}.{more or ''}")

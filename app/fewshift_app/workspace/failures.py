@@ -4,18 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from PySide6.QtCore import QObject, Signal
-
 from fewshift.analysis.breakdown import NO_ATTRIBUTE, Breakdown, Cell, Examples, PhotoRecord
 from fewshift.analysis.findings import Finding, find_weak_pairs, headline
 from fewshift.analysis.results import Evaluation
 from fewshift.reports.matrices import Matrix, confusion_matrix, error_matrix
+from fewshift_app.prompts import Notice
 from fewshift_app.workspace.derived import Derived
-from fewshift_app.workspace.episode import EditedEpisode
-from fewshift_app.workspace.evaluation import Evaluator
-from fewshift_app.workspace.jobs import Jobs
-from fewshift_app.workspace.prompts import Notice, Prompts
-from fewshift_app.workspace.selection import Selection
+from fewshift_app.workspace.part import Part
 
 
 @dataclass(frozen=True)
@@ -58,33 +53,28 @@ class Analysis:
     confusion: Matrix
 
 
-class Failures(QObject):
-    changed = Signal()
-
-    def __init__(
-        self,
-        parent: QObject,
-        jobs: Jobs,
-        prompts: Prompts,
-        episode: EditedEpisode,
-        selection: Selection,
-        evaluator: Evaluator,
-    ) -> None:
-        super().__init__(parent)
-        self._prompts, self._episode = prompts, episode
-        self._selection, self._evaluator = selection, evaluator
-        self._analysis = Derived[Analysis](jobs.lookups, "Looking for weak pairs", self.changed)
-        self._records = Derived[list[PhotoRecord]](jobs.lookups, "Gathering photos", self.changed)
+class Failures(Part):
+    def _set_up(self) -> None:
+        self._analysis = Derived[Analysis](
+            self._jobs.lookups, "Looking for weak pairs", self.changed
+        )
+        self._records = Derived[list[PhotoRecord]](
+            self._jobs.lookups, "Gathering photos", self.changed
+        )
         self._focus: tuple[Evaluation | None, Focus] | None = None
-        evaluator.changed.connect(self.changed)
+        self._workspace.evaluator.changed.connect(self.changed)
 
     @property
     def problem(self) -> Notice | None:
-        return self._analysis.problem if self._evaluator.result else self._evaluator.problem
+        return (
+            self._analysis.problem
+            if self._workspace.evaluator.result
+            else self._workspace.evaluator.problem
+        )
 
     def analysis(self) -> Analysis | None:
         """Scores the episodes first, if that has not been done."""
-        evaluator = self._evaluator
+        evaluator = self._workspace.evaluator
         if result := evaluator.result:
             return self._analysis.get(result, lambda _: _analyse(result))
         if evaluator.can_start and not evaluator.problem:
@@ -100,7 +90,7 @@ class Failures(QObject):
         )
 
     def look_at(self, focus: Focus) -> None:
-        self._focus = (self._evaluator.result, focus)
+        self._focus = (self._workspace.evaluator.result, focus)
         self.changed.emit()
 
     def records(self, analysis: Analysis) -> list[PhotoRecord] | None:
@@ -111,11 +101,11 @@ class Failures(QObject):
 
     def open(self, record: PhotoRecord) -> None:
         """Show the episode of a record, with its photo selected."""
-        if result := self._evaluator.result:
+        if result := self._workspace.evaluator.result:
             episode = result.episodes.episode(record.episode)
-            self._episode.show("opening a failure", episode, record.episode)
-            self._selection.set([record.photo])
-            self._prompts.page_wanted.emit("Episode")
+            self._workspace.episode.show("opening a failure", episode, record.episode)
+            self._workspace.selection.set([record.photo])
+            self._prompts.go("Episode")
 
 
 def _analyse(evaluation: Evaluation) -> Analysis:

@@ -4,18 +4,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject, Signal
-
 from fewshift.data.dataset import Photo
 from fewshift.episodes.episode import Episode
 from fewshift.jobs import JobContext
-from fewshift_app.workspace.data import Data
+from fewshift_app.prompts import Notice
 from fewshift_app.workspace.derived import Derived
-from fewshift_app.workspace.episode import EditedEpisode
-from fewshift_app.workspace.jobs import Jobs
-from fewshift_app.workspace.model import ChosenModel
-from fewshift_app.workspace.prompts import Notice
-from fewshift_app.workspace.scoring import LiveScoring
+from fewshift_app.workspace.part import Part
 
 if TYPE_CHECKING:
     from fewshift.models.advice import Advice
@@ -32,65 +26,63 @@ class SupportViews:
     clouds: list["Cloud"]
 
 
-class Insight(QObject):
+class Insight(Part):
     """Each answer is None until it is ready. None is begun before the predictions are in."""
 
-    changed = Signal()
-
-    def __init__(
-        self,
-        parent: QObject,
-        jobs: Jobs,
-        data: Data,
-        episode: EditedEpisode,
-        model: ChosenModel,
-        scoring: LiveScoring,
-    ) -> None:
-        super().__init__(parent)
-        self._data, self._episode, self._model, self._scoring = data, episode, model, scoring
-        self._why: Derived[Explanation] = Derived(jobs.lookups, "Explaining", self.changed)
-        self._views = Derived[SupportViews](jobs.lookups, "Reading the supports", self.changed)
-        self._advice: Derived[Advice] = Derived(jobs.advice, "Ranking photos to add", self.changed)
-        self._health: Derived[Health] = Derived(jobs.lookups, "Checking supports", self.changed)
-        scoring.changed.connect(self._follow_scoring)
+    def _set_up(self) -> None:
+        self._why: Derived[Explanation] = Derived(self._jobs.lookups, "Explaining", self.changed)
+        self._views = Derived[SupportViews](
+            self._jobs.lookups, "Reading the supports", self.changed
+        )
+        self._advice: Derived[Advice] = Derived(
+            self._jobs.advice, "Ranking photos to add", self.changed
+        )
+        self._health: Derived[Health] = Derived(
+            self._jobs.lookups, "Checking supports", self.changed
+        )
+        self._workspace.scoring.changed.connect(self._follow_scoring)
 
     @property
     def advice_problem(self) -> Notice | None:
         return self._advice.problem
 
     def explanation(self, query: Photo) -> "Explanation | None":
-        if (model := self._ready_model()) is None or self._scoring.of(query) is None:
+        if (model := self._ready_model()) is None or self._workspace.scoring.of(query) is None:
             return None
         from fewshift.models.explanation import explain_query
 
-        return self._why.get(query, partial(explain_query, model, self._episode.current, query))
+        return self._why.get(
+            query, partial(explain_query, model, self._workspace.episode.current, query)
+        )
 
     def support_views(self) -> SupportViews | None:
         if (model := self._ready_model()) is None:
             return None
-        return self._views.get(model, partial(_support_views, model, self._episode.current))
+        return self._views.get(
+            model, partial(_support_views, model, self._workspace.episode.current)
+        )
 
     def advice(self) -> "Advice | None":
         if (model := self._ready_model()) is None:
             return None
         from fewshift.models.advice import advise
 
-        dataset = self._data.dataset
+        dataset = self._workspace.data.dataset
         return self._advice.get(
-            (model, dataset), partial(advise, model, self._episode.current, dataset)
+            (model, dataset), partial(advise, model, self._workspace.episode.current, dataset)
         )
 
     def health(self) -> "Health | None":
         if (model := self._ready_model()) is None:
             return None
-        episode = self._episode.current
+        episode = self._workspace.episode.current
         return self._health.get((model, episode.supports), partial(_health, model, episode))
 
     def _ready_model(self) -> "Model | None":
-        return self._model.loaded if self._scoring.is_current else None
+        return self._workspace.model.loaded if self._workspace.scoring.is_current else None
 
     def _follow_scoring(self) -> None:
-        if not self._scoring.is_current:
+        if not self._workspace.scoring.is_current:
             for answer in (self._why, self._views, self._advice):
                 answer.forget()
         self.changed.emit()

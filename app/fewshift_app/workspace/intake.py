@@ -6,11 +6,11 @@ from functools import partial
 from pathlib import Path
 
 import xxhash
-from PySide6.QtCore import QObject
 from PySide6.QtGui import QImage
 
-from fewshift.data.dataset import Photo
+from fewshift.data.dataset import Dataset, Photo
 from fewshift.data.images import find_images, has_image_suffix
+from fewshift.data.loading import DATASET_SUFFIXES
 from fewshift.data.names import clean_name, natural_key
 from fewshift.episodes import edits
 from fewshift.episodes.edits import Place
@@ -18,18 +18,14 @@ from fewshift.episodes.episode import Episode
 from fewshift.errors import FewshiftError
 from fewshift.labelling.review import with_photos
 from fewshift.storage.atomic import staged
-from fewshift.storage.live import is_training
+from fewshift.storage.live import is_training, trainings_in
 from fewshift.storage.projects import is_project
 from fewshift.storage.runs import is_run
 from fewshift_app.workers.queue import Job
-from fewshift_app.workspace.data import Data
-from fewshift_app.workspace.episode import EditedEpisode
-from fewshift_app.workspace.jobs import Jobs
-from fewshift_app.workspace.projects import Projects
-from fewshift_app.workspace.review import EditedReview
-from fewshift_app.workspace.runs import Runs
-from fewshift_app.workspace.training import Training
+from fewshift_app.workspace.part import Part
 
+USE_EXAMPLES = "Use them as my classes"
+_MOST_EXAMPLES = 20
 _Groups = dict[str, list[Photo]]
 """Photos by the name of the folder that was given; loose ones are under an empty name."""
 
@@ -43,21 +39,9 @@ class Dropped:
     image: QImage | None = None
 
 
-class Intake(QObject):
-    def __init__(
-        self,
-        parent: QObject,
-        jobs: Jobs,
-        data: Data,
-        episode: EditedEpisode,
-        review: EditedReview,
-        runs: Runs,
-        training: Training,
-        projects: Projects,
-    ) -> None:
-        super().__init__(parent)
-        self._jobs, self._data, self._episode, self._runs = jobs, data, episode, runs
-        self._review, self._training, self._projects = review, training, projects
+class Intake(Part):
+    def _set_up(self) -> None:
+        self._workspace.data.changed.connect(self._offer_as_examples)
 
     def open(self, paths: Sequence[str]) -> None:
         self.take(Dropped(paths=paths))
@@ -68,7 +52,7 @@ class Intake(QObject):
         if dropped.photos or self._open_saved(dropped):
             return
         if len(paths) == 1 and (paths[0].is_dir() or not has_image_suffix(paths[0].name)):
-            self._data.open(paths[0])
+            self._workspace.data.open(paths[0])
         elif paths and all(path.is_dir() for path in paths):
             self.add_classes(dropped)
         else:
@@ -80,51 +64,97 @@ class Intake(QObject):
             return edits.add_photos(episode, photos, place)
 
         if dropped.photos:
-            self._episode.move(dropped.photos, place)
+            self._workspace.episode.move(dropped.photos, place)
         else:
             self._gather(
-                dropped, lambda found: self._episode.edit("add photos", partial(change, found))
+                dropped,
+                lambda found: self._workspace.episode.edit("add photos", partial(change, found)),
             )
 
-    def add_classes(self, dropped: Dropped) -> None:
-        """Each folder becomes a class of its name, and loose photos become one more."""
+    def add_classes(self, dropped: Dropped, *, afresh: bool = False) -> None:
+        """Each folder becomes a class of its name, and loose photos become one more.
 
-        def change(groups: _Groups, episode: Episode) -> Episode:
-            for name, photos in groups.items():
-                episode = edits.add_photos(episode, photos, name or edits.unused_name(episode))
-            return episode
+        They take the place of a sampled episode if that is the demo's, or if ``afresh``.
+        """
+        data, edited = self._workspace.data, self._workspace.episode
+
+        def add(groups: _Groups) -> None:
+            if data.dataset and edited.is_sample and (afresh or data.dataset.is_demo):
+                data.close()
+                edited.take_back(_with_classes(groups, Episode()))
+            else:
+                edited.edit("new class", partial(_with_classes, groups))
 
         if dropped.photos:
             labels = {photo.label for photo in dropped.photos}
-            self._episode.new_class(labels.pop() if len(labels) == 1 else "", dropped.photos)
+            edited.new_class(labels.pop() if len(labels) == 1 else "", dropped.photos)
         else:
-            self._gather(dropped, partial(self._add_groups, change))
+            self._gather(dropped, add)
 
-    def add_examples(self, dropped: Dropped) -> None:
-        """As `add_classes`, but a lone folder of class folders gives one class each."""
-        if len(dropped.paths) == 1 and not self._is_saved_work(dropped.paths[0]):
+    def open_run(self, folder: str) -> None:
+        """A run, or the folder in which a command's run is to appear."""
+        if not is_run(Path(folder)) and (coming := trainings_in(Path(folder))):
+            self._workspace.training.follow(coming[0])
+        else:
+            self._workspace.runs.open(folder)
+
+    def follow_training(self, folder: str) -> None:
+        if trainings_in(Path(folder)) or is_run(Path(folder)):
+            self.open_run(folder)
+        else:
+            self._prompts.refuse(
+                f"No command is training into {folder}. Start “fewshift train … --out RUN”, and "
+                "choose the folder in which RUN is to appear."
+            )
+
+    def take_to_label(self, dropped: Dropped) -> None:
+        """The classes come first, where a lone folder may hold them all, and then the photos."""
+        add_classes = partial(self.add_classes, afresh=True)
+        lone = dropped.paths[0] if len(dropped.paths) == 1 else ""
+        if Path(lone).suffix.lower() in DATASET_SUFFIXES:
+            self.take(dropped)
+        elif self._workspace.labelling.has_classes:
+            self.add_to_label(dropped)
+        elif lone and not self._is_saved_work(lone):
             self._jobs.files.submit(
-                Job("Finding photos", lambda _: _class_folders(dropped), self.add_classes)
+                Job("Finding photos", lambda _: _class_folders(dropped), add_classes)
             )
         else:
-            self.add_classes(dropped)
+            add_classes(dropped)
+
+    @property
+    def has_examples(self) -> bool:
+        """Whether the data set is so small and plain that it may be the user's own classes."""
+        dataset = self._workspace.data.dataset
+        return dataset is not None and self._workspace.episode.is_sample and _is_few(dataset)
+
+    def use_examples(self) -> None:
+        """Make every photo of the data set a support, and go on to labelling."""
+        if dataset := self._workspace.data.dataset:
+            rows = {name: dataset.rows_of([name]) for name in dataset.classes}
+            supports = {name: tuple(map(dataset.photo, held)) for name, held in rows.items()}
+            self._workspace.data.close()
+            self._workspace.episode.take_back(Episode(supports))
+            self._prompts.go("Label")
 
     def add_to_label(self, dropped: Dropped) -> None:
         def add(groups: _Groups) -> None:
             paths = [photo.path for group in groups.values() for photo in group]
             sources = [str(Path(path).absolute()) for path in dropped.paths] or paths
-            self._review.edit("adding photos", with_photos(self._review.current, sources, paths))
+            self._workspace.review.edit(
+                "adding photos", with_photos(self._workspace.review.current, sources, paths)
+            )
 
         self._gather(dropped, add)
 
-    def _add_groups(self, change: Callable[[_Groups, Episode], Episode], groups: _Groups) -> None:
-        """The user's own classes take the place of the demo's, unless they were editing those."""
-        dataset = self._data.dataset
-        if dataset and dataset.is_demo and self._episode.is_sample:
-            self._data.close()
-            self._episode.take_back(change(groups, Episode()))
-        else:
-            self._episode.edit("new class", partial(change, groups))
+    def _offer_as_examples(self) -> None:
+        dataset = self._workspace.data.dataset
+        if dataset and _is_few(dataset) and not dataset.skipped:
+            self._prompts.tell(
+                f"{dataset.name} has a few photos of each class. Are they examples to sort other "
+                "photos by?",
+                {USE_EXAMPLES: self.use_examples},
+            )
 
     @staticmethod
     def _is_saved_work(path: str) -> bool:
@@ -134,21 +164,33 @@ class Intake(QObject):
         found = [*filter(self._is_saved_work, dropped.paths[:20])]
         for path in found:
             if is_training(Path(path)):
-                self._training.follow(Path(path))
+                self._workspace.training.follow(Path(path))
             else:
-                (self._projects if is_project(Path(path)) else self._runs).open(path)
+                (self._workspace.projects if is_project(Path(path)) else self._workspace.runs).open(
+                    path
+                )
         return bool(found)
 
     def _gather(self, dropped: Dropped, then: Callable[[_Groups], object]) -> None:
-        project = self._projects.file
+        project = self._workspace.projects.file
 
         def found(groups: _Groups) -> None:
-            if self._projects.file == project:
+            if self._workspace.projects.file == project:
                 then(groups)
 
         if not self._open_saved(dropped):
             pasted = project.parent / "pasted"
             self._jobs.files.submit(Job("Finding photos", lambda _: _find(dropped, pasted), found))
+
+
+def _with_classes(groups: _Groups, episode: Episode) -> Episode:
+    for name, photos in groups.items():
+        episode = edits.add_photos(episode, photos, name or edits.unused_name(episode))
+    return episode
+
+
+def _is_few(dataset: Dataset) -> bool:
+    return not dataset.attributes and len(dataset) <= _MOST_EXAMPLES * len(dataset.classes)
 
 
 def _class_folders(dropped: Dropped) -> Dropped:

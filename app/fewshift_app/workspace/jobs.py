@@ -7,10 +7,11 @@ from PySide6.QtCore import QObject, Signal
 
 from fewshift.errors import Cancelled, FewshiftError
 from fewshift.features.backbones import BACKBONES
+from fewshift.jobs import Progress
 from fewshift.storage.hub import DownloadNotAgreed
+from fewshift_app.prompts import Offer, Prompts
 from fewshift_app.workers.queue import Job, JobQueue
 from fewshift_app.workspace.preferences import Preferences
-from fewshift_app.workspace.prompts import Offer, Prompts
 
 
 class Jobs(QObject):
@@ -47,6 +48,9 @@ class Jobs(QObject):
     def active(self) -> list[Job[Any]]:
         """Running and waiting jobs, the longest kind first."""
         return [job for queue in self._queues for job in queue.jobs if not job.is_superseded]
+
+    def progress(self) -> Progress | None:
+        return next((job.progress for job in self.active if job.progress), None)
 
     def find(self, key: str) -> Job[Any] | None:
         return next((job for job in self.active if job.key == key), None)

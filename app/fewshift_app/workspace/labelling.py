@@ -6,8 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import cast
 
-from PySide6.QtCore import QObject, Signal
-
 from fewshift.episodes.edits import all_photos
 from fewshift.errors import Cancelled, FewshiftError
 from fewshift.jobs import Event, JobContext, Partial
@@ -17,34 +15,16 @@ from fewshift.labelling.paths import Chosen
 from fewshift.labelling.review import Label, answer_photo, postpone, review_queue
 from fewshift.labelling.sorting import CopyPlan, copy_photos, plan_copies
 from fewshift.labelling.table import Labelled, labelled_photos
+from fewshift_app.prompts import Notice
 from fewshift_app.workers.queue import Job
-from fewshift_app.workspace.episode import EditedEpisode
-from fewshift_app.workspace.jobs import Jobs
-from fewshift_app.workspace.model import ChosenModel
-from fewshift_app.workspace.prompts import Notice, Prompts
-from fewshift_app.workspace.review import EditedReview
-from fewshift_app.workspace.scoring import LiveScoring
+from fewshift_app.workspace.part import Part
 
 _SECONDS_BEFORE_FIRST = 1.0
 """Cached photos all arrive sooner, and the first question should be the least certain of all."""
 
 
-class Labelling(QObject):
-    changed = Signal()
-
-    def __init__(
-        self,
-        parent: QObject,
-        jobs: Jobs,
-        prompts: Prompts,
-        episode: EditedEpisode,
-        review: EditedReview,
-        model: ChosenModel,
-        scoring: LiveScoring,
-    ) -> None:
-        super().__init__(parent)
-        self._jobs, self._prompts, self._episode = jobs, prompts, episode
-        self._review, self._model, self._scoring = review, model, scoring
+class Labelling(Part):
+    def _set_up(self) -> None:
         self.guesses = Guesses()
         """The latest, kept while the next are computed."""
         self.is_complete = False
@@ -53,64 +33,71 @@ class Labelling(QObject):
         self._subject: object = None
         self._guessed_by: object = None
         self._first_heard = 0.0
-        scoring.changed.connect(self._follow)
-        review.changed.connect(self._follow)
+        self._workspace.scoring.changed.connect(self._follow)
+        self._workspace.review.changed.connect(self._follow)
 
     @property
     def has_classes(self) -> bool:
-        return self._scoring.has_enough_classes and not self._episode.is_sample
+        return self._workspace.scoring.has_enough_classes and not self._workspace.episode.is_sample
 
     @property
     def is_auditing(self) -> bool:
-        return bool(audit_queue(self._review.current, self._episode.current))
+        return bool(audit_queue(self._workspace.review.current, self._workspace.episode.current))
 
     def unconfirmed(self) -> Chosen:
-        return review_queue(self._review.current, self._episode.current, self.guesses)
+        return review_queue(
+            self._workspace.review.current, self._workspace.episode.current, self.guesses
+        )
 
     def queue(self) -> Chosen:
         """The guessed photos to ask about, in order."""
-        if audit := audit_queue(self._review.current, self._episode.current):
+        if audit := audit_queue(self._workspace.review.current, self._workspace.episode.current):
             paths = self.guesses.ranked.paths
             return Chosen(paths, paths.rows_of(filter(self.guesses.__contains__, audit)))
         return self.unconfirmed()
 
     def current(self) -> str:
         """The photo to ask about. It stays put while the queue reorders behind it."""
-        if not self._review.focus:
-            audit = audit_queue(self._review.current, self._episode.current)
-            self._review.focus = next(iter(audit or self.unconfirmed()), "")
-        return self._review.focus
+        if not self._workspace.review.focus:
+            audit = audit_queue(self._workspace.review.current, self._workspace.episode.current)
+            self._workspace.review.focus = next(iter(audit or self.unconfirmed()), "")
+        return self._workspace.review.focus
 
     def look_at(self, path: str) -> None:
-        self._review.focus = path
+        self._workspace.review.focus = path
         self.changed.emit()
 
     def answer(self, path: str, label: Label) -> None:
         guess = self.guesses.get(path)
-        before = (self._review.current, self._episode.current)
-        self._review.edit(
+        before = (self._workspace.review.current, self._workspace.episode.current)
+        self._workspace.review.edit(
             "label", *answer_photo(*before, path, label, guess.label if guess else None)
         )
 
     def skip(self, path: str) -> None:
-        self._review.edit("skip", postpone(self._review.current, path))
+        self._workspace.review.edit("skip", postpone(self._workspace.review.current, path))
 
     def start_audit(self) -> None:
         if self.is_complete:
-            drawn = draw_audit(self._review.current, self._episode.current, self.guesses)
-            self._review.edit("starting an audit", drawn)
+            drawn = draw_audit(
+                self._workspace.review.current, self._workspace.episode.current, self.guesses
+            )
+            self._workspace.review.edit("starting an audit", drawn)
 
     def end_audit(self) -> None:
-        self._review.edit(
-            "ending the audit", end_audit(self._review.current, self._episode.current)
+        self._workspace.review.edit(
+            "ending the audit",
+            end_audit(self._workspace.review.current, self._workspace.episode.current),
         )
 
     def rows(self) -> list[Labelled]:
-        return labelled_photos(self._review.current, self._episode.current, self.guesses)
+        return labelled_photos(
+            self._workspace.review.current, self._workspace.episode.current, self.guesses
+        )
 
     def preview_copies(self, folder: Path, then: Callable[[CopyPlan], object]) -> None:
-        originals = [*self._review.current.sources]
-        originals += (photo.path for photo in all_photos(self._episode.current))
+        originals = [*self._workspace.review.current.sources]
+        originals += (photo.path for photo in all_photos(self._workspace.episode.current))
         work = partial(plan_copies, self.rows(), folder, originals)
         self._jobs.analysis.submit(Job("Planning the copies", work, then, key="copies"))
 
@@ -128,11 +115,11 @@ class Labelling(QObject):
 
     def _follow(self) -> None:
         model, episode, photos = (
-            self._model.loaded,
-            self._episode.current,
-            self._review.current.photos,
+            self._workspace.model.loaded,
+            self._workspace.episode.current,
+            self._workspace.review.current.photos,
         )
-        strictness = self._scoring.strictness
+        strictness = self._workspace.scoring.strictness
         subject = (model, episode.supports, photos, strictness, self.has_classes)
         if subject != self._subject:
             self._subject, self.is_complete, self.problem = subject, False, None
@@ -171,7 +158,7 @@ class Labelling(QObject):
                 self._show(False, cast(Guesses, event.value))
 
     def _stopped(self, error: Exception) -> None:
-        self.problem = self._model.explain(error, self.retry)
+        self.problem = self._workspace.cures.explain(error, self.retry)
         if isinstance(error, Cancelled):
             self.problem = Notice("Labelling is paused.", {"Resume": self.retry})
         self.changed.emit()

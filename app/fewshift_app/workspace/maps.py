@@ -3,8 +3,6 @@
 from functools import partial
 from typing import TYPE_CHECKING, cast
 
-from PySide6.QtCore import QObject, Signal
-
 from fewshift.analysis.results import Evaluation
 from fewshift.data.dataset import Dataset
 from fewshift.episodes.episode import Episode
@@ -12,39 +10,20 @@ from fewshift.episodes.plan import EpisodeSettings
 from fewshift.errors import Cancelled, FewshiftError
 from fewshift.jobs import Event, JobContext, Note, Partial
 from fewshift.models.spec import ModelSpec
+from fewshift_app.prompts import Notice
 from fewshift_app.workers.queue import Job
-from fewshift_app.workspace.data import Data
 from fewshift_app.workspace.derived import Derived
-from fewshift_app.workspace.episode import EditedEpisode
-from fewshift_app.workspace.evaluation import Evaluator
-from fewshift_app.workspace.jobs import Jobs
-from fewshift_app.workspace.model import ChosenModel
-from fewshift_app.workspace.prompts import Notice
-from fewshift_app.workspace.sampling import Sampling
+from fewshift_app.workspace.part import Part
 
 if TYPE_CHECKING:
     from fewshift.analysis.maps import Map
     from fewshift.models.model import Model
 
 
-class Maps(QObject):
+class Maps(Part):
     """Computes nothing until `update`, so that a map out of view costs nothing."""
 
-    changed = Signal()
-
-    def __init__(
-        self,
-        parent: QObject,
-        jobs: Jobs,
-        data: Data,
-        episode: EditedEpisode,
-        model: ChosenModel,
-        evaluator: Evaluator,
-        key: str = "map",
-    ) -> None:
-        super().__init__(parent)
-        self._jobs, self._data, self._episode = jobs, data, episode
-        self._model, self._evaluator, self._key = model, evaluator, key
+    def _set_up(self) -> None:
         self.current: Map | None = None
         self.is_finished = False
         self.problem: Notice | None = None
@@ -54,23 +33,28 @@ class Maps(QObject):
 
     def update(self, model: "Model | None", of_dataset: bool) -> None:
         """Start a new map if anything that the last one shows has changed."""
-        episode = self._episode.current
-        dataset = self._data.dataset if of_dataset else None
-        evaluation = self._evaluator.result if of_dataset and model is self._model.loaded else None
+        episode = self._workspace.episode.current
+        dataset = self._workspace.data.dataset if of_dataset else None
+        evaluation = (
+            self._workspace.evaluator.result
+            if of_dataset and model is self._workspace.model.loaded
+            else None
+        )
         space, subject = (model, dataset), (episode, evaluation)
         if (space, subject) == (self._space, self._subject):
             return
         if space != self._space or not self.is_finished:
             self.current, self.note = None, ""
         self._space, self._subject, self.problem = space, subject, None
-        self._jobs.analysis.drop(self._key)
+        key = f"map {id(self)}"
+        self._jobs.analysis.drop(key)
         if model:
             self._jobs.analysis.submit(
                 Job(
                     "Laying out the map",
                     partial(_lay_out, model, dataset, episode, evaluation, self.current),
                     partial(self._show, True),
-                    key=self._key,
+                    key=key,
                     heard=self._heard,
                     stopped=self._stopped,
                     explains=(FewshiftError,),
@@ -92,7 +76,7 @@ class Maps(QObject):
             self.note = event.text
 
     def _stopped(self, error: Exception) -> None:
-        self.current, self.problem = None, self._model.explain(error, self._retry)
+        self.current, self.problem = None, self._workspace.cures.explain(error, self._retry)
         if isinstance(error, Cancelled):
             self.problem = Notice("The layout was cancelled.", {"Lay it out": self._retry})
         self.changed.emit()
@@ -113,16 +97,14 @@ def _lay_out(
     return map_dataset(model, dataset, episode, context, evaluation, previous)
 
 
-class SecondModel(QObject):
+class SecondModel(Part):
     """The model whose map is shown beside the chosen one's. It is trained first if it must be."""
 
-    changed = Signal()
-
-    def __init__(self, parent: QObject, jobs: Jobs, data: Data, sampling: Sampling) -> None:
-        super().__init__(parent)
-        self._data, self._sampling = data, sampling
+    def _set_up(self) -> None:
         self.spec: ModelSpec | None = None
-        self._loading: Derived[Model] = Derived(jobs.long, "Preparing the second map", self.changed)
+        self._loading: Derived[Model] = Derived(
+            self._jobs.long, "Preparing the second map", self.changed
+        )
 
     @property
     def problem(self) -> Notice | None:
@@ -136,10 +118,10 @@ class SecondModel(QObject):
     def loaded(self) -> "Model | None":
         if self.spec is None:
             return None
-        subject = (self.spec, self._data.untagged)
-        return self._loading.get(
-            subject, partial(_prepare, self.spec, self._data.dataset, self._sampling.settings)
-        )
+        workspace = self._workspace
+        spec = workspace.model.with_precision(self.spec)
+        work = partial(_prepare, spec, workspace.data.dataset, workspace.sampling.settings)
+        return self._loading.get((spec, workspace.data.untagged), work)
 
 
 def _prepare(

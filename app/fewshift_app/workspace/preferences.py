@@ -20,6 +20,12 @@ class Preferences:
         self._stored.setValue("backbone", name)
         self._stored.sync()
 
+    def is_unfolded(self, name: str) -> bool:
+        return bool(self._stored.value(f"unfolded/{name}", False, bool))
+
+    def set_unfolded(self, name: str, is_unfolded: bool) -> None:
+        self._stored.setValue(f"unfolded/{name}", is_unfolded)
+
     def agree_to_download(self, repository: str) -> None:
         self.agreed_downloads.add(repository)
         self._stored.setValue("downloads", " ".join(sorted(self.agreed_downloads)))

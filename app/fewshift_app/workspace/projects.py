@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from filelock import BaseFileLock
-from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtCore import QTimer, Signal
 
 from fewshift.data.names import clean_name, listing
 from fewshift.episodes.episode import Episode
@@ -16,37 +16,15 @@ from fewshift.storage import projects_library as library
 from fewshift.storage.projects import Project, open_project, paths_of, project_file, save_project
 from fewshift.storage.projects_copy import pack_project
 from fewshift_app.workers.queue import Job
-from fewshift_app.workspace.data import Data
-from fewshift_app.workspace.episode import EditedEpisode
-from fewshift_app.workspace.jobs import Jobs
-from fewshift_app.workspace.model import ChosenModel
-from fewshift_app.workspace.prompts import Prompts
-from fewshift_app.workspace.review import EditedReview
-from fewshift_app.workspace.sampling import Sampling
-from fewshift_app.workspace.scoring import LiveScoring
+from fewshift_app.workspace.part import Part
 
 _SAVE_AFTER_MS = 500
 
 
-class Projects(QObject):
-    changed = Signal()
+class Projects(Part):
     _failed = Signal(object)
 
-    def __init__(
-        self,
-        parent: QObject,
-        jobs: Jobs,
-        prompts: Prompts,
-        data: Data,
-        episode: EditedEpisode,
-        review: EditedReview,
-        model: ChosenModel,
-        sampling: Sampling,
-        scoring: LiveScoring,
-    ) -> None:
-        super().__init__(parent)
-        self._jobs, self._prompts, self._data, self._episode = jobs, prompts, data, episode
-        self._review, self._model, self._sampling, self._scoring = review, model, sampling, scoring
+    def _set_up(self) -> None:
         self.file = library.new_project_file()
         self._lock: BaseFileLock | None = None
         self._own = Project()
@@ -56,22 +34,28 @@ class Projects(QObject):
         self._soon = QTimer(self, singleShot=True, interval=_SAVE_AFTER_MS)
         self._soon.timeout.connect(self._save_in_background)
         self._failed.connect(self._report)
-        data.changed.connect(self._follow_data)
-        parts = (episode, review, model, sampling, scoring)
-        for signal in (data.retagged, *(part.changed for part in parts)):
+        self._workspace.data.changed.connect(self._follow_data)
+        parts = (
+            self._workspace.episode,
+            self._workspace.review,
+            self._workspace.model,
+            self._workspace.sampling,
+            self._workspace.scoring,
+        )
+        for signal in (self._workspace.data.retagged, *(part.changed for part in parts)):
             signal.connect(self._touch)
 
     @property
     def current(self) -> Project:
         return replace(
             self._own,
-            desk=self._episode.desk,
-            review=self._review.current,
-            tags=self._data.tags,
-            settings=self._sampling.settings,
-            model=self._model.spec,
-            is_method_chosen=self._model.is_chosen,
-            strictness=self._scoring.strictness,
+            desk=self._workspace.episode.desk,
+            review=self._workspace.review.current,
+            tags=self._workspace.data.tags,
+            settings=self._workspace.sampling.settings,
+            model=self._workspace.model.spec,
+            is_method_chosen=self._workspace.model.is_chosen,
+            strictness=self._workspace.scoring.strictness,
         )
 
     def resume(self) -> None:
@@ -82,7 +66,7 @@ class Projects(QObject):
             except FewshiftError as error:
                 self._prompts.refuse(f"{error} This window holds a new project.")
         else:
-            self._data.open_demo()
+            self._workspace.data.open_demo()
         self.begin()
 
     def begin(self) -> None:
@@ -157,29 +141,31 @@ class Projects(QObject):
 
     def _restore(self, project: Project) -> None:
         self._jobs.forget_project()
-        self._data.close()
+        self._workspace.data.close()
         self._prompts.withdraw()
-        self._data.set_tags(project.tags)
-        self._review.restore(project.review)
-        self._episode.restore(project.desk)
-        self._model.restore(project.model, project.is_method_chosen)
-        self._scoring.set_strictness(project.strictness)
-        self._sampling.resume(project.settings, "demo" if project.has_demo else project.data)
+        self._workspace.data.set_tags(project.tags)
+        self._workspace.review.restore(project.review)
+        self._workspace.episode.restore(project.desk)
+        self._workspace.model.restore(project.model, project.is_method_chosen)
+        self._workspace.scoring.set_strictness(project.strictness)
+        self._workspace.sampling.resume(
+            project.settings, "demo" if project.has_demo else project.data
+        )
         self._own = project
         if project.has_demo:
-            self._data.open_demo()
+            self._workspace.data.open_demo()
         elif project.data:
-            self._data.open(project.data, project.columns)
-        self._prompts.page_wanted.emit(project.page)
+            self._workspace.data.open(project.data, project.columns)
+        self._prompts.go(project.page)
         self._touch()
 
     def _follow_data(self) -> None:
-        source = self._data.source
+        source = self._workspace.data.source
         self._own = replace(
             self._own,
             data="" if source == "demo" else source,
             has_demo=source == "demo",
-            columns=self._data.columns,
+            columns=self._workspace.data.columns,
         )
         self._touch()
 

@@ -1,30 +1,25 @@
 """The photos to label and the answers so far, which share the episode's history."""
 
-from PySide6.QtCore import QObject, Signal
-
 from fewshift.episodes.episode import Episode
 from fewshift.labelling.review import Review, rename_label
-from fewshift_app.workspace.episode import Change, EditedEpisode
+from fewshift_app.workspace.episode import Change
+from fewshift_app.workspace.part import Part
 
 
-class EditedReview(QObject):
-    changed = Signal()
-
-    def __init__(self, parent: QObject, episode: EditedEpisode) -> None:
-        super().__init__(parent)
-        self._episode = episode
+class EditedReview(Part):
+    def _set_up(self) -> None:
         self.current = Review()
         self.focus = ""
         """The photo being asked about. Undo returns to it."""
-        episode.renamed.connect(self._rename)
+        self._workspace.episode.renamed.connect(self._rename)
 
     def edit(self, text: str, review: Review, episode: Episode | None = None) -> None:
         """One step that can be undone. The next photo is then chosen afresh."""
-        history = self._episode.history
+        history = self._workspace.episode.history
         history.beginMacro(text)
         history.push(Change(text, self._show, (self.current, self.focus), (review, "")))
         if episode is not None:
-            self._episode.edit(text, lambda _: episode)
+            self._workspace.episode.edit(text, lambda _: episode)
         history.endMacro()
 
     def restore(self, review: Review) -> None:

@@ -1,22 +1,14 @@
 """The library of saved runs."""
 
-from PySide6.QtCore import QObject, Signal
-
 from fewshift.models.spec import DEFAULT_METHOD
 from fewshift.storage import runs
 from fewshift.storage.runs import Run
 from fewshift_app.workers.queue import Job
-from fewshift_app.workspace.jobs import Jobs
-from fewshift_app.workspace.model import ChosenModel
-from fewshift_app.workspace.prompts import Prompts
+from fewshift_app.workspace.part import Part
 
 
-class Runs(QObject):
-    changed = Signal()
-
-    def __init__(self, parent: QObject, jobs: Jobs, prompts: Prompts, model: ChosenModel) -> None:
-        super().__init__(parent)
-        self._jobs, self._prompts, self._model = jobs, prompts, model
+class Runs(Part):
+    def _set_up(self) -> None:
         self.all: list[Run] = []
 
     def refresh(self) -> None:
@@ -33,24 +25,32 @@ class Runs(QObject):
 
     def delete(self, run: Run) -> None:
         if self.is_in_use(run):
-            self._model.use_method(DEFAULT_METHOD)
+            self._workspace.model.use_method(DEFAULT_METHOD)
         self._jobs.files.submit(Job("Deleting", lambda _: runs.delete_run(run), lambda _: None))
         self.refresh()
 
+    def newest_by_method(self) -> list[Run]:
+        """Of those trained on the open data set, oldest first."""
+        dataset, newest = self._workspace.data.dataset, dict[str, Run]()
+        for run in self.all:
+            if dataset and run.dataset == dataset.name:
+                newest.setdefault(run.method, run)
+        return [*reversed(newest.values())]
+
     def is_in_use(self, run: Run) -> bool:
-        return self._model.run is not None and self._model.run.path == run.path
+        return self._workspace.model.run is not None and self._workspace.model.run.path == run.path
 
     def _listed(self, found: list[Run]) -> None:
         self.all = found
         self.changed.emit()
 
     def _opened(self, run: Run) -> None:
-        self._model.use_run(run)
+        self._workspace.model.use_run(run)
         self._prompts.tell(f"Now predicting with {run.name}.")
         self.refresh()
 
     def _renamed(self, run: Run) -> None:
         if self.is_in_use(run):
-            self._model.run = run
-            self._model.reload()
+            self._workspace.model.run = run
+            self._workspace.model.reload()
         self.refresh()

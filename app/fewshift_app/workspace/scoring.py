@@ -2,27 +2,17 @@
 
 from functools import partial
 
-from PySide6.QtCore import QObject, Signal
-
 from fewshift.analysis.predictions import Prediction, Predictions
 from fewshift.data.dataset import Photo
 from fewshift.errors import FewshiftError
 from fewshift.storage.projects import Project
+from fewshift_app.prompts import Notice
 from fewshift_app.workers.queue import Job
-from fewshift_app.workspace.episode import EditedEpisode
-from fewshift_app.workspace.jobs import Jobs
-from fewshift_app.workspace.model import ChosenModel
-from fewshift_app.workspace.prompts import Notice
+from fewshift_app.workspace.part import Part
 
 
-class LiveScoring(QObject):
-    changed = Signal()
-
-    def __init__(
-        self, parent: QObject, jobs: Jobs, episode: EditedEpisode, model: ChosenModel
-    ) -> None:
-        super().__init__(parent)
-        self._jobs, self._episode, self._model = jobs, episode, model
+class LiveScoring(Part):
+    def _set_up(self) -> None:
         self.predictions: Predictions | None = None
         """The latest answer, kept while the next is computed so that the page does not flicker."""
         self.is_current = False
@@ -32,12 +22,12 @@ class LiveScoring(QObject):
         self._origin: object = None
         self._was_edited = False
         self.problem: Notice | None = None
-        episode.changed.connect(self.rescore)
-        model.changed.connect(self.rescore)
+        self._workspace.episode.changed.connect(self.rescore)
+        self._workspace.model.changed.connect(self.rescore)
 
     @property
     def has_enough_classes(self) -> bool:
-        return sum(map(bool, self._episode.current.supports.values())) >= 2
+        return sum(map(bool, self._workspace.episode.current.supports.values())) >= 2
 
     def of(self, photo: Photo) -> Prediction | None:
         return self.predictions.by_path.get(photo.path) if self.predictions else None
@@ -47,7 +37,11 @@ class LiveScoring(QObject):
         self.rescore()
 
     def rescore(self) -> None:
-        model, self.problem, self.is_current = self._model.loaded, self._model.problem, False
+        model, self.problem, self.is_current = (
+            self._workspace.model.loaded,
+            self._workspace.model.problem,
+            False,
+        )
         self._jobs.live.drop("scoring")
         if self.problem or not self.has_enough_classes:
             self.predictions = None
@@ -58,7 +52,10 @@ class LiveScoring(QObject):
                 Job(
                     "Predicting",
                     partial(
-                        classify_episode, model, self._episode.current, strictness=self.strictness
+                        classify_episode,
+                        model,
+                        self._workspace.episode.current,
+                        strictness=self.strictness,
                     ),
                     self._scored,
                     key="scoring",
@@ -69,8 +66,8 @@ class LiveScoring(QObject):
         self.changed.emit()
 
     def _scored(self, predictions: Predictions) -> None:
-        episode, before = self._episode, self.predictions
-        origin = (self._model.loaded, episode.index)
+        episode, before = self._workspace.episode, self.predictions
+        origin = (self._workspace.model.loaded, episode.index)
         is_edit = origin == self._origin and (episode.is_edited or self._was_edited)
         self.flips = predictions.flips_since(before) if before and is_edit else {}
         self._origin, self._was_edited = origin, episode.is_edited
@@ -80,10 +77,10 @@ class LiveScoring(QObject):
             more = f" {len(skipped) - 1:,} more were left out too." if len(skipped) > 1 else ""
             self.problem = Notice(
                 f"Left out {skipped[0].path}: {skipped[0].reason}.{more}",
-                {"Remove from the episode": partial(self._episode.remove, photos)},
+                {"Remove from the episode": partial(self._workspace.episode.remove, photos)},
             )
         self.changed.emit()
 
     def _stopped(self, error: Exception) -> None:
-        self.predictions, self.problem = None, self._model.explain(error, self.rescore)
+        self.predictions, self.problem = None, self._workspace.cures.explain(error, self.rescore)
         self.changed.emit()

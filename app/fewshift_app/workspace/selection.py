@@ -2,22 +2,16 @@
 
 from collections.abc import Iterable
 
-from PySide6.QtCore import QObject, Signal
-
 from fewshift.data.dataset import Photo
 from fewshift.episodes.edits import all_photos
-from fewshift_app.workspace.episode import EditedEpisode
+from fewshift_app.workspace.part import Part
 
 
-class Selection(QObject):
-    changed = Signal()
-
-    def __init__(self, parent: QObject, episode: EditedEpisode) -> None:
-        super().__init__(parent)
-        self._episode = episode
+class Selection(Part):
+    def _set_up(self) -> None:
         self._photos: dict[str, Photo] = {}
         self._in_episode: set[str] = set()
-        episode.changed.connect(self._follow_episode)
+        self._workspace.episode.changed.connect(self._follow_episode)
 
     def __contains__(self, photo: Photo) -> bool:
         return photo.path in self._photos
@@ -45,7 +39,7 @@ class Selection(QObject):
 
     def _follow_episode(self) -> None:
         """Let go of photos that left the episode, and take up the labels of those that moved."""
-        now = {photo.path: photo for photo in all_photos(self._episode.current)}
+        now = {photo.path: photo for photo in all_photos(self._workspace.episode.current)}
         gone, self._in_episode = self._in_episode - now.keys(), {*now}
         kept = [now.get(path, photo) for path, photo in self._photos.items() if path not in gone]
         if kept != self.photos:

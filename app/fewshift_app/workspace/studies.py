@@ -4,8 +4,6 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject, Signal
-
 from fewshift.data.dataset import Dataset
 from fewshift.episodes.plan import EpisodeSettings
 from fewshift.errors import Cancelled, FewshiftError
@@ -13,13 +11,9 @@ from fewshift.jobs import JobContext
 from fewshift.models.spec import ModelSpec
 from fewshift.params import Field
 from fewshift.studies import STUDIES
-from fewshift.words.lookup import UnknownWords
 from fewshift_app.workers.queue import Job
-from fewshift_app.workspace.data import Data
 from fewshift_app.workspace.derived import Derived
-from fewshift_app.workspace.jobs import Jobs
-from fewshift_app.workspace.model import ask_for_words
-from fewshift_app.workspace.prompts import Prompts
+from fewshift_app.workspace.part import Part
 
 if TYPE_CHECKING:
     from fewshift.studies.run import StudyResult
@@ -29,30 +23,27 @@ _EPISODE_FIELDS = (
     Field(
         "shots",
         0,
-        "Shots (0 for both)",
-        "Supports per class; 0 runs the paper's 1 and 5.",
+        "Shots",
+        "Support photos for each class. The papers use 1 and 5.",
         high=1000,
+        zero="1 and 5",
     ),
 )
 
 
-class Studies(QObject):
-    changed = Signal()
-
-    def __init__(self, parent: QObject, jobs: Jobs, prompts: Prompts, data: Data) -> None:
-        super().__init__(parent)
-        self._jobs, self._prompts, self._data = jobs, prompts, data
+class Studies(Part):
+    def _set_up(self) -> None:
         self.spec = ModelSpec()
         """What all the rows of a study share."""
         self.episodes = {"seed": 0, "shots": 0}
         """No shots means the paper's 1 and 5."""
         self._estimate: Derived[dict[str, float]] = Derived(
-            jobs.analysis, "Estimating", self.changed
+            self._jobs.analysis, "Estimating", self.changed
         )
         self._results: dict[str, StudyResult] = {}
         self._interrupted: set[str] = set()
-        data.changed.connect(self.changed)
-        jobs.long.changed.connect(self.changed)
+        self._workspace.data.changed.connect(self.changed)
+        self._jobs.long.changed.connect(self.changed)
 
     def choose(self, spec: ModelSpec) -> None:
         self.spec = spec
@@ -73,7 +64,8 @@ class Studies(QObject):
             self.choose(replace(self.spec, settings={**self.spec.settings, **setting}))
 
     def spec_for(self, name: str) -> ModelSpec:
-        return self.spec if STUDIES[name].rows else replace(self.spec, settings={})
+        spec = self._workspace.model.with_precision(self.spec)
+        return spec if STUDIES[name].rows else replace(spec, settings={})
 
     @property
     def episode_options(self) -> dict[str, int]:
@@ -81,7 +73,7 @@ class Studies(QObject):
 
     def estimate(self, name: str) -> dict[str, float] | None:
         """Seconds for each stage of the paper's own method, once they have been measured."""
-        dataset, study = self._data.dataset, STUDIES[name]
+        dataset, study = self._workspace.data.dataset, STUDIES[name]
         if dataset is None or self.spec.recipe != "paper" or not study.rows:
             return None
         spec = replace(self.spec, method=study.paper)
@@ -97,7 +89,7 @@ class Studies(QObject):
         return self._key(name) in self._interrupted
 
     def start(self, name: str) -> None:
-        dataset, key = self._data.dataset, self._key(name)
+        dataset, key = self._workspace.data.dataset, self._key(name)
         if dataset is None or self.is_running(name):
             return
         self._interrupted.discard(key)
@@ -113,20 +105,13 @@ class Studies(QObject):
         )
 
     def _key(self, name: str) -> str:
-        dataset = self._data.dataset
-        return repr((name, dataset and dataset.fingerprint, self.spec, self.episodes))
+        dataset = self._workspace.data.dataset
+        return repr((name, dataset and dataset.fingerprint, self.spec_for(name), self.episodes))
 
     def _stopped(self, name: str, key: str, error: Exception) -> None:
-        def restart(spec: ModelSpec) -> None:
-            self.choose(spec)
-            self.start(name)
-
         if isinstance(error, Cancelled):
             self._interrupted.add(key)
-        elif isinstance(error, UnknownWords):
-            ask_for_words(self._prompts, error, self.spec, restart)
-        elif isinstance(error, FewshiftError):
-            self._prompts.refuse(str(error), {"Retry": partial(self.start, name)})
+        self._workspace.cures.report(error, self.spec, self.choose, partial(self.start, name))
 
 
 def _run(

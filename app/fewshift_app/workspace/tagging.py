@@ -4,51 +4,39 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QObject
-
 from fewshift.data.dataset import Dataset, Photo
 from fewshift.data.names import clean_name
 from fewshift.data.tags import Tag, Tags, write_manifest
 from fewshift.episodes.edits import set_attributes
 from fewshift_app.workers.queue import Job
-from fewshift_app.workspace.data import Data
-from fewshift_app.workspace.episode import Change, EditedEpisode
-from fewshift_app.workspace.jobs import Jobs
-from fewshift_app.workspace.model import ChosenModel
-from fewshift_app.workspace.prompts import Prompts
+from fewshift_app.workspace.episode import Change
+from fewshift_app.workspace.part import Part
 
 
-class Tagging(QObject):
-    def __init__(
-        self,
-        parent: QObject,
-        jobs: Jobs,
-        prompts: Prompts,
-        data: Data,
-        episode: EditedEpisode,
-        model: ChosenModel,
-    ) -> None:
-        super().__init__(parent)
-        self._jobs, self._prompts, self._data = jobs, prompts, data
-        self._episode, self._model = episode, model
+class Tagging(Part):
+    def _set_up(self) -> None:
         self._found: tuple[str, Tags] = ("", {})
 
     @property
     def grouping(self) -> str:
         """The name of the grouping that gave every photo its attribute, if one did."""
-        return self._found[0] if self._found[1] == self._data.tags_in_use else ""
+        return self._found[0] if self._found[1] == self._workspace.data.tags_in_use else ""
 
     def tag(self, photos: Sequence[Photo], attribute: str) -> None:
         tag = Tag(clean_name(attribute))
-        self._change("tagging", {**self._data.tags, **{photo.path: tag for photo in photos}})
+        self._change(
+            "tagging", {**self._workspace.data.tags, **{photo.path: tag for photo in photos}}
+        )
 
     def clear(self) -> None:
-        gone = self._data.tags_in_use
-        self._change("removing tags", {p: t for p, t in self._data.tags.items() if p not in gone})
+        gone = self._workspace.data.tags_in_use
+        self._change(
+            "removing tags", {p: t for p, t in self._workspace.data.tags.items() if p not in gone}
+        )
 
     def find_groups(self, grouping: str) -> None:
         """The user's own tags stay."""
-        dataset, model = self._data.untagged, self._model.loaded
+        dataset, model = self._workspace.data.untagged, self._workspace.model.loaded
         if dataset and model:
             from fewshift.analysis.groups import find_groups
 
@@ -58,10 +46,10 @@ class Tagging(QObject):
             )
 
     def export(self, target: Path) -> None:
-        dataset, tags = self._data.untagged, self._data.tags_in_use
+        dataset, tags = self._workspace.data.untagged, self._workspace.data.tags_in_use
 
         def done(_: None) -> None:
-            self._data.saved_tags = (target, tags)
+            self._workspace.data.saved_tags = (target, tags)
             self._prompts.tell(f"Saved {target}.")
 
         if dataset:
@@ -70,23 +58,25 @@ class Tagging(QObject):
             )
 
     def _grouped(self, grouping: str, dataset: Dataset, found: Tags) -> None:
-        if dataset is not self._data.untagged:
+        if dataset is not self._workspace.data.untagged:
             return
-        own = {path: tag for path, tag in self._data.tags.items() if not tag.model_labelled}
+        own = {
+            path: tag for path, tag in self._workspace.data.tags.items() if not tag.model_labelled
+        }
         self._found = (grouping, found)
-        self._change("finding groups", {**self._data.tags, **found, **own})
+        self._change("finding groups", {**self._workspace.data.tags, **found, **own})
         groups = len({tag.attribute for tag in found.values()})
         self._prompts.tell(f"The attributes are now {groups:,} model-labelled groups.")
 
     def _change(self, text: str, tags: Tags) -> None:
-        old, history = self._data.tags, self._episode.history
+        old, history = self._workspace.data.tags, self._workspace.episode.history
         if tags == old:
             return
         history.beginMacro(text)
-        history.push(Change(text, self._data.set_tags, old, tags))
+        history.push(Change(text, self._workspace.data.set_tags, old, tags))
         attributes = {path: tag.attribute for path, tag in tags.items() if tag != old.get(path)}
-        if (removed := old.keys() - tags.keys()) and (dataset := self._data.untagged):
+        if (removed := old.keys() - tags.keys()) and (dataset := self._workspace.data.untagged):
             rows = (row for row, path in enumerate(dataset.paths) if path in removed)
             attributes |= {photo.path: photo.attribute for photo in map(dataset.photo, rows)}
-        self._episode.edit(text, partial(set_attributes, attributes=attributes))
+        self._workspace.episode.edit(text, partial(set_attributes, attributes=attributes))
         history.endMacro()

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import Signal
 
 from fewshift.data.dataset import Dataset
 from fewshift.episodes.plan import EpisodeSettings
@@ -15,15 +15,9 @@ from fewshift.models.spec import ModelSpec
 from fewshift.params import Field
 from fewshift.storage.live import follow_training
 from fewshift.storage.runs import Run, import_run
-from fewshift.words.lookup import UnknownWords
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.curves import Curves
-from fewshift_app.workspace.data import Data
-from fewshift_app.workspace.jobs import Jobs
-from fewshift_app.workspace.model import ChosenModel, ask_for_words
-from fewshift_app.workspace.prompts import Prompts
-from fewshift_app.workspace.runs import Runs
-from fewshift_app.workspace.sampling import Sampling
+from fewshift_app.workspace.part import Part
 
 
 @dataclass(frozen=True)
@@ -35,23 +29,10 @@ class Request:
     settings: EpisodeSettings
 
 
-class Training(QObject):
-    changed = Signal()
+class Training(Part):
     curves_replaced = Signal()
 
-    def __init__(
-        self,
-        parent: QObject,
-        jobs: Jobs,
-        prompts: Prompts,
-        data: Data,
-        sampling: Sampling,
-        model: ChosenModel,
-        runs: Runs,
-    ) -> None:
-        super().__init__(parent)
-        self._jobs, self._prompts, self._data = jobs, prompts, data
-        self._sampling, self._model, self._runs = sampling, model, runs
+    def _set_up(self) -> None:
         self.spec = ModelSpec(method="mcd")
         self.curves = Curves()
         self.curves_title = ""
@@ -60,19 +41,29 @@ class Training(QObject):
         self._interrupted: list[Request] = []
         self._estimated: tuple[Request, dict[str, float]] | None = None
         self._live: Request | Path | None = None
-        for signal in (data.changed, sampling.changed, jobs.long.changed, jobs.analysis.changed):
+        for signal in (
+            self._workspace.data.changed,
+            self._workspace.sampling.changed,
+            self._jobs.long.changed,
+            self._jobs.analysis.changed,
+        ):
             signal.connect(self.changed)
-        model.paper_wanted.connect(self._switch_to_paper)
+        self._workspace.model.changed.connect(self.changed)
 
     @property
     def request(self) -> Request | None:
-        dataset, given = self._data.dataset, self._sampling.settings
+        dataset, given = self._workspace.data.dataset, self._workspace.sampling.settings
         settings = EpisodeSettings(ways=given.ways, shots=given.shots, seed=given.seed)
-        return Request(dataset, self.spec, settings) if dataset else None
+        spec = self._workspace.model.with_precision(self.spec)
+        return Request(dataset, spec, settings) if dataset else None
 
     @property
     def is_running(self) -> bool:
-        return bool(self._submitted or self._jobs.find("following"))
+        return bool(self._submitted) or self.is_following
+
+    @property
+    def is_following(self) -> bool:
+        return self._jobs.find("following") is not None
 
     @property
     def is_submitted(self) -> bool:
@@ -97,7 +88,7 @@ class Training(QObject):
 
         spec = self.spec
         return training_fields(
-            spec.method, spec.recipe, self._sampling.settings.shots, spec.settings
+            spec.method, spec.recipe, self._workspace.sampling.settings.shots, spec.settings
         )
 
     def choose(self, spec: ModelSpec) -> None:
@@ -110,9 +101,13 @@ class Training(QObject):
             self._prompts.refuse(str(error))
         self.changed.emit()
 
+    def use_paper(self, spec: ModelSpec) -> None:
+        self.choose(replace(spec, recipe="paper", settings={}))
+        self._prompts.go("Train")
+
     def train_method(self, method: str) -> None:
         """Train a method with its defaults, on the backbone that is in use."""
-        self.choose(ModelSpec(method=method, backbone=self._model.training_backbone))
+        self.choose(ModelSpec(method=method, backbone=self._workspace.model.training_backbone))
         self.start()
 
     def proceed(self) -> None:
@@ -163,7 +158,7 @@ class Training(QObject):
         self._jobs.long.submit(
             Job(f"Following {title}", work, self._finished, key="following", heard=heard)
         )
-        self._prompts.page_wanted.emit("Train")
+        self._prompts.go("Train")
 
     def show_run(self, run: Run) -> None:
         """Show a saved run's curves, unless live ones are on show."""
@@ -202,11 +197,14 @@ class Training(QObject):
 
     def _finished(self, run: Run) -> None:
         self._live = None
-        self._runs.refresh()
-        self._model.use_run(run)
+        self._workspace.runs.refresh()
+        self._workspace.model.use_run(run)
         self._prompts.tell(
             f"{run.name} is saved, and now makes the predictions.",
-            {"See the episode": partial(self._prompts.page_wanted.emit, "Episode")},
+            {
+                "See where it fails": partial(self._prompts.go, "Failures"),
+                "Compare it": partial(self._prompts.go, "Compare"),
+            },
         )
 
     def _stopped(self, request: Request, error: Exception) -> None:
@@ -216,24 +214,14 @@ class Training(QObject):
         self._explain(request, error)
 
     def _explain(self, request: Request, error: Exception) -> None:
-        if isinstance(error, UnknownWords):
-            ask_for_words(self._prompts, error, request.spec, self._proceed_with)
-        elif isinstance(error, NoPretrainedWeights):
+        if isinstance(error, NoPretrainedWeights):
             self._prompts.refuse(
                 f"{request.spec.backbone} has no pretrained weights for the Quick recipe to build "
                 "on. The Paper recipe trains it from pixels.",
-                {"Use the Paper recipe": partial(self._switch_to_paper, request.spec)},
+                {"Use the Paper recipe": partial(self.use_paper, request.spec)},
             )
-        elif isinstance(error, FewshiftError):
-            self._prompts.refuse(str(error), {"Retry": self.proceed})
-
-    def _proceed_with(self, spec: ModelSpec) -> None:
-        self.choose(spec)
-        self.proceed()
-
-    def _switch_to_paper(self, spec: ModelSpec) -> None:
-        self.choose(replace(spec, recipe="paper", settings={}))
-        self._prompts.page_wanted.emit("Train")
+        else:
+            self._workspace.cures.report(error, request.spec, self.choose, self.proceed)
 
 
 def _train(request: Request, context: JobContext) -> Run:

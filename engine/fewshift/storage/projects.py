@@ -58,7 +58,8 @@ class Project:
     @property
     def title(self) -> str:
         """Until it is named, a project goes by the user's classes, or else by its data."""
-        own = self.desk.episode if self.desk.is_edited else (Episode(), *self.desk.set_aside)[-1]
+        is_own = self.desk.is_edited and self.desk.index is None
+        own = self.desk.episode if is_own else (Episode(), *self.desk.set_aside)[-1]
         data = "Demo" if self.has_demo else Path(self.data).name
         return self.name or episode_title(own) or data or "New project"
 

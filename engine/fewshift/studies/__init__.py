@@ -94,7 +94,7 @@ STUDIES = {
         Study(
             "mcd-gamma",
             "mcd",
-            "MCD figure 4: γ",
+            "MCD figure 4: reconstruction weight γ",
             "The score as the reconstruction loss gets more weight.",
             tuple(
                 Row(f"MCD, γ = {gamma:g}", "mcd", {"gamma": gamma}, swept=gamma)
@@ -121,7 +121,7 @@ STUDIES = {
         Study(
             "tffcn-sweep",
             "tffcn",
-            "TFFCN tables 2 and 3: B",
+            "TFFCN tables 2 and 3: generated features B",
             "Accuracy and time of TFFCN and TFH by the number of generated features.",
             tuple(
                 Row(f"{row.label}, B = {count}", row.method, {"generated": count}, swept=count)

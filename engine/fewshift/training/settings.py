@@ -26,7 +26,11 @@ class PaperParams(Params):
         1000, "Episodes per epoch", "Steps in one episodic epoch.", low=1, high=1_000_000
     )
     image_size: int = param(
-        0, "Image size", "The side in pixels; 0 uses the backbone's usual size.", high=1024
+        0,
+        "Image size",
+        "The side in pixels; 0 uses the backbone's usual size.",
+        high=1024,
+        zero="Usual",
     )
     checkpoint: str = param(
         "", "Backbone checkpoint", "Your own backbone weights, in place of the first stages."

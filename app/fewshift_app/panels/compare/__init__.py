@@ -1,38 +1,16 @@
 """The Compare page: models on identical episodes, and the photos on which they disagree."""
 
-from functools import partial
-from typing import TYPE_CHECKING
+from functools import cached_property
 
-from PySide6.QtCore import QModelIndex, Qt
-from PySide6.QtWidgets import QFrame
-
-from fewshift.analysis.breakdown import PhotoRecord
-from fewshift.analysis.comparison import Comparison
 from fewshift_app.panels.compare.entries import Entries
-from fewshift_app.widgets.curve_plot import CurvePlot
-from fewshift_app.widgets.exporting import export_button
+from fewshift_app.panels.compare.results import Results
+from fewshift_app.views.exporting import export_button
+from fewshift_app.views.page import Page
 from fewshift_app.widgets.form import commit_typing
-from fewshift_app.widgets.heatmap import Heatmap
-from fewshift_app.widgets.page import Page
-from fewshift_app.widgets.parts import Line, Table, box, button, column, label, row, scrolling
-from fewshift_app.widgets.records import RecordGrid
+from fewshift_app.widgets.parts import button
 from fewshift_app.widgets.states import Placeholder
-from fewshift_app.widgets.theme import GAP, TIGHT, WIDE
-from fewshift_app.widgets.wording import TERMS, counted, tip
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.commands import command_line
-from fewshift_app.workspace.comparing import Outcome
-from fewshift_app.workspace.exports import (
-    Export,
-    heatmap_export,
-    plot_export,
-    report_export,
-    table_export,
-)
-from fewshift_app.workspace.failures import Focus
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 class ComparePage(Page):
@@ -40,32 +18,17 @@ class ComparePage(Page):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self._shown: Outcome | None = None
-        self._index, self._focus = 1, Focus()
-        self.table, self._notes = Table("Scores", [""]), label(role="caption", wrap=True)
-        self.table.clicked.connect(self._pick_number)
-        self.table.activated.connect(self._pick_number)
-        self.differences = Heatmap("Points gained over the baseline")
-        self.differences.chosen.connect(self._pick_pair)
-        self.gained, self.lost = (
-            RecordGrid(workspace, name, partial(self._open, by_baseline), sides=(84, 130))
-            for name, by_baseline in (("Photos gained", True), ("Photos lost", False))
-        )
-        self._headings = [(Line(role="heading"), Line(role="caption")) for _ in range(2)]
-        self.losses = CurvePlot("Loss", "The total loss in each model's last stage of training.")
-        self.validation = CurvePlot("Validation", "On classes kept out of training.", marked=True)
-        self._curves = box(row(self.losses, self.validation, gap=WIDE, margin=WIDE - 4), "card")
-        self._curves.setFixedHeight(240)
-        photos = row(*((self._photo_card(place), 1) for place in range(2)))
-        table = box(column(self.table, self._notes, margin=WIDE - 4), "card")
-        self.area = scrolling(column(table, self.differences, photos, self._curves, None))
-        self.state = Placeholder(self.area)
-        self.export = export_button(workspace, self._exports)
+        self.state = Placeholder()
+        self.export = export_button(workspace, lambda: self.results.exports())
         self.start = button("Compare", self._start, "primary", "play")
         self.lay_out([self.export, self.start], (self.state, 1))
         self.entries = Entries(workspace)
         self.lay_out_side(self.entries, None)
         self.follow(workspace.comparing.changed, workspace.runs.changed)
+
+    @cached_property
+    def results(self) -> Results:
+        return Results(self.workspace, self.subtitle)
 
     def refresh(self) -> None:
         comparing = self.workspace.comparing
@@ -73,19 +36,20 @@ class ComparePage(Page):
         self.entries.refresh()
         self.title.setText("Compare")
         self.subtitle.setText("Methods, runs and backbones on identical episodes")
-        self.export.setEnabled(outcome is not None)
+        self.export.setVisible(outcome is not None)
+        self.start.setVisible(outcome is None and self.workspace.data.dataset is not None)
         self.start.setText("Comparing…" if comparing.is_running else "Compare")
-        self.start.setEnabled(bool(comparing.request) and not comparing.is_running and not outcome)
+        self.start.setEnabled(bool(comparing.request) and not comparing.is_running)
         if outcome:
-            self._present(outcome)
+            self.state.show_content(self.results)
+            self.results.present(outcome)
         elif self.workspace.data.dataset is None:
-            go = {"Go to Data": partial(self.workspace.prompts.page_wanted.emit, "Data")}
-            self.state.say("folder-multiple-image", "Open a data set first", "", go)
+            self.ask_for_data(self.state, "Models are compared on episodes of labelled photos.")
         elif comparing.is_running:
-            text = "Methods that need it are trained first. The bar below shows how far that is."
-            self.state.say("timer-sand", "Comparing…", text)
+            text = "Methods that need it are trained first."
+            self.state.wait("Comparing…", text, self.workspace.jobs.progress)
         else:
-            text = "List two or more on the right, and press Compare. The first is the baseline."
+            text = "Press Compare to score the models on the right. The first is the baseline."
             self.state.say("compare-horizontal", "Which model is better, and where?", text)
 
     def command(self) -> str:
@@ -96,79 +60,6 @@ class ComparePage(Page):
             ["compare"], workspace.data, asked.shared, asked.settings, entries=asked.entries
         )
 
-    def _photo_card(self, place: int) -> QFrame:
-        grid = (self.gained, self.lost)[place]
-        grid.setFixedHeight(258)
-        return box(column(*self._headings[place], GAP, grid, gap=0, margin=WIDE - TIGHT), "card")
-
-    def _present(self, outcome: Outcome) -> None:
-        self.state.show_content()
-        if outcome is not self._shown:
-            self._shown, self._index, self._focus = outcome, 1, Focus()
-            self._show_table(outcome)
-            self._show_curves(outcome)
-        self.subtitle.setText(outcome.verdicts[self._index])
-        self.differences.setVisible(bool(outcome.request.dataset.attributes))
-        self.differences.present(outcome.differences[self._index])
-        titles = [outcome.comparison.evaluations[index].title for index in (self._index, 0)]
-        found = self.workspace.comparing.disagreements(outcome, self._index, self._focus)
-        for place, grid in enumerate((self.gained, self.lost)):
-            records, (heading, detail) = found[place] if found else (), self._headings[place]
-            grid.set_records(records)
-            heading.setText(f"Right with {titles[place]}, wrong with {titles[1 - place]}")
-            detail.setText(f"{counted(len(records), 'photo')} · {self._focus.title}" * bool(found))
-
-    def _show_table(self, outcome: Outcome) -> None:
-        table = outcome.table
-        items = self.table.show_table(table)
-        weights = table.columns.index("Weights")
-        self.table.setColumnHidden(weights, all(r[weights] == "pretrained" for r in table.rows))
-        self.table.header().setSectionResizeMode(0, self.table.header().ResizeMode.Stretch)
-        for place, name in enumerate(table.columns):
-            term = "difference" if name.endswith("difference") else name.lower()
-            self.table.headerItem().setToolTip(place, tip(TERMS.get(term, "")))
-        self.table.setCurrentItem(items[1])
-        self.table.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        header = self.table.header().sizeHint().height()
-        self.table.setFixedHeight(header + len(items) * self.table.sizeHintForRow(0) + 4)
-        self._notes.setText(" ".join([*table.notes, "Click a number for its photos."]))
-
-    def _show_curves(self, outcome: Outcome) -> None:
-        self._curves.setVisible(bool(outcome.curves))
-        stages = {title: [*curves.stages.values()][-1] for title, curves in outcome.curves.items()}
-        for plot, name in ((self.losses, "total"), (self.validation, "validation")):
-            plot.draw({title: stage[name] for title, stage in stages.items() if name in stage})
-
-    def _pick_number(self, cell: QModelIndex) -> None:
-        self._index = cell.row() or self._index
-        self._focus = Focus.on_metric(self.table.headerItem().text(cell.column()).lower())
-        self.refresh()
-
-    def _pick_pair(self, support: str, query: str) -> None:
-        self._focus = Focus.on_pair(None, support, query)
-        self.refresh()
-        self.area.ensureWidgetVisible(self.gained)
-
-    def _open(self, by_baseline: bool, record: PhotoRecord) -> None:
-        self.workspace.comparing.open(0 if by_baseline else self._index, record)
-
     def _start(self) -> None:
         commit_typing(self)
         self.workspace.comparing.start()
-
-    def _exports(self) -> list[Export]:
-        if (outcome := self._shown) is None:
-            return []
-        curves = plot_export("Training curves", partial(_curves_figure, outcome.comparison))
-        return [
-            table_export("Scores", lambda: outcome.table),
-            heatmap_export("Difference heatmap", outcome.differences[self._index]),
-            *[curves] * bool(outcome.curves),
-            report_export(outcome.comparison.evaluations),
-        ]
-
-
-def _curves_figure(comparison: Comparison) -> "Figure":
-    from fewshift.reports.figures import curves_figure
-
-    return curves_figure({e.title: e.curves for e in comparison.evaluations if e.curves})

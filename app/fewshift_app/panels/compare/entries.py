@@ -8,9 +8,9 @@ from PySide6.QtWidgets import QFrame, QMenu, QWidget
 
 from fewshift.models.spec import ModelSpec
 from fewshift.params import Field
+from fewshift_app.views.pickers import fill_backbone_menu, fill_model_menu, spec_titles
 from fewshift_app.widgets.form import Form
 from fewshift_app.widgets.parts import Line, add_item, box, column, empty, label, menu_button, row
-from fewshift_app.widgets.pickers import fill_backbone_menu, fill_model_menu, spec_titles
 from fewshift_app.widgets.theme import GAP, TIGHT
 from fewshift_app.workspace import Workspace
 
@@ -21,6 +21,7 @@ _STEPS = Field(
     "For the methods that train first. By default, each has its own.",
     0,
     10**6,
+    zero="Default",
 )
 _ABOUT = (
     "All face the same episodes, as set on the Episode page. Methods that need training are "
@@ -35,8 +36,7 @@ class Entries(QWidget):
         self._shown: object = None
         self._list = column(gap=6)
         fill = partial(fill_model_menu, workspace, chosen=self._add)
-        self.add = menu_button("Add a method or a run", fill)
-        self.add.setText("Add a method or a run")
+        self.add = menu_button("Add a model to compare", fill, text="Add a method or a run")
         self.form = Form()
         self.form.edited.connect(self._change_steps)
         about = label(_ABOUT, "caption", wrap=True)
@@ -46,7 +46,7 @@ class Entries(QWidget):
         entries = self._comparing.entries
         steps = self._comparing.shared.settings.get("steps", 0)
         self.form.set_fields([replace(_STEPS, default=_STEPS.parse(steps))])
-        self.form.editors["steps"].setProperty("specialValueText", "Default")
+
         self.form.setVisible(self._trains(entries))
         titles = [spec_titles(self._workspace, spec) for spec in entries]
         if (entries, titles) != self._shown:

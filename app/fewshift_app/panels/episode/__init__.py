@@ -2,25 +2,25 @@
 
 from functools import partial
 
-from PySide6.QtGui import QKeySequence, QResizeEvent, QShortcut, QShowEvent
+from PySide6.QtGui import QKeySequence, QResizeEvent, QShortcut
 
 from fewshift.features.backbones import BACKBONES, DEFAULT_BACKBONE
 from fewshift_app.panels.episode.advice import AdviceStrip
+from fewshift_app.panels.episode.guide import Guide
 from fewshift_app.panels.episode.queries import Queries
 from fewshift_app.panels.episode.settings import Scores, Settings
 from fewshift_app.panels.episode.supports import Supports
+from fewshift_app.views.exporting import export_classifier
+from fewshift_app.views.page import Page
+from fewshift_app.views.projects import fill_set_aside_menu
 from fewshift_app.widgets.form import commit_typing
-from fewshift_app.widgets.page import Page
-from fewshift_app.widgets.parts import box, button, column, label, menu_button, row
-from fewshift_app.widgets.projects import fill_set_aside_menu
-from fewshift_app.widgets.shipping import export_classifier
-from fewshift_app.widgets.states import Banner
-from fewshift_app.widgets.theme import TIGHT, WIDE
-from fewshift_app.widgets.wording import counted
+from fewshift_app.widgets.parts import Item, box, button, column, label, menu_button, row
+from fewshift_app.widgets.states import Banner, Placeholder
+from fewshift_app.widgets.theme import PAD, TIGHT
+from fewshift_app.widgets.wording import TERMS, counted, native
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.commands import classifier_command, command_line
 
-_ROOMY_HEIGHT = 760
 _WAIT_FOR_PREDICTIONS_MS = 200
 """Most arrive sooner, and drawing the page once rather than twice halves the wait."""
 
@@ -31,42 +31,41 @@ class EpisodePage(Page):
         self.supports, self.queries = Supports(workspace), Queries(workspace)
         self.scores, self.problem = Scores(workspace), Banner()
         self.advice = AdviceStrip(workspace)
-        self.settings = Settings(workspace)
+        self.guide, self.settings = Guide(workspace), Settings(workspace)
         back, forward = (partial(workspace.sampling.step, by) for by in (-1, 1))
-        self._previous = button("", back, "", "chevron-left", "Previous episode (Ctrl+Left)")
-        self._next = button("", forward, "", "chevron-right", "Next episode (Ctrl+Right)")
+        self._previous = button(
+            "", back, "", "chevron-left", f"Previous episode ({native('Ctrl+Left')})"
+        )
+        self._next = button(
+            "", forward, "", "chevron-right", f"Next episode ({native('Ctrl+Right')})"
+        )
         for keys, target in (("Ctrl+Left", self._previous), ("Ctrl+Right", self._next)):
             QShortcut(QKeySequence(keys), self).activated.connect(target.click)
-        self._score = button("Score", self._evaluate, "primary")
-        self.kept = menu_button("Your episodes", partial(fill_set_aside_menu, self, workspace))
-        self.kept.setText("Your episodes")
+        why = "Measure the accuracy with and without attribute shift, over many episodes."
+        self._score = button("Score", self._evaluate, "primary", help=why)
+        fill = partial(fill_set_aside_menu, self, workspace)
+        self.kept = menu_button("Go back to an episode that you edited", fill, text="Your episodes")
         why = "Save the classifier as one ONNX file, to use without Fewshift."
         self._export = button("Export…", partial(export_classifier, self, workspace), help=why)
-        go = partial(workspace.prompts.page_wanted.emit, "Label")
+        go = partial(workspace.prompts.go, "Label")
         self._label = button("Label a folder", go, "primary")
         steps = row(self._previous, self._next, gap=TIGHT)
-        self.lay_out(
-            [self.kept, steps, self._score, self._export, self._label],
-            self.problem,
-            self.scores,
-            (
-                row(
-                    self.supports, (column((self.queries, 1), self.advice, gap=6), 1), gap=WIDE - 4
-                ),
-                1,
-            ),
-        )
+        work = column((self.queries, 1), self.advice, gap=6)
+        self.state = Placeholder(box(row(self.supports, (work, 1), gap=PAD)))
+        actions: list[Item] = [self.kept, steps, self._score, self._export, self._label]
+        self.lay_out(actions, self.problem, (self.state, 1))
+        self.title.setStatusTip(TERMS["episode"])
         backbone = BACKBONES[DEFAULT_BACKBONE]
         why = "The demo is using a small built-in backbone, which knows only these drawings."
         download = button(
             f"Get {backbone.title} ({backbone.megabytes} MB)",
-            workspace.model.download_default_backbone,
+            workspace.cures.download_default_backbone,
             glyph="download",
         )
-        self._offer = box(column(label(why, "caption", wrap=True), download, margin=12), "info")
-        self.lay_out_side(self.settings, None, self._offer)
+        self._offer = box(column(label(why, "caption", wrap=True), download, margin=PAD), "info")
+        self.lay_out_side(self.scores, self.guide, self.settings, None, self._offer)
         self._shown_problem: object = None
-        self._is_studying = False
+
         self.follow(
             workspace.episode.changed,
             workspace.insight.changed,
@@ -80,10 +79,17 @@ class EpisodePage(Page):
     def refresh(self) -> None:
         workspace = self.workspace
         episode, sampling, evaluator = workspace.episode, workspace.sampling, workspace.evaluator
-        self.title.setText(episode.title)
-        self.subtitle.setText(self._summary())
+        is_opening = not episode.current.supports and (
+            workspace.data.is_loading or sampling.is_drawing
+        )
+        if is_opening:
+            self.state.wait("Opening the photos…", "", workspace.jobs.progress)
+        else:
+            self.state.show_content()
+        self.title.setText("Episode" if is_opening else episode.title)
+        self.subtitle.setText("" if is_opening else self._summary())
         has_data = workspace.data.dataset is not None
-        is_own = workspace.model.is_own
+        is_own = workspace.ownership.is_own
         for widget in (self._previous, self._next):
             widget.setVisible(has_data)
         self._score.setVisible(has_data and not is_own)
@@ -96,13 +102,13 @@ class EpisodePage(Page):
         self._previous.setEnabled(bool(episode.index))
         self._score.setEnabled(evaluator.can_start)
         episodes = counted(sampling.settings.episodes, "episode")
-        self._score.setText("Scoring…" if evaluator.is_running else f"Score {episodes}")
+        text = "See where it fails" if evaluator.result else f"Score {episodes}"
+        self._score.setText("Scoring…" if evaluator.is_running else text)
         if workspace.scoring.problem is not self._shown_problem:
             self._shown_problem = workspace.scoring.problem
             self.problem.present(workspace.scoring.problem)
-        # In a small window the scores make way for a failure that was opened to be studied.
         self.scores.present(evaluator.result, evaluator.notes)
-        self.scores.setVisible(bool(evaluator.result) and self._has_room_for_scores())
+        self.guide.refresh(is_wanted=not evaluator.result)
         self._offer.setVisible(workspace.model.uses_demo_backbone and has_data)
         for part in (self.supports, self.queries, self.advice, self.settings):
             part.refresh()
@@ -115,31 +121,25 @@ class EpisodePage(Page):
 
     def command(self) -> str:
         workspace = self.workspace
-        if workspace.model.is_own:
+        if workspace.ownership.is_own:
             queries = [photo.path for photo in workspace.episode.current.queries]
             words = ["predict", *queries] if queries else ["export", "--out", "classifier.onnx"]
             return classifier_command(words, workspace.projects.current)
         spec, settings = workspace.model.spec, workspace.sampling.settings
         return command_line(["evaluate"], workspace.data, spec, settings)
 
-    def _has_room_for_scores(self) -> bool:
-        return self.height() > _ROOMY_HEIGHT or not self._is_studying
-
-    def showEvent(self, event: QShowEvent) -> None:
-        self._is_studying = self.workspace.selection.current is not None
-        super().showEvent(event)
-
     def _evaluate(self) -> None:
         commit_typing(self)
-        self._is_studying = False
-        self.refresh_soon()
-        self.workspace.evaluator.start()
+        self.workspace.selection.clear()  # The scores go where the selected photo is shown.
+        if self.workspace.evaluator.result and not self.workspace.sampling.is_drawing:
+            self.workspace.prompts.go("Failures")
+        else:
+            self.workspace.evaluator.start()
 
     def _summary(self) -> str:
         workspace = self.workspace
-        scoring, episode = workspace.scoring, workspace.episode.current
-        if workspace.data.is_loading and not episode.supports:
-            return "Opening the photos…"
+        scoring = workspace.scoring
+
         if not scoring.has_enough_classes:
             return "Give at least two classes a photo each, and predictions start by themselves."
         if scoring.predictions is None:
@@ -149,7 +149,6 @@ class EpisodePage(Page):
             return f"That change turned {right} right and {flips.count(False):,} wrong."
         shifted = [row for row in scoring.predictions.rows if row.attribute_in_support is False]
         if wrong := sum(row.correct is False for row in shifted):
-            return (
-                f"With an attribute that their supports lack, {wrong} of {len(shifted)} go wrong."
-            )
+            share = f"{wrong} of {len(shifted)}"
+            return f"Attribute shift: {share} queries unlike their supports go wrong."
         return "Drag photos in, or between classes. Predictions update by themselves."

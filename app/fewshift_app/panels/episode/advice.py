@@ -7,9 +7,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QPushButton
 
 from fewshift.episodes.coverage import coverage_note
+from fewshift_app.views.photo_view import PhotoView
 from fewshift_app.widgets.parts import Line, Tile, button, column, empty, label, row
-from fewshift_app.widgets.photo_view import PhotoView
-from fewshift_app.widgets.theme import GAP, TIGHT, WIDE
+from fewshift_app.widgets.theme import GAP, PAD, TIGHT
 from fewshift_app.widgets.wording import counted
 from fewshift_app.workspace import Workspace
 
@@ -33,7 +33,7 @@ class AdviceStrip(QFrame):
         self.offers: list[QPushButton] = []
         self._shown: object = None
         heading = row(TIGHT, label("Best photo to add", "heading", help=_HELP), (self.note, 1))
-        heading.setSpacing(WIDE - 4)
+        heading.setSpacing(PAD)
         self.setLayout(column(heading, (self._row, 1), gap=TIGHT, margin=GAP))
 
     def refresh(self) -> None:
@@ -71,13 +71,12 @@ class AdviceStrip(QFrame):
                 self._row.addWidget(button(name, action))
 
     def _offer(self, advice: "Advice", wrong: str, room: int) -> list[QPushButton]:
-        """Those that cure the selected query come first."""
-        helpful = [change for change in advice.additions if change.gain > 0]
-        helpful.sort(key=lambda change: wrong not in change.cures)
-        removals = advice.harmful[:1]
-        cures = [change for change in advice.additions if wrong in change.cures]
-        if cures and cures[0].gain <= 0:
-            helpful = [*helpful[: room - len(removals) - 1], cures[0]]
+        """One of each class and attribute. A cure for the selected query comes first."""
+        cures = [change for change in advice.additions if wrong in change.cures][:1]
+        best_of_kind: dict[tuple[str, str], Change] = {}
+        for change in (*cures, *(c for c in advice.additions if round(c.gain, 1) > 0)):
+            best_of_kind.setdefault((change.photo.label, change.photo.attribute), change)
+        helpful, removals = [*best_of_kind.values()], advice.harmful[:1]
         return [
             *(self._tile(change, "Add to", wrong) for change in helpful[: room - len(removals)]),
             *(self._tile(change, "Remove from", wrong) for change in removals),

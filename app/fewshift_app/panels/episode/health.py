@@ -1,6 +1,5 @@
 """What the supports say about themselves."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QWidget
@@ -14,21 +13,6 @@ if TYPE_CHECKING:
     from fewshift.models.health import Health
 
 _TRUSTED, _IGNORED = 0.65, 0.35
-
-
-def support_warnings(health: "Health | None") -> dict[str, tuple[str, str]]:
-    """A word for the tile and a sentence about it, by path."""
-    warnings = {}
-    for first, second in health.duplicates if health else ():
-        for photo, other in ((first, second), (second, first)):
-            warnings[photo.path] = (
-                "Copy",
-                f"The same as {Path(other.path).name} in {other.label}.",
-            )
-    for suspect in health.suspects if health else ():
-        sentence = f"It may be mislabelled: it looks like {suspect.looks_like}."
-        warnings[suspect.photo.path] = ("Odd", sentence)
-    return warnings
 
 
 class SupportCheck(QWidget):
@@ -53,7 +37,8 @@ class SupportCheck(QWidget):
             self.setVisible(self.isVisible() and workspace.scoring.predictions is not None)
             return
         self.setEnabled(True)
-        self.setVisible(bool(health.tried) or not workspace.episode.is_sample)
+        is_telling = health.tried > len(workspace.episode.current.supports)
+        self.setVisible(is_telling or workspace.ownership.is_own)
         low, high = health.interval
         set_text(self.figure, "" if health.accuracy is None else f"{health.accuracy:.0f}% right")
         self.estimate.setText(

@@ -7,11 +7,11 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QFrame, QWidget
 
 from fewshift.data.dataset import Photo
-from fewshift_app.widgets.captions import query_caption
-from fewshift_app.widgets.drops import DropTarget
+from fewshift_app.views.captions import query_caption
+from fewshift_app.views.drops import DropTarget
+from fewshift_app.views.photo_grid import PhotoGrid
+from fewshift_app.views.pickers import add_photos
 from fewshift_app.widgets.parts import Line, box, button, column, label, row
-from fewshift_app.widgets.photo_grid import PhotoGrid
-from fewshift_app.widgets.pickers import add_photos
 from fewshift_app.widgets.states import Placeholder, restyle
 from fewshift_app.widgets.theme import GAP, TIGHT
 from fewshift_app.widgets.wording import TERMS, counted
@@ -25,12 +25,15 @@ _GROUPS = {
 }
 
 
+_NO_QUERIES = "Drop or paste photos here. They need no labels."
+
+
 class QueryGroup(QFrame):
     def __init__(self, workspace: Workspace, title: str, help: str) -> None:
         super().__init__()
         self._scoring = workspace.scoring
         self.setProperty("role", "card")
-        self.grid = PhotoGrid(workspace, title, partial(query_caption, workspace), sides=(92, 260))
+        self.grid = PhotoGrid(workspace, title, partial(query_caption, workspace), sides=(84, 260))
         self.grid.places = [None]
         self.tally = Line(role="muted")
         heading = row(TIGHT, label(title, "heading", help=help), None, self.tally, TIGHT, gap=TIGHT)
@@ -57,12 +60,12 @@ class Queries(QWidget):
         self._stack = column((self._labelled, 3), (self.groups[None], 2), gap=6)
         self.state = Placeholder(box(self._stack))
         self._followed: object = None
-        self._add = partial(add_photos, self, workspace, None)
+
         heading = label("Queries", "heading", help=TERMS["queries"])
-        add = button("Add photos…", self._add, "link")
-        add.setStyleSheet("padding: 0 2px; border-width: 0 0 1px 0; border-radius: 0")
+        add = button("Add photos…", partial(add_photos, self, workspace, None), "inline")
+        key = Line("to classify · the dot marks the predicted class", "caption")
         self.area = box(column(self.state))
-        self.setLayout(column(row(heading, None, add), (self.area, 1), gap=GAP - 2))
+        self.setLayout(column(row(heading, (key, 1), add), (self.area, 1), gap=GAP - 2))
         DropTarget(self.area).dropped.connect(self._take)
 
     def refresh(self) -> None:
@@ -73,24 +76,24 @@ class Queries(QWidget):
         for key, photos in grouped.items():
             self.groups[key].present(photos)
         self._labelled.setVisible(bool(grouped[True] or grouped[False]))
-        if (followed := (self._workspace.selection.current, episode)) != self._followed:
+        followed = (self._workspace.selection.current, episode, self._workspace.scoring.flips)
+        if followed != self._followed:
             self._followed = followed
             QTimer.singleShot(0, self, self._reveal_selected)  # Once the grids have their sizes.
         if self.area.property("role") != (role := "" if episode.queries else "slot"):
             restyle(self.area, "role", role)
         if episode.queries:
             self.state.show_content()
-        elif self._workspace.data.is_loading or self._workspace.sampling.is_drawing:
-            self.state.say("timer-sand", "Opening the photos…")
+
         else:
-            text = "Drop or paste photos here. They need no labels."
-            self.state.say(
-                "image-plus-outline", "Photos to classify", text, {"Add photos…": self._add}
-            )
+            self.state.say("image-plus-outline", "Photos to classify", _NO_QUERIES)
 
     def _reveal_selected(self) -> None:
-        if photo := self._workspace.selection.current:
-            for group in self.groups.values():
+        """Or else the first query that the last edit turned."""
+        workspace = self._workspace
+        for group in self.groups.values():
+            turned = (p for p in group.grid.photos if p.path in workspace.scoring.flips)
+            if photo := workspace.selection.current or next(turned, None):
                 group.grid.scroll_to(photo)
 
     def _take(self, dropped: Dropped) -> None:

@@ -9,9 +9,12 @@ from PySide6.QtWidgets import QBoxLayout, QFrame, QLabel, QMenu, QSizePolicy, QW
 
 from fewshift.data.dataset import Photo
 from fewshift.episodes.coverage import coverage_note, known_attributes, swap_supports
-from fewshift_app.panels.episode.health import support_warnings
+from fewshift_app.views.captions import support_warnings
+from fewshift_app.views.drops import DropTarget
+from fewshift_app.views.photo_grid import PhotoGrid
+from fewshift_app.views.pickers import add_photos
+from fewshift_app.views.support_views import show_all_supports
 from fewshift_app.widgets.dialogs import ask_name
-from fewshift_app.widgets.drops import DropTarget
 from fewshift_app.widgets.parts import (
     Line,
     add_item,
@@ -23,10 +26,7 @@ from fewshift_app.widgets.parts import (
     row,
     scrolling,
 )
-from fewshift_app.widgets.photo_grid import PhotoGrid
-from fewshift_app.widgets.pickers import add_photos
 from fewshift_app.widgets.states import restyle
-from fewshift_app.widgets.support_views import show_all_supports
 from fewshift_app.widgets.theme import GAP, TIGHT, icon
 from fewshift_app.widgets.tiles import Caption
 from fewshift_app.widgets.wording import TERMS, tip
@@ -50,27 +50,25 @@ class ClassRow(QFrame):
         )
         self.grid.places = [name]
         self.grid.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
-        self._is_compact = self._is_mixed = False
+        self._is_mixed, self._beside = False, 0
         self._harm: dict[str, Change] = {}
         self._warnings: dict[str, tuple[str, str]] = {}
         self._shown: object = None
         self._dot = QLabel()
         self._hint = label("Drop photos here", "caption")
         self._hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self.options = options = menu_button(
-            f"Options for {name}", self._fill, "dots-horizontal", "quiet"
-        )
-        options.setFixedHeight(20)
+        self.options = menu_button(f"Options for {name}", self._fill, "dots-horizontal", "quiet")
+        self.options.setFixedSize(24, 20)
         self._attributes = Line(role="caption")
-        title = row(self._dot, (Line(name, "heading"), 1), gap=TIGHT)
-        self._words = row(title, row((self._attributes, 1), options, gap=0))
+        self._title = row(self._dot, (Line(name, "heading"), 1), gap=TIGHT)
+        self._words = row(self._title, self._attributes)
         self._words.setContentsMargins(TIGHT, 0, 0, 0)
         self._body = column(self._words, (self.grid, 1), (self._hint, 1), gap=0, margin=TIGHT)
         self.setLayout(self._body)
         DropTarget(self).dropped.connect(self._take)
 
-    def refresh(self, is_compact: bool) -> None:
-        """A compact row has its name beside its one photo, which leaves the photo more room."""
+    def refresh(self, beside: int) -> None:
+        """``beside`` is how many photos to make room for beside the name; with 0 they go below."""
         workspace = self._workspace
         episode, advice = workspace.episode.current, workspace.insight.advice()
         photos, colour = episode.supports[self.name], workspace.colours.of(self.name)
@@ -78,20 +76,20 @@ class ClassRow(QFrame):
         self._harm = {c.photo.path: c for c in harmful if c.photo.label == self.name}
         self._warnings = support_warnings(workspace.insight.health())
         marks = (self._harm, self._warnings)
-        shown = (photos, episode.queries, workspace.data.dataset, is_compact, colour, marks)
+        shown = (photos, episode.queries, workspace.data.dataset, beside, colour, marks)
         if shown == self._shown:
             return
         self._shown = shown
-        self._is_compact = is_compact and bool(photos)
+        self._beside = beside = beside if photos else 0
         direction = QBoxLayout.Direction
-        beside = self._is_compact
         self.setMinimumHeight(_COMPACT_HEIGHT if beside else _USUAL_HEIGHT)
         self._body.setDirection(direction.RightToLeft if beside else direction.TopToBottom)
-        self._body.setStretch(0, int(beside))
+        self._body.setStretch(0, int(bool(beside)))
         self._body.setAlignment(self._words, Qt.AlignmentFlag.AlignVCenter)
         self._words.setDirection(direction.TopToBottom if beside else direction.LeftToRight)
         self._words.setSpacing(0 if beside else GAP)
         self._words.setStretch(1, int(not beside))
+        (self._title if beside else self._words).addWidget(self.options)
         self._square_photo()
         attributes = dict.fromkeys(photo.attribute for photo in photos)
         self._is_mixed = len(attributes) > 1
@@ -109,9 +107,9 @@ class ClassRow(QFrame):
         self._square_photo()
 
     def _square_photo(self) -> None:
-        side = min(self.height() - 2 * TIGHT - 2, self.width() * 5 // 9)
-        self.grid.setMaximumWidth(side if self._is_compact else 2**24 - 1)
-        self.grid.setMinimumWidth(side if self._is_compact else 0)
+        width = min((self.height() - 2 * TIGHT - 2) * self._beside, self.width() * 5 // 9)
+        self.grid.setMaximumWidth(width or 2**24 - 1)
+        self.grid.setMinimumWidth(width)
 
     def _caption(self, photo: Photo) -> Caption:
         help = " · ".join(filter(None, (photo.label, photo.attribute)))
@@ -168,10 +166,12 @@ class Supports(QWidget):
         DropTarget(self.slot).dropped.connect(workspace.intake.add_classes)
         self._area = scrolling(column((self._list, 1000), None, gap=0))
         self._heading = label("Supports", "heading", help=TERMS["supports"])
-        self._inside = button("", self._look_inside, "link")
-        self._inside.setStyleSheet("padding: 0 2px; border-width: 0 0 1px 0; border-radius: 0")
+        self._inside = button("", self._look_inside, "inline")
         self._layout = column(
-            row(self._heading, None, self._inside), (self._area, 1), self.slot, gap=GAP - 2
+            row(self._heading, (Line("examples", "caption"), 1), self._inside),
+            (self._area, 1),
+            self.slot,
+            gap=GAP - 2,
         )
         self.setLayout(self._layout)
 
@@ -181,14 +181,14 @@ class Supports(QWidget):
             self._arrange(list(supports))
         most = max(map(len, supports.values()), default=3)
         for shown in self.rows.values():
-            shown.refresh(is_compact=most == 1)
+            shown.refresh(beside=most if most <= 2 else 0)
         views = self._workspace.insight.support_views()
         self._inside.setVisible(bool(views and (views.attention or views.clouds)))
         self._inside.setText("Attention" if views and views.attention else "Generated")
         self._area.setVisible(bool(supports))
         self._hint.setVisible(not supports)
         self._layout.setStretchFactor(self.slot, 0 if supports else 1)
-        share = min(0.36, 0.18 + 0.035 * most)
+        share = min(0.38, 0.17 + 0.045 * most)
         self.setFixedWidth(max(168, round(share * (self.parentWidget() or self).width())))
 
     def _arrange(self, names: list[str]) -> None:

@@ -5,16 +5,26 @@ from functools import partial
 from fewshift.reports.matrices import error_matrix
 from fewshift.reports.summaries import cells_table, confusion_table, scores_table
 from fewshift_app.panels.failures.findings import Findings
-from fewshift_app.widgets.exporting import export_button
+from fewshift_app.views.exporting import export_button
+from fewshift_app.views.page import Page
+from fewshift_app.views.records import RecordGrid
+from fewshift_app.views.scores import figure_tile, score_tiles, scores_note
+from fewshift_app.views.tagging import GROUPINGS, attribute_origin, attributes_button
 from fewshift_app.widgets.form import Choice
 from fewshift_app.widgets.heatmap import Heatmap
-from fewshift_app.widgets.page import Page
-from fewshift_app.widgets.parts import box, button, column, empty, label, row, scrolling, set_text
-from fewshift_app.widgets.records import RecordGrid
-from fewshift_app.widgets.scores import figure_tile, score_tiles
+from fewshift_app.widgets.parts import (
+    box,
+    button,
+    card,
+    column,
+    empty,
+    label,
+    row,
+    scrolling,
+    set_text,
+)
 from fewshift_app.widgets.states import Placeholder
-from fewshift_app.widgets.tagging import GROUPINGS, attribute_origin, attributes_button
-from fewshift_app.widgets.theme import GAP, TIGHT, WIDE
+from fewshift_app.widgets.theme import GAP, PAD, TIGHT, WIDE
 from fewshift_app.widgets.wording import TERMS, counted
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.commands import command_line
@@ -42,11 +52,11 @@ class FailuresPage(Page):
         self.confusion = Heatmap("Confusion matrix")
         self.confusion.chosen.connect(self._look_at_confusion)
         self.scores, self._footnote = column(gap=TIGHT), label(role="caption", wrap=True)
-        scores = box(column(self.scores, None, margin=GAP), "card")
+        scores = card(self.scores, None, margin=GAP)
         scores.setFixedWidth(204)
         find = workspace.tagging.find_groups
         groupings = (button(title, partial(find, name)) for name, title in GROUPINGS.items())
-        offer = column(label(_NO_ATTRIBUTES, wrap=True), row(*groupings, None), margin=WIDE - 4)
+        offer = column(label(_NO_ATTRIBUTES, wrap=True), row(*groupings, None), margin=PAD)
         self._offer, self.origin = box(offer, "info"), label(role="caption", wrap=True)
         content = column(
             *(self._offer, self.origin, self.findings, self.errors),
@@ -67,8 +77,8 @@ class FailuresPage(Page):
         analysis = workspace.failures.analysis()
         self.title.setText(f"Where {workspace.model.title} fails")
         self.subtitle.setText(analysis.headline if analysis else "")
-        self.export.setEnabled(analysis is not None)
-        self.attributes.setEnabled(workspace.data.dataset is not None)
+        self.export.setVisible(analysis is not None)
+        self.attributes.setVisible(workspace.data.dataset is not None)
         if analysis is None:
             self._shown = None
             self._say_why()
@@ -89,11 +99,11 @@ class FailuresPage(Page):
 
     def _say_why(self) -> None:
         workspace = self.workspace
-        sampling, go = workspace.sampling, workspace.prompts.page_wanted.emit
+        sampling, go = workspace.sampling, workspace.prompts.go
         if workspace.data.dataset is None:
-            text = "Failures are found by scoring many episodes of labelled photos."
-            actions = {"Go to Data": partial(go, "Data")}
-            self.state.say("folder-multiple-image", "Open a data set first", text, actions)
+            self.ask_for_data(
+                self.state, "Failures are found by scoring episodes of labelled photos."
+            )
         elif problem := workspace.model.problem or workspace.failures.problem:
             self.state.say("alert-circle-outline", "No scores", problem.text, problem.actions)
         elif sampling.plan is None and not sampling.is_drawing:
@@ -102,7 +112,8 @@ class FailuresPage(Page):
             self.state.say("alert-circle-outline", "No episodes", text, actions)
         else:
             title = f"Scoring {counted(sampling.settings.episodes, 'episode')}…"
-            self.state.say("timer-sand", title, "The findings appear as soon as that is done.")
+            text = "The findings appear as soon as that is done."
+            self.state.wait(title, text, workspace.jobs.progress)
 
     def _present(self, analysis: Analysis) -> None:
         workspace, breakdown = self.workspace, analysis.breakdown
@@ -129,9 +140,7 @@ class FailuresPage(Page):
         for tile in (*score_tiles(breakdown.evaluation, look_at), worst_tile):
             self.scores.addWidget(tile)
         self.scores.addWidget(box(row(4, label(focus.title, "caption", wrap=True), gap=0)))
-        plan = breakdown.evaluation.episodes.plan
-        about = f"Percentages with 95% intervals, from {plan.describe()}."
-        self._footnote.setText(" ".join([about, *workspace.evaluator.notes]))
+        self._footnote.setText(scores_note(breakdown.evaluation, workspace.evaluator.notes))
 
     def _show_errors(self) -> None:
         if analysis := self._shown:
@@ -141,14 +150,14 @@ class FailuresPage(Page):
     def _show_photos(self, analysis: Analysis | None) -> None:
         failures = self.workspace.failures
         records = failures.records(analysis) if analysis else None
-        self.focus.setText(failures.focus(analysis).title if analysis else "")
+        self.focus.setText(failures.focus(analysis).title if analysis else "Photos")
         self.photos.set_records(records or ())
         errors, queries = (sum(getattr(r, n) for r in records or ()) for n in ("errors", "queries"))
         self.tally.setText(
             f"{errors:,} of {queries:,} queries wrong, on {counted(len(records), 'photo')}. Click "
             "a photo for its episode, or any number on the left for other photos."
             if records is not None
-            else ""
+            else "The photos behind any number show here."
         )
 
     def _look_at_pair(self, support: str, query: str) -> None:

@@ -7,10 +7,10 @@ from PySide6.QtWidgets import QFrame, QWidget
 
 from fewshift.analysis.breakdown import Cell, Examples
 from fewshift.analysis.findings import describe_cell
+from fewshift_app.views.photo_grid import PhotoGrid
+from fewshift_app.views.records import RecordGrid
 from fewshift_app.widgets.parts import button, column, empty, label, row
-from fewshift_app.widgets.photo_grid import PhotoGrid
-from fewshift_app.widgets.records import RecordGrid
-from fewshift_app.widgets.theme import GAP, TIGHT, WIDE
+from fewshift_app.widgets.theme import GAP, PAD, TIGHT
 from fewshift_app.widgets.tiles import LINE_HEIGHT, Caption
 from fewshift_app.widgets.wording import counted
 from fewshift_app.workspace import Workspace
@@ -52,7 +52,7 @@ class FindingCard(QFrame):
         text = column(
             self.sentence, label(words[1], "caption", wrap=True), None, actions, gap=TIGHT
         )
-        self.setLayout(row((text, 1), support, self.photos, margin=WIDE - 4))
+        self.setLayout(row((text, 1), support, self.photos, margin=PAD))
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         count = max(2, self.width() // 2 // _CELL - 1)

@@ -2,14 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QMenu
 
-from fewshift.data.loading import DATASET_SUFFIXES
 from fewshift.data.names import listing
 from fewshift.labelling.audit import audit_queue
 from fewshift.labelling.review import confirmed
@@ -18,20 +17,19 @@ from fewshift_app.panels.label.audit import Audit
 from fewshift_app.panels.label.preview import CopyPreview
 from fewshift_app.panels.label.question import QuestionCard
 from fewshift_app.panels.label.results import Results
+from fewshift_app.views.drops import DropTarget
+from fewshift_app.views.exporting import ask_target, export_classifier
+from fewshift_app.views.page import Page
+from fewshift_app.views.strictness import Strictness
 from fewshift_app.widgets.dialogs import confirm, pick_files, pick_folder
-from fewshift_app.widgets.drops import DropTarget
-from fewshift_app.widgets.exporting import ask_target
-from fewshift_app.widgets.page import Page
 from fewshift_app.widgets.parts import add_item, box, column, label, menu_button, row, set_text
-from fewshift_app.widgets.shipping import EXPORT_CLASSIFIER, export_classifier
 from fewshift_app.widgets.states import Banner, Placeholder
-from fewshift_app.widgets.strictness import Strictness
-from fewshift_app.widgets.theme import GAP, WIDE
-from fewshift_app.widgets.wording import counted
+from fewshift_app.widgets.theme import GAP, PAD, WIDE
+from fewshift_app.widgets.wording import counted, native
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.commands import classifier_command
 from fewshift_app.workspace.exports import labels_export
-from fewshift_app.workspace.intake import Dropped
+from fewshift_app.workspace.intake import USE_EXAMPLES, Dropped
 
 _KEYS = {
     "Enter": "Accept",
@@ -39,8 +37,14 @@ _KEYS = {
     "Letters": "Find or add a class",
     "0": "None of these",
     "→": "Skip",
-    "Ctrl+Z": "Undo",
+    native("Ctrl+Z"): "Undo",
 }
+_STEPS = (
+    "Show about five photos of each class.",
+    "Add the photos to sort.",
+    "Check the doubtful ones by keyboard.",
+    "Export the labels, sorted folders or the classifier.",
+)
 _CORRECTIONS = "A correction becomes an example of its class, and the rest are predicted again."
 
 
@@ -50,43 +54,53 @@ class LabelPage(Page):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self.title.setText("Label")
-        self.question, self.results = QuestionCard(workspace), Results(workspace)
+
         self.audit, self.strictness, self.problem = (
             Audit(workspace),
             Strictness(workspace),
             Banner(),
         )
-        self.asking = Placeholder(self.question)
-        self.state = Placeholder(box(column((self.asking, 3), (self.results, 2))))
+        self.asking, self.state = Placeholder(), Placeholder()
         self.area = box(column(self.state))
-        self.add = menu_button("Add photos", self._fill_add)
-        self.export = menu_button("Export", self._fill_exports)
-        for made in (self.add, self.export):
-            made.setText(made.accessibleName())
+        self.add = menu_button("Add more photos to label", self._fill_add, text="Add photos")
+        why = "Save the labels, the sorted photos or the classifier"
+        self.export = menu_button(why, self._fill_exports, text="Export")
         self.lay_out([self.add, self.export], self.problem, (self.area, 1))
         self.unreadable = label(role="caption", wrap=True)
         keys = row(
             label("\n".join(_KEYS)), (label("\n".join(_KEYS.values()), "muted"), 1), gap=WIDE
         )
-        self.lay_out_side(
-            *(self.audit, WIDE, self.strictness, WIDE, label("Keys", "heading"), keys),
-            *(label(_CORRECTIONS, "caption", wrap=True), GAP, self.unreadable, None),
+        self._tools = box(
+            column(
+                *(self.audit, WIDE, self.strictness, WIDE, label("Keys", "heading"), keys),
+                *(label(_CORRECTIONS, "caption", wrap=True), GAP, self.unreadable),
+            )
         )
+        steps = (
+            row(label(str(number), "action"), (label(step, "muted", wrap=True), 1), gap=PAD)
+            for number, step in enumerate(_STEPS, 1)
+        )
+        self._steps = box(column(label("How it works", "heading"), *steps))
+        self.lay_out_side(self._steps, self._tools, None)
         DropTarget(self, from_inside=False).dropped.connect(self.take)
-        self.question.answered.connect(self._move_on)
-        self.results.changed.connect(self._move_on)
+
         workspace.selection.changed.connect(self._look_at_selected)
         self.follow(workspace.labelling.changed, workspace.jobs.files.changed)
 
+    @cached_property
+    def question(self) -> QuestionCard:
+        made = QuestionCard(self.workspace)
+        made.answered.connect(self._move_on)
+        return made
+
+    @cached_property
+    def results(self) -> Results:
+        made = Results(self.workspace)
+        made.changed.connect(self._move_on)
+        return made
+
     def take(self, dropped: Dropped) -> None:
-        workspace, paths = self.workspace, [*map(Path, dropped.paths)]
-        if len(paths) == 1 and paths[0].suffix.lower() in DATASET_SUFFIXES:
-            workspace.intake.take(dropped)
-            return
-        wants_examples = not workspace.labelling.has_classes
-        (workspace.intake.add_examples if wants_examples else workspace.intake.add_to_label)(
-            dropped
-        )
+        self.workspace.intake.take_to_label(dropped)
 
     def refresh(self) -> None:
         workspace = self.workspace
@@ -95,8 +109,9 @@ class LabelPage(Page):
         if problem is not self.problem.notice:
             self.problem.present(problem)
         is_ready = labelling.has_classes and bool(review.photos)
-        for widget in (self.add, self.export):
+        for widget in (self.add, self.export, self._tools):
             widget.setVisible(is_ready)
+        self._steps.setVisible(not is_ready)
         answers = confirmed(review, workspace.episode.current)
         predicted = labelling.guesses.counts(labelling.unconfirmed())
         self.audit.refresh(predicted.total())
@@ -105,12 +120,14 @@ class LabelPage(Page):
             self._ask_for_photos()
             return
         self.subtitle.setText(self._summary(len(answers), predicted))
-        self.state.show_content()
+        self.state.show_content(
+            self.state.content or box(column((self.asking, 3), (self.results, 2)))
+        )
         self.results.present(labelling.queue(), answers)
         if path := labelling.current():
             was_asking = self.question.isVisible()
             self.question.present(path, Counter(answers.values()) + predicted)
-            self.asking.show_content()
+            self.asking.show_content(self.question)
             if not was_asking:
                 self.question.setFocus()
         elif labelling.is_complete:
@@ -119,7 +136,8 @@ class LabelPage(Page):
         elif problem:
             self.asking.say("pause-circle-outline", "Waiting for you", "See the message above.")
         else:
-            self.asking.say("timer-sand", "Looking at the photos…", "Results show as they arrive.")
+            text = "Results show as they arrive."
+            self.asking.wait("Looking at the photos…", text, workspace.jobs.progress)
 
     def command(self) -> str:
         sources = self.workspace.review.current.sources
@@ -163,6 +181,12 @@ class LabelPage(Page):
             text = f"Drop folders or photos here, to sort into {classes}."
             self.state.say("folder-search-outline", "Now add the photos to label", text, actions)
             return
+        if self.workspace.intake.has_examples:
+            actions = {USE_EXAMPLES: self.workspace.intake.use_examples, **actions}
+            classes = listing(list(episode.current.supports), 4)
+            text = f"The open folder has a few photos of {classes}."
+            self.state.say("folder-multiple-image", "Are these your classes?", text, actions)
+            return
         if episode.desk.set_aside:
             actions = {"Go back to your classes": self._take_back, **actions}
         text = "Drop one folder for each class, with about five photos in it. "
@@ -182,7 +206,8 @@ class LabelPage(Page):
         self._listen()
 
     def _listen(self) -> None:
-        (self.question if self.question.isVisible() else self.area).setFocus()
+        asked = self.asking.content
+        (asked if asked and asked.isVisible() else self.area).setFocus()
 
     def _look_at_selected(self) -> None:
         photo = self.workspace.selection.current
@@ -202,7 +227,7 @@ class LabelPage(Page):
         add_item(menu, "Labels as CSV…", self._save_csv)
         add_item(menu, "Copy into class folders…", self._sort)
         menu.addSeparator()
-        add_item(menu, EXPORT_CLASSIFIER, partial(export_classifier, self, self.workspace))
+        add_item(menu, "Classifier as ONNX…", partial(export_classifier, self, self.workspace))
 
     def _add_folder(self) -> None:
         has_classes = self.workspace.labelling.has_classes
@@ -218,7 +243,7 @@ class LabelPage(Page):
         def save(path: Path) -> None:
             self.workspace.exports.save(labels_export(self.workspace.labelling.rows()), path)
 
-        ask_target(self, "Labels", ".csv", save)
+        ask_target(self, "Labels", {".csv": "CSV"}, save)
 
     def _sort(self) -> None:
         for folder in pick_folder(self, "Where should the class folders go?"):

@@ -3,7 +3,6 @@
 from collections import Counter
 from pathlib import Path
 
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
 from fewshift.labelling.sorting import CopyPlan
@@ -30,7 +29,7 @@ class CopyPreview(Dialog):
         super().__init__(parent, "Copy into class folders", "\n".join(lines), verb, table)
         self.table = table
         counts = Counter((copy.photo.label, copy.photo.status) for copy in plan.copies)
-        items = table.set_rows(
+        table.set_rows(
             (
                 folder.name + f"  (for {name})" * (name not in (None, folder.name)),
                 f"{counts[name, 'confirmed']:,}",
@@ -38,11 +37,7 @@ class CopyPreview(Dialog):
             )
             for name, folder in plan.folders.items()
         )
-        for item in (table.headerItem(), *items):
-            for place in (1, 2):
-                item.setTextAlignment(
-                    place, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
-                )
+        table.align_right(1, 2)
         self.confirm.setEnabled(bool(new))
         self.accepted.connect(lambda: workspace.labelling.copy(plan))
         self.resize(540, 440)

@@ -10,11 +10,11 @@ from PySide6.QtWidgets import QFrame, QLineEdit, QTreeWidgetItem
 from fewshift.data.dataset import Photo
 from fewshift.data.names import clean_name
 from fewshift.labelling.review import Label, confirmed
-from fewshift_app.widgets.captions import UNKNOWN
+from fewshift_app.views.captions import UNKNOWN
+from fewshift_app.views.photo_view import PhotoView, open_viewer
 from fewshift_app.widgets.parts import Line, Table, box, button, column, row
-from fewshift_app.widgets.photo_view import PhotoView, open_viewer
-from fewshift_app.widgets.theme import GAP, TIGHT, dot
-from fewshift_app.widgets.wording import literal
+from fewshift_app.widgets.theme import NEUTRAL, PAD, TIGHT, dot
+from fewshift_app.widgets.wording import literal, native
 from fewshift_app.workspace import Workspace
 
 NONE_OF_THESE = "None of these"
@@ -70,8 +70,7 @@ class QuestionCard(QFrame):
         self._counts: Counter[Label] = Counter()
         self.view = PhotoView(workspace)
         self.view.setMinimumHeight(160)
-        self.view.setToolTip("Open at full size")
-        self.view.clicked.connect(self._open)
+        self.view.on_click(self._open)
         self.guess, self.detail = Line(role="title"), Line(role="muted")
         self._file = Line(role="caption")
         self._file.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -93,7 +92,7 @@ class QuestionCard(QFrame):
         self.classes.itemClicked.connect(self._clicked)
         self.accept = button("Accept  ↵", self._enter, "primary", help="Enter")
         self.skip = button("Skip  →", self._skip, help="Ask again at the end (Right arrow)")
-        undo = button("", workspace.episode.history.undo, "", "undo", "Undo (Ctrl+Z)")
+        undo = button("", workspace.episode.history.undo, "", "undo", f"Undo ({native('Ctrl+Z')})")
         answers = box(
             column(
                 column(self.guess, self.detail, gap=0),
@@ -104,7 +103,7 @@ class QuestionCard(QFrame):
         )
         answers.setFixedWidth(310)
         photo = column((self.view, 1), self._file, gap=TIGHT)
-        self.setLayout(row((photo, 1), answers, gap=GAP + TIGHT, margin=GAP + TIGHT))
+        self.setLayout(row((photo, 1), answers, gap=PAD, margin=PAD))
         self.setFocusProxy(self.finder)
 
     def present(self, path: str, counts: Counter[Label]) -> None:
@@ -155,9 +154,10 @@ class QuestionCard(QFrame):
             for name in self._listed
         )
         for name, item in zip(self._listed, items, strict=True):
-            item.setIcon(1, dot(self._workspace.colours.of(name) if name in names else "#8f96a8"))
-            item.setTextAlignment(2, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+            item.setIcon(1, dot(self._workspace.colours.of(name) if name in names else NEUTRAL))
+
             item.setToolTip(2, "Photos that have this label now")
+        self.classes.align_right(2)
         self.classes.verticalScrollBar().setValue(scrolled)
         if typed:
             self._highlight(0)

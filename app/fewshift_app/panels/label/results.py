@@ -11,7 +11,8 @@ from fewshift.data.dataset import Photo
 from fewshift.labelling.paths import Chosen
 from fewshift.labelling.review import Label
 from fewshift_app.panels.label.question import NONE_OF_THESE
-from fewshift_app.widgets.captions import UNKNOWN, verdict
+from fewshift_app.views.captions import UNKNOWN, verdict
+from fewshift_app.views.photo_grid import PhotoGrid
 from fewshift_app.widgets.grid_model import LazyPhotos
 from fewshift_app.widgets.parts import (
     Line,
@@ -22,7 +23,6 @@ from fewshift_app.widgets.parts import (
     row,
     set_caption,
 )
-from fewshift_app.widgets.photo_grid import PhotoGrid
 from fewshift_app.widgets.theme import GAP, TIGHT
 from fewshift_app.widgets.tiles import Caption
 from fewshift_app.workspace import Workspace

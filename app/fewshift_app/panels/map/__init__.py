@@ -10,25 +10,26 @@ from fewshift.data.dataset import Photo
 from fewshift.reports.summaries import points_table
 from fewshift_app.panels.map.legend import Legend
 from fewshift_app.panels.map.pane import Pane
-from fewshift_app.widgets.captions import labelled_caption
-from fewshift_app.widgets.exporting import export_button
-from fewshift_app.widgets.page import Page
+from fewshift_app.panels.map.scatter import Scatter
+from fewshift_app.views.captions import labelled_caption
+from fewshift_app.views.exporting import export_button
+from fewshift_app.views.page import Page
+from fewshift_app.views.photo_grid import PhotoGrid
+from fewshift_app.views.pickers import fill_model_menu, spec_titles
+from fewshift_app.views.tagging import ask_tag
 from fewshift_app.widgets.parts import (
     Line,
     Segments,
     add_item,
-    box,
     button,
-    column,
+    card,
+    explain,
     label,
     menu_button,
     row,
 )
-from fewshift_app.widgets.photo_grid import PhotoGrid
-from fewshift_app.widgets.pickers import fill_model_menu, spec_titles
-from fewshift_app.widgets.tagging import ask_tag
 from fewshift_app.widgets.theme import GAP, TIGHT
-from fewshift_app.widgets.wording import counted, tip
+from fewshift_app.widgets.wording import counted
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.exports import Export, plot_export, report_export, table_export
 
@@ -51,13 +52,14 @@ class MapPage(Page):
             "Colour by", {"class": "Class", "attribute": "Attribute", "error": "Error"}
         )
         self.tool = Segments("Dragging", {"pan": "Pan", "lasso": "Lasso"})
-        self.tool.setToolTip(tip("Shift and drag also draws a lasso."))
+        explain(self.tool, "Shift and drag also draws a lasso.")
         self.panes = (Pane(workspace, workspace.maps), Pane(workspace, workspace.second_maps))
-        self.scatter = self.panes[0].scatter
+
         for pane in self.panes:
-            pane.scatter.lassoed.connect(self._show_lassoed)
-        self.beside = menu_button("Show a second method beside this one", self._fill_beside)
-        self.beside.setText("Side by side")
+            pane.lassoed.connect(self._show_lassoed)
+        self.beside = menu_button(
+            "Show a second method beside this one", self._fill_beside, text="Side by side"
+        )
         self.export = export_button(workspace, self._exports)
         self.grid = PhotoGrid(
             workspace, "In the lasso", partial(labelled_caption, workspace), sides=(76, 110)
@@ -66,7 +68,7 @@ class MapPage(Page):
         tag = button("Tag them…", self._tag, "link")
         close = button("", self._drop_lasso, "quiet", "close", "Clear the lasso")
         heading = row(TIGHT, (self._count, 1), tag, close)
-        self._lassoed = box(column(heading, (self.grid, 1), gap=0, margin=TIGHT), "card")
+        self._lassoed = card(heading, (self.grid, 1), gap=0, margin=TIGHT)
         self._lassoed.setMinimumHeight(166)
         self._lassoed.hide()
         fit = button("", self._fit, "", "fit-to-screen-outline", "Fit the map to the view")
@@ -77,7 +79,8 @@ class MapPage(Page):
             (self._lassoed, 2),
         )
         self.legend = Legend()
-        self.lay_out_side(self.legend, None)
+        self._about = label(role="caption", wrap=True)
+        self.lay_out_side(label("Reading the map", "heading"), self._about, GAP, self.legend, None)
         workspace.data.changed.connect(self._lassoed.hide)
         self.follow(
             *(self.scope.chosen, self.colouring.chosen, self.tool.chosen),
@@ -85,6 +88,10 @@ class MapPage(Page):
             *(workspace.model.changed, workspace.second_model.changed),
             *(workspace.episode.changed, workspace.evaluator.changed),
         )
+
+    @property
+    def scatter(self) -> Scatter:
+        return self.panes[0].scatter
 
     def refresh(self) -> None:
         workspace, (first, other) = self.workspace, self.panes
@@ -97,14 +104,14 @@ class MapPage(Page):
         self.subtitle.setText(f"As {workspace.model.title} sees the photos")
         is_unscored = of_dataset and colouring == "error" and not workspace.evaluator.result
         hint = "Open the Failures page to judge the other photos." * is_unscored
-        self.legend.note.setText(" ".join(filter(None, (_ABOUT, workspace.maps.note, hint))))
+        self._about.setText(" ".join(filter(None, (_ABOUT, workspace.maps.note, hint))))
         is_empty = not of_dataset and not workspace.scoring.has_enough_classes
         for widget in (other, first.title):
             widget.setVisible(second.spec is not None and not is_empty)
         self.legend.setVisible(not is_empty)
         self.export.setEnabled(not is_empty and workspace.maps.current is not None)
         if is_empty:
-            go = {"Go to the episode": partial(workspace.prompts.page_wanted.emit, "Episode")}
+            go = {"Go to the episode": partial(workspace.prompts.go, "Episode")}
             text = "Give at least two classes a photo each."
             first.state.say("scatter-plot-outline", "Nothing to map yet", text, go)
             return
@@ -115,8 +122,7 @@ class MapPage(Page):
         for pane, problem in zip(
             self.panes, (workspace.model.problem, second.problem), strict=True
         ):
-            pane.refresh(problem, colouring)
-            pane.scatter.use_lasso(self.tool.value == "lasso")
+            pane.refresh(problem, colouring, self.tool.value == "lasso")
         key = first.key | (other.key if second.spec else {})
         self.legend.present(list(self._maps().values()), key, colouring)
 
@@ -125,7 +131,8 @@ class MapPage(Page):
 
     def _fit(self) -> None:
         for pane in self.panes:
-            pane.scatter.fit()
+            if pane.maps.current:
+                pane.scatter.fit()
 
     def _fill_beside(self, menu: QMenu) -> None:
         second = self.workspace.second_model

@@ -3,32 +3,31 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 from PySide6.QtWidgets import QWidget
 
+from fewshift_app.panels.map.scatter import MARKERS, marker_kinds, marker_picture
 from fewshift_app.widgets.parts import column, empty, label, legend_entry
-from fewshift_app.widgets.scatter import MARKERS, marker_kinds, marker_picture
-from fewshift_app.widgets.theme import GAP, TIGHT, dot
+from fewshift_app.widgets.theme import GAP, NEUTRAL, TIGHT, dot
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.colours import PALETTE, attribute_colours
 
 if TYPE_CHECKING:
     from fewshift.analysis.maps import Map
 
-_GREY = "#9aa0ad"
+
 _ERRORS = {
     "Right": "#0072b2",
     "Sometimes wrong": "#e69f00",
     "Wrong": "#d13f1f",
-    "Not judged": _GREY,
+    "Not judged": NEUTRAL,
 }
 _MOST_IN_LEGEND = 60
 
 
 def colour_points(
     workspace: Workspace, points: "Map", colouring: str
-) -> tuple[NDArray[np.str_], dict[str, str]]:
-    """Each point's colour, and the colour of each group."""
+) -> tuple[list[str], dict[str, str]]:
+    """Each point's group, and the colour of each group."""
     if colouring == "error":
         errors = points.errors
         conditions = [errors < 0.1, errors <= 0.5, errors > 0.5]
@@ -40,18 +39,18 @@ def colour_points(
     else:
         names = [photo.attribute for photo in points.photos]
         key = attribute_colours(sorted(set(names) - {""}))
-    key |= {"": _GREY} if "" in names else {}
-    return np.array([key[name] for name in names]), key
+    key |= {"": NEUTRAL} if "" in names else {}
+    return names, key
 
 
 class Legend(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._markers, self._colours = column(gap=TIGHT), column(gap=TIGHT)
-        self.note = label(role="caption", wrap=True)
+
         self.key: dict[str, str] = {}
         self._kinds: list[str] = []
-        markers = (label("Markers", "heading"), self._markers, self.note)
+        markers = (label("Markers", "heading"), self._markers)
         self.setLayout(column(*markers, GAP, label("Colours", "heading"), self._colours))
 
     def present(self, maps: list["Map"], key: dict[str, str], colouring: str) -> None:
@@ -62,7 +61,7 @@ class Legend(QWidget):
         self._kinds, self.key = kinds, key
         empty(self._markers)
         for kind in kinds:
-            picture = marker_picture(kind, "#858b98", self.devicePixelRatio())
+            picture = marker_picture(kind, NEUTRAL, self.devicePixelRatio())
             self._markers.addWidget(legend_entry(picture, MARKERS[kind].title, ""))
         empty(self._colours)
         for name, colour in list(key.items())[:_MOST_IN_LEGEND]:

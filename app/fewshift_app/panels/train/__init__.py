@@ -7,16 +7,16 @@ from PySide6.QtCore import QSignalBlocker, Qt
 
 from fewshift_app.panels.train.curves import StageCurves
 from fewshift_app.panels.train.runs import RunList
+from fewshift_app.prompts import Notice
+from fewshift_app.views.page import Page
+from fewshift_app.views.recipe import RecipeChoices
 from fewshift_app.widgets.form import Choice, Form, commit_typing, labelled
-from fewshift_app.widgets.page import Page
 from fewshift_app.widgets.parts import button, label
-from fewshift_app.widgets.recipe import RecipeChoices
 from fewshift_app.widgets.states import Banner
 from fewshift_app.widgets.theme import TIGHT
-from fewshift_app.widgets.wording import duration, literal, tip
+from fewshift_app.widgets.wording import duration, literal, stage_times, tip
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.commands import command_line
-from fewshift_app.workspace.prompts import Notice
 
 
 class TrainPage(Page):
@@ -41,7 +41,7 @@ class TrainPage(Page):
         self.lay_out([self.start], self.estimate, (self.curves, 2), (self.runs, 1))
         self.lay_out_side(
             label("What to train", "heading"),
-            labelled("Method", self.method),
+            labelled("Method", self.method, "The few-shot method to train."),
             self._summary,
             TIGHT,
             self.choices,
@@ -71,7 +71,11 @@ class TrainPage(Page):
         if estimate is not self._estimated:
             self._estimated = estimate
             self.estimate.present(Notice(_describe(estimate)) if estimate else None)
-        self.curves.refresh()
+        if request or training.is_running or training.curves.stages:
+            self.curves.refresh()
+        else:
+            self.ask_for_data(self.curves.state, "A method learns from its training classes.")
+        self.start.setVisible(request is not None)
         self.runs.refresh()
 
     def command(self) -> str:
@@ -82,6 +86,8 @@ class TrainPage(Page):
 
     def _situation(self) -> str:
         training = self.workspace.training
+        if training.is_following:
+            return "Following a command's training. Cancel stops watching; the command goes on."
         if (request := training.request) is None:
             return "Open a data set to train on."
         if training.would_resume and not training.is_submitted:
@@ -118,7 +124,7 @@ class TrainPage(Page):
 
 
 def _describe(estimate: Mapping[str, float]) -> str:
-    stages = "; ".join(f"{stage}: {duration(seconds)}" for stage, seconds in estimate.items())
+    stages = stage_times(estimate)
     return (
         f"This takes about {duration(sum(estimate.values()))} on this machine ({stages}). "
         "You can cancel at any time, and resume later."

@@ -1,12 +1,23 @@
 """The loss and validation curves of one stage of training."""
 
+from functools import cached_property
+
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QFrame
 
-from fewshift_app.widgets.curve_plot import CurvePlot
-from fewshift_app.widgets.parts import Line, Segments, box, column, empty, label, row, set_text
+from fewshift_app.views.curve_plot import CurvePlot
+from fewshift_app.widgets.parts import (
+    Line,
+    Segments,
+    box,
+    column,
+    empty,
+    label,
+    row,
+    set_text,
+)
 from fewshift_app.widgets.states import Placeholder
-from fewshift_app.widgets.theme import WIDE
+from fewshift_app.widgets.theme import GAP, PAD, WIDE
 from fewshift_app.workspace import Workspace
 
 _REDRAW_MS = 250
@@ -18,38 +29,39 @@ class StageCurves(QFrame):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self.setProperty("role", "card")
-        self._training = workspace.training
+        self._workspace, self._training = workspace, workspace.training
         self._stages: list[str] = []
         self._stage = ""
         self._drawn: object = None
         self._title, self._tabs = Line(role="heading"), row()
         self._notes = label(role="caption", wrap=True)
-        self.losses = CurvePlot("Loss", "Each term of the loss, and their total. Lower is better.")
-        self.validation = CurvePlot(
-            "Validation",
-            "The score in percent on classes kept out of training. The best step is saved.",
-            marked=True,
-        )
-        plots = row((self.losses, 3), (self.validation, 2), gap=WIDE + 8)
-        content = column(row((self._title, 1), self._tabs), (plots, 1), self._notes)
-        self.state = Placeholder(box(content))
-        self.setLayout(column(self.state, margin=WIDE - 4))
+        self.state = Placeholder()
+        self.setLayout(column(self.state, margin=PAD))
         timer = QTimer(self, interval=_REDRAW_MS)
         timer.timeout.connect(self._tick)
         timer.start()
+
+    @cached_property
+    def losses(self) -> CurvePlot:
+        return CurvePlot("Loss", "Each term of the loss, and their total. Lower is better.")
+
+    @cached_property
+    def validation(self) -> CurvePlot:
+        help = "The score in percent on classes kept out of training. The best step is saved."
+        return CurvePlot("Validation", help, marked=True)
 
     def refresh(self) -> None:
         training = self._training
         curves = training.curves
         if not curves.stages:
             if training.is_running:
-                text = "Photos become features first, once. The bar below shows how far that is."
-                self.state.say("timer-sand", "Getting ready…", text)
+                text = "Photos become features first, once."
+                self.state.wait("Getting ready…", text, self._workspace.jobs.progress)
             else:
                 text = "Choose a method on the right and press Train. Its curves appear here."
                 self.state.say("chart-bell-curve-cumulative", "Nothing is training", text)
             return
-        self.state.show_content()
+        self.state.show_content(self.state.content or self._lay_out_plots())
         self._title.setText(training.curves_title)
         set_text(self._notes, " ".join(training.notes))
         if list(curves.stages) != self._stages:
@@ -64,6 +76,10 @@ class StageCurves(QFrame):
         self.losses.draw(series)
         self.validation.draw({"validation": scores} if scores else {})
         self.validation.remark.setText(f"best {max(scores.values):.1f}" if scores else "")
+
+    def _lay_out_plots(self) -> QFrame:
+        plots = row((self.losses, 3), (self.validation, 2), gap=WIDE + GAP)
+        return box(column(row((self._title, 1), self._tabs), (plots, 1), self._notes))
 
     def _tick(self) -> None:
         if self.isVisible() and self._training.is_running:

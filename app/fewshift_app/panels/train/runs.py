@@ -7,10 +7,10 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QFrame
 
 from fewshift.storage.runs import Run
+from fewshift_app.views.pickers import follow_training, open_run
 from fewshift_app.widgets.dialogs import ask_name, confirm, reveal
 from fewshift_app.widgets.parts import Table, button, column, label, row
-from fewshift_app.widgets.pickers import open_run
-from fewshift_app.widgets.theme import TIGHT, WIDE, icon
+from fewshift_app.widgets.theme import GAP, MARK, PAD, TIGHT, WIDE, icon
 from fewshift_app.widgets.wording import TERMS, tip
 from fewshift_app.workspace import Workspace
 
@@ -41,10 +41,15 @@ class RunList(QFrame):
             button("", self._delete, "quiet", "trash-can-outline", "Delete"),
         ]
         opener = button("Open a run…", partial(open_run, self, workspace), "link")
-        heading = row(label("Saved runs", "heading"), WIDE, opener, None, *self._actions, gap=TIGHT)
-        self.setLayout(
-            column(heading, (self.table, 1), (self._hint, 1), gap=TIGHT, margin=WIDE - 4)
+        follower = button(
+            "Follow a command's training…",
+            partial(follow_training, self, workspace),
+            "link",
+            help="Watch the curves of “fewshift train … --out RUN”, and then use its run.",
         )
+        title = label("Saved runs", "heading")
+        heading = row(title, WIDE, opener, GAP, follower, None, *self._actions, gap=TIGHT)
+        self.setLayout(column(heading, (self.table, 1), (self._hint, 1), gap=TIGHT, margin=PAD))
 
     @property
     def current(self) -> Run | None:
@@ -63,11 +68,13 @@ class RunList(QFrame):
             items = self.table.set_rows(map(self._cells, self._runs))
             for run, item in zip(self._runs, items, strict=True):
                 if runs.is_in_use(run):
-                    item.setIcon(0, icon("check-circle", "#6877e8"))
+                    item.setIcon(0, icon("check-circle", MARK))
                     item.setToolTip(0, tip(f"{run.name} (in use)"))
                 if kept and kept.path == run.path:
                     self.table.setCurrentItem(item)
         self._enable()
+        if self.current and not self._workspace.training.curves.stages:
+            self._workspace.training.show_run(self.current)
 
     def _cells(self, run: Run) -> tuple[str, ...]:
         method = self._workspace.engine.methods.get(run.method)

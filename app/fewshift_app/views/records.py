@@ -7,7 +7,7 @@ from PySide6.QtGui import QContextMenuEvent, QKeyEvent, QMouseEvent
 
 from fewshift.analysis.breakdown import PhotoRecord
 from fewshift.data.dataset import Photo
-from fewshift_app.widgets.photo_grid import PhotoGrid
+from fewshift_app.views.photo_grid import PhotoGrid
 from fewshift_app.widgets.tiles import Caption
 from fewshift_app.workspace import Workspace
 

@@ -3,8 +3,8 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSlider, QWidget
 
-from fewshift_app.widgets.parts import column, label, row
-from fewshift_app.widgets.wording import TERMS, tip
+from fewshift_app.widgets.parts import column, explain, label, row
+from fewshift_app.widgets.wording import TERMS
 from fewshift_app.workspace import Workspace
 
 _STEPS = 20
@@ -19,7 +19,8 @@ class Strictness(QWidget):
         self.slider.setPageStep(2)
         self.slider.setAccessibleName("Strictness")
         self.slider.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.setToolTip(tip(TERMS["strictness"]))
+        for widget in (self, self.slider):
+            explain(widget, TERMS["strictness"])
         self._value = label(role="muted")
         ends = row(label("Never unknown", "caption"), None, label("Often unknown", "caption"))
         heading = row(label("Strictness", "heading"), None, self._value)

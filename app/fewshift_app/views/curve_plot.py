@@ -4,10 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 import pyqtgraph as pg
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from fewshift_app.widgets.parts import Line, column, empty, label, legend_entry, row
-from fewshift_app.widgets.theme import GAP, colours, dot, theme
+from fewshift_app.widgets.theme import MARK, PAD, colours, dot, theme
 from fewshift_app.workspace.colours import PALETTE
 from fewshift_app.workspace.curves import Series
 
@@ -27,12 +28,13 @@ class CurvePlot(QWidget):
         self._marked = marked
         self.lines: dict[str, pg.PlotDataItem] = {}
         self.remark = Line(role="muted")
-        self._legend = row(gap=GAP + 4)
+        self._legend = row(gap=PAD)
         self._plot = pg.PlotWidget(
             background=None, enableMenu=False, axisItems={"bottom": _StepAxis("bottom")}
         )
         self._plot.setAccessibleName(title)
         self._plot.setMouseEnabled(False, False)
+        self._plot.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._plot.hideButtons()
         self._plot.setMinimumHeight(110)
         self._plot.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
@@ -61,9 +63,7 @@ class CurvePlot(QWidget):
         empty(self._legend)
         for place, name in enumerate(names):
             colour = (
-                "#6877e8"
-                if name in ("total", "validation")
-                else PALETTE[(place + 1) % len(PALETTE)]
+                MARK if name in ("total", "validation") else PALETTE[(place + 1) % len(PALETTE)]
             )
             marks = {"symbol": "o", "symbolSize": 6, "symbolBrush": colour, "symbolPen": None}
             self.lines[name] = self._plot.plot(

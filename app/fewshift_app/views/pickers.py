@@ -9,8 +9,6 @@ from PySide6.QtWidgets import QMenu, QWidget
 from fewshift.data.loading import DATASET_SUFFIXES
 from fewshift.features.backbones import BACKBONES, DEFAULT_BACKBONE
 from fewshift.models.spec import ModelSpec
-from fewshift.storage.live import trainings_in
-from fewshift.storage.runs import is_run
 from fewshift_app.widgets.dialogs import ask_name, pick_files, pick_folder
 from fewshift_app.widgets.parts import add_item
 from fewshift_app.workspace import Workspace
@@ -30,10 +28,12 @@ def open_manifest(parent: QWidget, workspace: Workspace) -> None:
 
 def open_run(parent: QWidget, workspace: Workspace) -> None:
     for folder in pick_folder(parent, "Open a run's folder"):
-        if not is_run(Path(folder)) and (coming := trainings_in(Path(folder))):
-            workspace.training.follow(coming[0])
-        else:
-            workspace.runs.open(folder)
+        workspace.intake.open_run(folder)
+
+
+def follow_training(parent: QWidget, workspace: Workspace) -> None:
+    for folder in pick_folder(parent, "The folder in which the command's run is to appear"):
+        workspace.intake.follow_training(folder)
 
 
 def add_photos(parent: QWidget, workspace: Workspace, place: str | None) -> None:
@@ -64,15 +64,15 @@ def fill_backbone_menu(menu: QMenu, current: str, chosen: Callable[[str], object
 def fill_model_menu(
     workspace: Workspace, menu: QMenu, chosen: Callable[[ModelSpec], object]
 ) -> None:
-    """Every method, on the backbone in use, and every saved run."""
+    """Every saved run, and every method on the backbone in use."""
+    for run in workspace.runs.all:
+        add_item(menu, f"{run.name}\tsaved run", partial(chosen, ModelSpec(run=str(run.path))))
+    menu.addSeparator()
     for name, method in workspace.engine.methods.items():
         if workspace.data.dataset or not method.needs_training:
             spec = ModelSpec(name, backbone=workspace.model.spec.backbone)
             title = method.title + "\ttrains first" * method.needs_training
             add_item(menu, title, partial(chosen, spec), help=method.summary)
-    menu.addSeparator()
-    for run in workspace.runs.all:
-        add_item(menu, run.name, partial(chosen, ModelSpec(run=str(run.path))))
 
 
 def spec_titles(workspace: Workspace, spec: ModelSpec) -> tuple[str, str]:

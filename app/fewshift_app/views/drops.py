@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from PySide6.QtCore import QByteArray, QEvent, QMimeData, QObject, QSysInfo, Qt, QUrl, Signal
+from PySide6.QtCore import QByteArray, QDir, QEvent, QMimeData, QObject, QSysInfo, Qt, QUrl, Signal
 from PySide6.QtGui import QDropEvent, QImage
 from PySide6.QtWidgets import QWidget
 
@@ -51,7 +51,7 @@ def _local_path(url: QUrl) -> str:
     """Qt would take ``file://localhost/`` for a network share."""
     if url.host() in ("localhost", QSysInfo.machineHostName().lower()) and os.name != "nt":
         return url.path()
-    return url.toLocalFile()
+    return QDir.toNativeSeparators(url.toLocalFile())
 
 
 def _is_temporary(path: str) -> bool:

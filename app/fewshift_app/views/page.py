@@ -1,13 +1,15 @@
 """What every page has in common."""
 
+from functools import partial
 from typing import ClassVar
 
 from PySide6.QtCore import QTimer, SignalInstance
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QPushButton, QWidget
 
 from fewshift_app.widgets.parts import Item, Line, column, row, scrolling
-from fewshift_app.widgets.theme import GAP, WIDE
+from fewshift_app.widgets.states import Actions, Placeholder
+from fewshift_app.widgets.theme import GAP, PAD, WIDE
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.intake import Dropped
 
@@ -28,7 +30,7 @@ class Page(QWidget):
 
     def lay_out(self, actions: list[Item], *content: Item) -> None:
         heading = row((column(self.title, self.subtitle, gap=2), 1), *actions)
-        self.setLayout(column(heading, *content, gap=WIDE - 4, margin=WIDE))
+        self.setLayout(column(heading, *content, gap=PAD, margin=WIDE))
 
     def lay_out_side(self, *content: Item) -> None:
         self.side = scrolling(column(*content, gap=GAP, margin=WIDE))
@@ -49,13 +51,25 @@ class Page(QWidget):
     def refresh(self) -> None:
         raise NotImplementedError
 
+    def ask_for_data(self, state: Placeholder, why: str) -> None:
+        actions: Actions = {
+            "Choose a data set": partial(self.workspace.prompts.go, "Data"),
+            "Open the demo": self.workspace.data.open_demo,
+        }
+        state.say("folder-multiple-image", "Open a data set first", why, actions)
+
+    def next_actions(self) -> list[QPushButton]:
+        """The buttons that stand out. A page has one at most."""
+        buttons = self.findChildren(QPushButton)
+        return [b for b in buttons if b.property("role") == "primary" and b.isVisible()]
+
     def take(self, dropped: Dropped) -> None:
         """Pasted photos go to the class of the selected support, or else among the queries."""
         workspace = self.workspace
         photo, supports = workspace.selection.current, workspace.episode.current.supports
         place = photo.label if photo and photo in supports.get(photo.label, ()) else None
         workspace.intake.add(dropped, place)
-        workspace.prompts.page_wanted.emit("Episode")
+        workspace.prompts.go("Episode")
 
     def command(self) -> str:
         """The command line that does what this page is set to do."""

@@ -1,6 +1,6 @@
 """One photo, whole: in a panel, or in a window of its own."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -58,6 +58,11 @@ class PhotoView(QWidget):
                 painter.setOpacity(self._strength)
                 share = model.extractor.backbone.visible_share
                 paint_photo(painter, frame, _heated(image, self.heat, share))
+
+    def on_click(self, action: Callable[[], object]) -> None:
+        self.clicked.connect(action)
+        self.setToolTip("Open at full size")
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         self.clicked.emit()

@@ -1,11 +1,15 @@
 """What a tile says about its photo."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from fewshift.analysis.predictions import Prediction
 from fewshift.data.dataset import Photo
 from fewshift_app.widgets.tiles import Caption
 from fewshift_app.workspace import Workspace
+
+if TYPE_CHECKING:
+    from fewshift.models.health import Health
 
 UNKNOWN = "Unknown"
 
@@ -48,3 +52,18 @@ def verdict(answer: Prediction) -> str:
     start = {True: "Right: predicted", False: "Wrong: predicted", None: "Predicted"}[answer.correct]
     copy = " This photo is also a support." * answer.is_support
     return f"{start} {answer.label}, with {answer.confidence:.0%} confidence.{copy}"
+
+
+def support_warnings(health: "Health | None") -> dict[str, tuple[str, str]]:
+    """A word for the tile and a sentence about it, by path."""
+    warnings = {}
+    for first, second in health.duplicates if health else ():
+        for photo, other in ((first, second), (second, first)):
+            warnings[photo.path] = (
+                "Copy",
+                f"The same as {Path(other.path).name} in {other.label}.",
+            )
+    for suspect in health.suspects if health else ():
+        sentence = f"It may be mislabelled: it looks like {suspect.looks_like}."
+        warnings[suspect.photo.path] = ("Odd", sentence)
+    return warnings

@@ -15,7 +15,7 @@ from fewshift_app.widgets.tiles import paint_photo
 from fewshift_app.workspace import Workspace
 
 _MOST_SMOOTH_DOTS = 2500
-_MOST_THUMBNAILS = 250
+_MOST_THUMBNAILS, _MOST_NAMES = 250, 40
 _ZOOM_FOR_THUMBNAILS = 1.3
 _THUMBNAIL = 52
 _ALPHA, _DIMMED_ALPHA = 175, 40
@@ -111,6 +111,48 @@ def _stamp(
     canvas[(y.astype(np.intp) * width + x.astype(np.intp))[:, None] + square] = pixels[:, None]
     image = QImage(canvas.data, width, height, QImage.Format.Format_ARGB32)
     painter.drawImage(area.topLeft().toPoint() - QPointF(1, 1).toPoint(), image)
+
+
+class Names(_Layer):
+    """Each group's name at its middle, so that colour is never the only cue."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._groups: object = None
+        self._members: dict[str, np.ndarray] = {}
+
+    def present(self, xy: np.ndarray, groups: NDArray[np.str_]) -> None:
+        if groups is not self._groups:
+            names, owners, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+            largest = np.argsort(-sizes, kind="stable")[:_MOST_NAMES]
+            self._groups = groups
+            self._members = {
+                str(names[i]): np.flatnonzero(owners == i) for i in largest if names[i]
+            }
+        self.xy = np.array([_middle(xy[rows]) for rows in self._members.values()]).reshape(-1, 2)
+        self.update()
+
+    def paint(self, painter: QPainter, *_: object) -> None:
+        shown, x, y, _area = self.in_view(painter)
+        names, metrics, taken = [*self._members], painter.fontMetrics(), list[QRectF]()
+        backing = QColor(colours().surface)
+        backing.setAlpha(190)
+        for place, left, top in zip(shown.tolist(), x.tolist(), y.tolist(), strict=True):
+            text = metrics.elidedText(names[place], Qt.TextElideMode.ElideRight, 140)
+            width = metrics.horizontalAdvance(text) + 8
+            frame = QRectF(left - width / 2, top - 32, width, 17)
+            if not any(frame.intersects(other) for other in taken):
+                taken.append(frame)
+                painter.fillRect(frame, backing)
+                painter.setPen(QColor(colours().text))
+                painter.drawText(frame, Qt.AlignmentFlag.AlignCenter, text)
+
+
+def _middle(xy: np.ndarray) -> np.ndarray:
+    """One of the points, since the median of a scattered group may lie among another's."""
+    xy = xy[:: 1 + len(xy) // 200]
+    middle: np.ndarray = xy[np.abs(xy - np.median(xy, axis=0)).sum(1).argmin()]
+    return middle
 
 
 class Thumbnails(_Layer):

@@ -24,11 +24,11 @@ from PySide6.QtWidgets import (
 
 from fewshift.data.dataset import Photo
 from fewshift.episodes.edits import Place
-from fewshift_app.widgets.drops import PhotosData
+from fewshift_app.views.drops import PhotosData
+from fewshift_app.views.photo_view import fill_move_menu, open_viewer
+from fewshift_app.views.tagging import ask_tag
 from fewshift_app.widgets.grid_model import GridModel, Index
 from fewshift_app.widgets.parts import add_item
-from fewshift_app.widgets.photo_view import fill_move_menu, open_viewer
-from fewshift_app.widgets.tagging import ask_tag
 from fewshift_app.widgets.tiles import LINE_HEIGHT, Caption, paint_photo, paint_tile
 from fewshift_app.workspace import Workspace
 

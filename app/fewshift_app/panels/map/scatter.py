@@ -12,10 +12,10 @@ from PySide6.QtGui import QColor, QPainter, QPixmap, QResizeEvent
 from PySide6.QtWidgets import QApplication, QWidget
 
 from fewshift.data.dataset import NONE
-from fewshift_app.widgets.captions import verdict
+from fewshift_app.panels.map.layers import Dots, LassoBox, Names, Thumbnails
+from fewshift_app.views.captions import verdict
+from fewshift_app.views.photo_view import PhotoView, open_viewer
 from fewshift_app.widgets.parts import box, column, label
-from fewshift_app.widgets.photo_view import PhotoView, open_viewer
-from fewshift_app.widgets.scatter_layers import Dots, LassoBox, Thumbnails
 from fewshift_app.widgets.theme import colours, theme
 from fewshift_app.workspace import Workspace
 
@@ -90,7 +90,8 @@ class Scatter(QWidget):
         self._items: list[Any] = []
         self._rings = pg.ScatterPlotItem(size=26, brush=None)
         self._rings.setZValue(1)
-        for layer in (self._dots, self._rings, self.thumbnails):
+        self.names = Names()
+        for layer in (self._dots, self._rings, self.names, self.thumbnails):
             self.view.addItem(layer, ignoreBounds=True)
         self.preview, self._words = PhotoView(workspace), label(role="caption", wrap=True)
         self.preview.setFixedHeight(_CARD_SIDE)
@@ -102,13 +103,17 @@ class Scatter(QWidget):
         workspace.selection.changed.connect(self._ring_selection)
         theme().changed.connect(self._draw)
 
-    def present(self, points: "Map", point_colours: NDArray[np.str_]) -> None:
+    def present(
+        self, points: "Map", point_colours: NDArray[np.str_], groups: NDArray[np.str_]
+    ) -> None:
+        """``groups`` names what each colour stands for, or is empty."""
         is_moved = self.points is None or not _overlaps(self.points, points)
         if point_colours is not self._colours:
             names, owners = np.unique(point_colours, return_inverse=True)
             self._rgb = np.array([QColor(n).rgb() for n in names.tolist()], np.uint32)[owners]
             # Where they coincide, a photo wins over the points that have none.
             self._handicaps = 6 * np.isin(points.kinds, ("prototype", "generated"))
+        self.names.present(points.xy, groups)
         self.points, self._colours = points, point_colours
         self._draw()
         if is_moved:

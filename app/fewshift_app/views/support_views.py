@@ -8,9 +8,9 @@ from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QFrame, QGridLayout, QWidget
 
 from fewshift.data.dataset import Photo
-from fewshift_app.widgets.dialogs import Dialog
+from fewshift_app.views.photo_view import PhotoView
+from fewshift_app.widgets.dialogs import inform
 from fewshift_app.widgets.parts import Line, box, column, label, row, scrolling
-from fewshift_app.widgets.photo_view import PhotoView
 from fewshift_app.widgets.theme import GAP, RADIUS, WIDE, colours
 from fewshift_app.widgets.tiles import paint_photo
 from fewshift_app.workspace import Workspace
@@ -106,7 +106,4 @@ def show_all_supports(parent: QWidget, workspace: Workspace, views: SupportViews
                 grid.addWidget(card, *divmod(grid.count(), 3), Qt.AlignmentFlag.AlignTop)
     grid.setRowStretch(grid.rowCount(), 1)
     title = f"What {workspace.model.title} makes of the supports"
-    dialog = Dialog(parent, title, about(views), "Close", scrolling(grid))
-    dialog.cancel.hide()
-    dialog.resize(880, 620)
-    dialog.open()
+    inform(parent, title, about(views), scrolling(grid)).resize(880, 620)

@@ -46,15 +46,6 @@ def fill_recent_menu(workspace: Workspace, menu: QMenu) -> None:
         )
 
 
-def fill_project_menu(parent: QWidget, workspace: Workspace, menu: QMenu) -> None:
-    fill_recent_menu(workspace, menu)
-    menu.addSeparator()
-    add_item(menu, "New project", workspace.projects.new)
-    add_item(menu, "Open a project…", partial(open_project, parent, workspace))
-    add_item(menu, "Rename the project…", partial(rename_project, parent, workspace))
-    add_item(menu, "Save a copy with its photos…", partial(save_copy, parent, workspace))
-
-
 def fill_set_aside_menu(parent: QWidget, workspace: Workspace, menu: QMenu) -> None:
     kept = workspace.episode.desk.set_aside
     for episode in reversed(kept):

@@ -1,6 +1,6 @@
 """An evaluation's headline numbers, each a button that leads to its photos."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from PySide6.QtWidgets import QPushButton
@@ -40,3 +40,8 @@ def score_tiles(result: Evaluation, chosen: Callable[[Focus], object]) -> list[Q
         )
         for name, estimate in result.estimates.items()
     ]
+
+
+def scores_note(result: Evaluation, notes: Sequence[str]) -> str:
+    about = f"Percentages with 95% intervals, from {result.episodes.plan.describe()}."
+    return " ".join([about, *notes])

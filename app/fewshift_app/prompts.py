@@ -48,5 +48,8 @@ class Prompts(QObject):
     def refuse(self, text: str, actions: Mapping[str, Callable[[], object]] | None = None) -> None:
         self.noticed.emit(Notice(text, actions or {}, is_problem=True))
 
+    def go(self, page: str) -> None:
+        self.page_wanted.emit(page)
+
     def withdraw(self) -> None:
         self.noticed.emit(None)

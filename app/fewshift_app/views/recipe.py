@@ -8,10 +8,10 @@ from PySide6.QtWidgets import QMenu, QWidget
 
 from fewshift.features.backbones import BACKBONES, DEFAULT_BACKBONE
 from fewshift.models.spec import ModelSpec
+from fewshift_app.views.pickers import backbone_title, fill_backbone_menu
 from fewshift_app.widgets.dialogs import pick_files
 from fewshift_app.widgets.form import EDITOR_WIDTH, labelled
 from fewshift_app.widgets.parts import Segments, add_item, column, label, menu_button, set_caption
-from fewshift_app.widgets.pickers import backbone_title, fill_backbone_menu
 from fewshift_app.widgets.wording import TERMS
 
 _RECIPES = {

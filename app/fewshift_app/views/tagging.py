@@ -4,8 +4,8 @@ from functools import partial
 
 from PySide6.QtWidgets import QMenu, QPushButton, QWidget
 
+from fewshift_app.views.exporting import ask_target
 from fewshift_app.widgets.dialogs import ask_name
-from fewshift_app.widgets.exporting import ask_target
 from fewshift_app.widgets.parts import add_item, menu_button
 from fewshift_app.widgets.wording import counted
 from fewshift_app.workspace import Workspace
@@ -34,8 +34,7 @@ def attributes_button(workspace: Workspace) -> QPushButton:
         tagging, has_tags = workspace.tagging, bool(workspace.data.tags_in_use)
 
         def offer(text: str, chosen: partial[None], is_possible: bool) -> None:
-            add_item(menu, text, chosen)
-            menu.actions()[-1].setEnabled(is_possible)
+            add_item(menu, text, chosen).setEnabled(is_possible)
 
         has_selection = workspace.selection.current is not None
         offer("Tag the selected photos…", partial(ask_tag, made, workspace), has_selection)
@@ -43,10 +42,9 @@ def attributes_button(workspace: Workspace) -> QPushButton:
             find = partial(tagging.find_groups, name)
             offer(f"{title}\tmodel-labelled", find, workspace.model.loaded is not None)
         menu.addSeparator()
-        export = partial(ask_target, made, "Tagged manifest", ".csv", tagging.export)
+        export = partial(ask_target, made, "Tagged manifest", {".csv": "CSV"}, tagging.export)
         offer("Export tags as a manifest…", export, has_tags)
         offer("Remove all tags", partial(tagging.clear), has_tags)
 
-    made = menu_button("Tag photos, or find groups", fill)
-    made.setText("Attributes")
+    made = menu_button("Tag photos, or find groups", fill, text="Attributes")
     return made

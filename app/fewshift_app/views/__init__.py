@@ -1,0 +1,1 @@
+"""Parts that show the workspace or act on it, and that several pages use."""

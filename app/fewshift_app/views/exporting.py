@@ -1,0 +1,62 @@
+"""Asking where to save a table, a plot or the classifier."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QStandardPaths
+from PySide6.QtWidgets import QFileDialog, QMenu, QPushButton, QWidget
+
+from fewshift.data.dataset import Photo
+from fewshift_app.widgets.dialogs import confirm
+from fewshift_app.widgets.parts import add_item, menu_button
+from fewshift_app.workspace import Workspace
+from fewshift_app.workspace.exports import Export, classifier_export
+
+
+def ask_target(
+    parent: QWidget, title: str, formats: Mapping[str, str], then: Callable[[Path], object]
+) -> None:
+    """``formats`` are names by suffix. A suffix that the user types wins over the one chosen."""
+    folder = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation)
+    suffixes = {f"{name} (*{suffix})": suffix for suffix, name in formats.items()}
+    suggestion = Path(folder) / title.lower().replace(" ", "-")
+    name, chosen = QFileDialog.getSaveFileName(parent, title, str(suggestion), ";;".join(suffixes))
+    if not name:
+        return
+    has_suffix = Path(name).suffix.lower() in formats
+    path = Path(name if has_suffix else name + suffixes.get(chosen, next(iter(formats))))
+    if not has_suffix and path.exists():
+        confirm(parent, "Replace the file?", f"{path} exists.", "Replace", partial(then, path))
+    else:
+        then(path)
+
+
+def ask_to_export(parent: QWidget, workspace: Workspace, export: Export) -> None:
+    ask_target(parent, export.title, export.formats, partial(workspace.exports.save, export))
+
+
+def export_button(workspace: Workspace, offers: Callable[[], Sequence[Export]]) -> QPushButton:
+    def fill(menu: QMenu) -> None:
+        for export in offers():
+            text = f"{export.title}…\t{', '.join(export.formats.values())}"
+            add_item(menu, text, partial(ask_to_export, made, workspace, export))
+
+    made = menu_button("Save a table, a figure or the whole report", fill, text="Export")
+    return made
+
+
+def export_classifier(parent: QWidget, workspace: Workspace) -> None:
+    model, episode = workspace.model.loaded, workspace.episode.current
+    if model is None or not workspace.scoring.has_enough_classes:
+        workspace.prompts.tell("There is no classifier to export until predictions are showing.")
+    elif workspace.model.spec.precision == "int8":
+        cure = {"Use floating point": partial(workspace.model.use_precision, "auto")}
+        workspace.prompts.tell("An exported classifier cannot compute in int8.", cure)
+    else:
+        ranked = workspace.labelling.guesses.ranked
+        checked_on = (*episode.queries, *map(Photo, ranked[:: 1 + len(ranked) // 1000]))
+        episode = replace(episode, queries=checked_on)
+        export = classifier_export(model, episode, workspace.scoring.strictness)
+        ask_to_export(parent, workspace, export)
