@@ -6,8 +6,9 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import torch  # noqa: F401  (On Windows it must load before Qt.)
 from PIL import Image, ImageDraw, ImageFont
-from PySide6.QtCore import QEventLoop, QPoint, QTimer
+from PySide6.QtCore import QEventLoop, QPoint, QRect, QTimer
 from PySide6.QtWidgets import QApplication, QWidget
 
 if TYPE_CHECKING:
@@ -31,13 +32,15 @@ def picture(window: "MainWindow") -> Image.Image:
     return Image.fromqpixmap(window.grab()).convert("RGB")
 
 
-def frame(window: "MainWindow", caption: str, subject: QWidget) -> Image.Image:
-    """The window above a caption, with ``subject`` outlined."""
+def frame(
+    window: "MainWindow", caption: str, subject: QWidget, part: QRect | None = None
+) -> Image.Image:
+    """The window above a caption, with ``subject`` or a part of it outlined."""
     shown = picture(window)
     canvas = Image.new("RGB", (shown.width, shown.height + CAPTION_HEIGHT), "#1b1e26")
     canvas.paste(shown)
-    draw, (x, y) = ImageDraw.Draw(canvas), subject.mapTo(window, QPoint()).toTuple()
-    outline = (x - 4, y - 4, x + subject.width() + 4, y + subject.height() + 4)
+    draw, area = ImageDraw.Draw(canvas), part or subject.rect()
+    outline = area.translated(subject.mapTo(window, QPoint())).adjusted(-7, -5, 7, 5).getCoords()
     draw.rounded_rectangle(outline, 12, outline="#4a5bdc", width=5)
     middle = (shown.width / 2, shown.height + CAPTION_HEIGHT / 2)
     draw.text(middle, caption, "white", ImageFont.load_default(28), anchor="mm")
@@ -65,7 +68,9 @@ def animate(window: "MainWindow") -> None:
     page.advice.offers[0].click()
     settle(window)
     assert window.workspace.scoring.of(mistake.photo).correct
-    frames.append(frame(window, f"One more example, and the {name} is right.", page.queries))
+    grid = same.grid
+    tile = grid.visualRect(grid.indexAt(grid.centre_of(grid.photos.index(mistake.photo))))
+    frames.append(frame(window, f"One more example, and the {name} is right.", grid, tile))
     picture(window).save(IMAGES / "fix.png")
     durations = [2600] * (len(frames) - 1) + [4200]
     frames[0].save(

@@ -46,6 +46,7 @@ def test_a_run_is_renamed_deleted_and_dropped_back(user, tmp_path):
     user.press("Train MCD")
     user.press("Rename")
     user.type(user.dialog.editors["Name"], "Mine")
+    assert user.workspace.training.curves_title == "Mine"
     copy = shutil.copytree(user.workspace.model.run.path, tmp_path / "a run é")
     user.press("Delete")
     user.press("Delete", user.dialog)

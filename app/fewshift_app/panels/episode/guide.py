@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QWidget
 
 from fewshift.analysis.predictions import Prediction
 from fewshift_app.views.photo_view import PhotoView
-from fewshift_app.widgets.parts import Line, button, column, label, row
+from fewshift_app.widgets.parts import Line, box, button, column, label, row
 from fewshift_app.widgets.theme import GAP, TIGHT
 from fewshift_app.widgets.wording import TERMS
 from fewshift_app.workspace import Workspace
@@ -27,7 +27,8 @@ class Guide(QWidget):
         heading = label("What is attribute shift?", "heading", help=TERMS["attribute shift"])
         meaning = label(TERMS["attribute shift"], "caption", wrap=True)
         show = button("See why, and cure it", self._select, glyph="magnify")
-        self.setLayout(column(heading, meaning, pair, self.story, show, GAP))
+        self._case = box(column(pair, self.story, show))
+        self.setLayout(column(heading, meaning, self._case, GAP))
 
     def refresh(self, is_wanted: bool) -> None:
         scoring, supports = self._workspace.scoring, self._workspace.episode.current.supports
@@ -42,7 +43,9 @@ class Guide(QWidget):
         wrong = (r for r in rows if r.attribute_in_support is False and r.correct is False)
         # The closest call is the likeliest to be cured by one photo.
         self.example = max(wrong, key=lambda r: (is_lured(r), -r.confidence), default=None)
-        self.setVisible(self.example is not None)
+        dataset = self._workspace.data.dataset
+        self.setVisible(bool(self.example or (is_wanted and dataset and dataset.is_demo)))
+        self._case.setVisible(self.example is not None)
         if self.example is None:
             return
         query, taker = self.example.photo, self.example.nearest

@@ -37,7 +37,7 @@ _FIELDS = (
         choices=PROTOCOLS,
     ),
     Field("ways", USUAL_WAYS, "Ways (classes)", TERMS["ways"], *LIMITS["ways"]),
-    Field("shots", 1, "Shots (supports)", TERMS["shots"], *LIMITS["shots"]),
+    Field("shots", 1, "Shots (photos)", TERMS["shots"], *LIMITS["shots"]),
     Field(
         "queries",
         1,

@@ -60,15 +60,15 @@ class ClassRow(QFrame):
         self.options = menu_button(f"Options for {name}", self._fill, "dots-horizontal", "quiet")
         self.options.setFixedSize(24, 20)
         self._attributes = Line(role="caption")
-        self._title = row(self._dot, (Line(name, "heading"), 1), gap=TIGHT)
-        self._words = row(self._title, self._attributes)
+        title = row(self._dot, (Line(name, "heading"), 1), gap=TIGHT)
+        self._words = row(title, row((self._attributes, 1), self.options, gap=0))
         self._words.setContentsMargins(TIGHT, 0, 0, 0)
         self._body = column(self._words, (self.grid, 1), (self._hint, 1), gap=0, margin=TIGHT)
         self.setLayout(self._body)
         DropTarget(self).dropped.connect(self._take)
 
-    def refresh(self, beside: int) -> None:
-        """``beside`` is how many photos to make room for beside the name; with 0 they go below."""
+    def refresh(self, is_compact: bool) -> None:
+        """A compact row has its name beside its few photos, which leaves them more room."""
         workspace = self._workspace
         episode, advice = workspace.episode.current, workspace.insight.advice()
         photos, colour = episode.supports[self.name], workspace.colours.of(self.name)
@@ -76,11 +76,11 @@ class ClassRow(QFrame):
         self._harm = {c.photo.path: c for c in harmful if c.photo.label == self.name}
         self._warnings = support_warnings(workspace.insight.health())
         marks = (self._harm, self._warnings)
-        shown = (photos, episode.queries, workspace.data.dataset, beside, colour, marks)
+        shown = (photos, episode.queries, workspace.data.dataset, is_compact, colour, marks)
         if shown == self._shown:
             return
         self._shown = shown
-        self._beside = beside = beside if photos else 0
+        self._beside = beside = len(photos) * is_compact
         direction = QBoxLayout.Direction
         self.setMinimumHeight(_COMPACT_HEIGHT if beside else _USUAL_HEIGHT)
         self._body.setDirection(direction.RightToLeft if beside else direction.TopToBottom)
@@ -89,10 +89,10 @@ class ClassRow(QFrame):
         self._words.setDirection(direction.TopToBottom if beside else direction.LeftToRight)
         self._words.setSpacing(0 if beside else GAP)
         self._words.setStretch(1, int(not beside))
-        (self._title if beside else self._words).addWidget(self.options)
+
         self._square_photo()
         attributes = dict.fromkeys(photo.attribute for photo in photos)
-        self._is_mixed = len(attributes) > 1
+        self._is_mixed = len(attributes) > 1 and not beside
         note = coverage_note(episode, workspace.data.dataset, self.name)
         self._attributes.setText(", ".join(filter(None, attributes)) + " only" * bool(note))
         self.setToolTip(tip(note))
@@ -181,14 +181,14 @@ class Supports(QWidget):
             self._arrange(list(supports))
         most = max(map(len, supports.values()), default=3)
         for shown in self.rows.values():
-            shown.refresh(beside=most if most <= 2 else 0)
+            shown.refresh(is_compact=most <= 2)
         views = self._workspace.insight.support_views()
         self._inside.setVisible(bool(views and (views.attention or views.clouds)))
         self._inside.setText("Attention" if views and views.attention else "Generated")
         self._area.setVisible(bool(supports))
         self._hint.setVisible(not supports)
         self._layout.setStretchFactor(self.slot, 0 if supports else 1)
-        share = min(0.38, 0.17 + 0.045 * most)
+        share = min(0.38, 0.175 + 0.05 * most)
         self.setFixedWidth(max(168, round(share * (self.parentWidget() or self).width())))
 
     def _arrange(self, names: list[str]) -> None:

@@ -72,9 +72,7 @@ class RunList(QFrame):
                     item.setToolTip(0, tip(f"{run.name} (in use)"))
                 if kept and kept.path == run.path:
                     self.table.setCurrentItem(item)
-        self._enable()
-        if self.current and not self._workspace.training.curves.stages:
-            self._workspace.training.show_run(self.current)
+        self._selected()
 
     def _cells(self, run: Run) -> tuple[str, ...]:
         method = self._workspace.engine.methods.get(run.method)
@@ -88,13 +86,10 @@ class RunList(QFrame):
             datetime.fromisoformat(run.created).astimezone().strftime("%d %b %H:%M"),
         )
 
-    def _enable(self) -> None:
+    def _selected(self) -> None:
         for action in self._actions:
             action.setVisible(bool(self._runs))
             action.setEnabled(self.current is not None)
-
-    def _selected(self) -> None:
-        self._enable()
         if run := self.current:
             self._workspace.training.show_run(run)
 
