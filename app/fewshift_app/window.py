@@ -1,7 +1,7 @@
 """The main window, which only puts the parts together."""
 
 from PySide6.QtCore import QByteArray, QEvent, QSettings, QSize
-from PySide6.QtGui import QCloseEvent
+from PySide6.QtGui import QCloseEvent, QResizeEvent
 from PySide6.QtWidgets import QMainWindow, QSplitter
 
 from fewshift.errors import FewshiftError, explained
@@ -21,6 +21,8 @@ from fewshift_app.widgets.theme import theme
 from fewshift_app.workspace import Workspace
 
 _SIZE = QSize(1440, 900)
+_SMALLEST, _ROOMY = QSize(940, 480), QSize(1180, 600)
+"""The smallest fits a 1920 × 1080 screen at 200%. Below roomy, names make way."""
 _FRAME = QSize(8, 40)
 """Room for the title bar and borders, which are not known until the window is shown."""
 
@@ -54,6 +56,7 @@ class MainWindow(QMainWindow):
         workspace.projects.changed.connect(self._name)
         self._may_lose_work = False
         self._name()
+        self.setMinimumSize(_SMALLEST)
         self.resize(_SIZE.boundedTo(self.screen().availableSize() - _FRAME))
         for key, restore in (
             ("geometry", self.restoreGeometry),
@@ -74,6 +77,10 @@ class MainWindow(QMainWindow):
     def focusNextPrevChild(self, is_forward: bool) -> bool:
         self.job_bar.hint(move_focus(self._body, is_forward).statusTip())
         return True
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.header.set_compact(self.width() < _ROOMY.width())
+        self.pages.set_compact(self.height() < _ROOMY.height())
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)

@@ -15,8 +15,10 @@ def episode_editor(user, name):
     return settings.episode_form.editors[name]
 
 
-def test_the_demo_tells_one_of_its_own_mistakes_and_a_click_cures_it(launch):
+@pytest.mark.parametrize("precision", ["Automatic", "fp32"])
+def test_the_demo_tells_one_of_its_own_mistakes_and_a_click_cures_it(launch, precision):
     user = launch()
+    user.choose(precision, user.window.header.device)
     page, scoring = user.page("Episode"), user.workspace.scoring
     mistake = page.guide.example
     assert (mistake.correct, mistake.attribute_in_support) == (False, False)

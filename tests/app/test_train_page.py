@@ -37,7 +37,10 @@ def test_cancelled_training_resumes(user):
         drawn = user.workspace.training.curves.revision
         user.wait(lambda drawn=drawn: user.workspace.training.curves.revision > drawn + 5)
         user.wait(lambda: page.curves.losses.lines and user.window.job_bar.cancel.isVisible())
-        user.press("Cancel", user.window.job_bar)
+        if verb == "Train":
+            user.press("Cancel", user.window.job_bar)
+        else:
+            user.choose("Cancel the running job")
     assert any("resumes at step" in note for note in user.workspace.training.notes)
 
 
@@ -109,7 +112,7 @@ def test_a_command_s_training_is_followed_and_its_run_then_predicts(
     user.wait(lambda: is_training(run))
     monkeypatch.setattr(pickers, "pick_folder", lambda *_: [str(tmp_path)])
     user.page("Train")
-    user.press("Follow a command's training…", settle=False)
+    user.press("Follow a command…", settle=False)
     user.wait(lambda: user.workspace.training.curves.stages)
     user.wait(lambda: user.window.pages.current.subtitle.text().startswith("Following"))
     assert not run.exists()

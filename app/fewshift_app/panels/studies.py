@@ -104,7 +104,7 @@ class StudiesPage(Page):
             self.state.wait("Running…", text, self.workspace.jobs.progress)
         else:
             rows = [r.label for r in study.rows if r.recipe in ("", studies.spec.recipe)]
-            text = f"It compares {listing(rows, 12)}." if rows else ""
+            text = f"It compares {listing(rows, 12)}." if len(rows) > 1 else ""
             self.state.say("table", f"Not yet run on {dataset.name}", text)
 
     def command(self) -> str:

@@ -44,18 +44,25 @@ class Header(QFrame):
         self.setObjectName("header")
         self._workspace, self._menus = workspace, menus
         self.project = menu_button("Project", self._fill_projects)
-        self.data = menu_button("Data set", lambda menu: menu.addActions(menus.data))
+        self.data = menu_button("Data", lambda menu: menu.addActions(menus.data))
         self.method = menu_button("Method", self._fill_methods)
         self.backbone = menu_button("Backbone", self._fill_backbones)
+        explain(self.project, "Your classes, answers and settings. It saves itself.")
+        explain(self.data, "The data set that episodes are drawn from.")
+        explain(self.method, "How a few supports become a classifier, or a saved run.")
         explain(self.backbone, TERMS["backbone"])
         self.device = menu_button("Device and precision", self._fill_precisions, "chip", "quiet")
         copy = f"Copy as command ({native('Ctrl+Shift+C')})"
-        layout = row(
-            *(label("Project", "muted"), self.project, GAP),
-            *(label("Data", "muted"), self.data, GAP),
-            *(label("Method", "muted"), self.method, GAP),
-            *(label("Backbone", "muted", help=TERMS["backbone"]), self.backbone),
-            *(None, self.device, button("", menus.command.trigger, "quiet", "console-line", copy)),
+        layout, self._labels = row(), []
+        for choice in (self.project, self.data, self.method, self.backbone):
+            name = label(choice.accessibleName(), "muted", help=choice.accessibleDescription())
+            self._labels.append(name)
+            layout.addLayout(row(name, choice, GAP))
+        layout.addLayout(
+            row(
+                None, self.device, button("", menus.command.trigger, "quiet", "console-line", copy)
+            ),
+            1,
         )
         layout.setContentsMargins(WIDE, GAP, GAP, GAP)
         self.setLayout(layout)
@@ -64,6 +71,10 @@ class Header(QFrame):
         workspace.projects.changed.connect(self._name)
         self._refresh()
         self._name()
+
+    def set_compact(self, is_compact: bool) -> None:
+        for name in self._labels:
+            name.setVisible(not is_compact)
 
     def _name(self) -> None:
         set_caption(self.project, self._workspace.projects.current.title, 140)

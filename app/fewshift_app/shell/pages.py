@@ -28,7 +28,7 @@ class Pages(QObject):
         self.inspector, self._blank = Inspector(workspace), QWidget()
         self.side = QStackedWidget()
         self.side.setObjectName("side")
-        self.side.setMinimumWidth(264)
+        self.side.setMinimumWidth(274)
         self.side.setMaximumWidth(520)
         self.side.addWidget(self._blank)
         self.side.addWidget(self.inspector)
@@ -54,6 +54,12 @@ class Pages(QObject):
         self.buttons[title].setChecked(True)
         self._show_current()
 
+    def set_compact(self, is_compact: bool) -> None:
+        styles = Qt.ToolButtonStyle
+        style = styles.ToolButtonIconOnly if is_compact else styles.ToolButtonTextUnderIcon
+        for made in self.buttons.values():
+            made.setToolButtonStyle(style)
+
     def _import_pages(self) -> None:
         """Off this thread, so that showing a page for the first time costs only its widgets."""
         job = Job("Preparing the pages", lambda _: [e.module() for e in PAGES], lambda _: None)
@@ -62,11 +68,11 @@ class Pages(QObject):
     def _button(self, entry: PageEntry) -> QToolButton:
         made = QToolButton()
         made.setText(entry.title)
-        explain(made, entry.purpose)
+        explain(made, f"{entry.title}. {entry.purpose}")
         made.setCheckable(True)
         made.setAutoExclusive(True)
         made.setProperty("role", "page")
-        made.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
+
         made.setIconSize(QSize(22, 22))
         made.setFixedWidth(64)
         set_icon(made, entry.glyph)

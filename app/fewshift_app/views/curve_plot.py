@@ -12,7 +12,7 @@ from fewshift_app.widgets.theme import MARK, PAD, colours, dot, theme
 from fewshift_app.workspace.colours import PALETTE
 from fewshift_app.workspace.curves import Series
 
-_MOST_POINTS = 120
+_MOST_POINTS = 100
 """Longer series are drawn as means of equal stretches, which also calms their noise."""
 
 
@@ -69,6 +69,8 @@ class CurvePlot(QWidget):
             self.lines[name] = self._plot.plot(
                 pen=pg.mkPen(colour, width=1.6), antialias=True, **(marks if self._marked else {})
             )
+            # Qt strokes separate segments many times faster than one jagged path.
+            self.lines[name].curve.setSegmentedLineMode("on")
             self._legend.addWidget(legend_entry(dot(colour).pixmap(14, 14), name))
 
     def _recolour(self) -> None:

@@ -1,6 +1,7 @@
 """Small building blocks. Their ``role`` picks a style from the theme's sheet."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from PySide6.QtCore import QSize, Qt, Signal
@@ -184,6 +185,8 @@ def menu_button(
         fill(menu)
 
     menu.aboutToShow.connect(refill)
+    # The menu takes the pointer, so the button never hears that it left.
+    menu.aboutToHide.connect(partial(made.setAttribute, Qt.WidgetAttribute.WA_UnderMouse, False))
     made.setMenu(menu)
     return made
 

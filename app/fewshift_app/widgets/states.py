@@ -61,11 +61,16 @@ class Placeholder(QStackedWidget):
         if content:
             self.addWidget(content)
 
-    def show_content(self, content: QWidget | None = None) -> None:
-        """``content`` may be given this late, so that an empty page is quick to build."""
-        if content and content is not self.content:
+    def prepare(self, content: QWidget) -> None:
+        """Content may be given this late, so that an empty page is quick to build."""
+        if content is not self.content:
             self.content = content
             self.addWidget(content)
+            content.ensurePolished()
+
+    def show_content(self, content: QWidget | None = None) -> None:
+        if content:
+            self.prepare(content)
         if self.content:
             self.setCurrentWidget(self.content)
         self._replace_message(None, None)

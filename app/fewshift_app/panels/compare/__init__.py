@@ -46,6 +46,7 @@ class ComparePage(Page):
         elif self.workspace.data.dataset is None:
             self.ask_for_data(self.state, "Models are compared on episodes of labelled photos.")
         elif comparing.is_running:
+            self.state.prepare(self.results)
             text = "Methods that need it are trained first."
             self.state.wait("Comparing…", text, self.workspace.jobs.progress)
         else:

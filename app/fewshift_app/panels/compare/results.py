@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QModelIndex, Qt
+from PySide6.QtCore import QModelIndex, Qt, QTimer
 from PySide6.QtWidgets import QFrame, QWidget
 
 from fewshift.analysis.breakdown import PhotoRecord
@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+_CURVES_AFTER_MS = 10
+"""They lie out of view, and would lengthen the first drawing of the rest."""
 _TERMS = (
     "SSA is the accuracy on queries with their supports' attribute, DSA on those without, and HM "
     "their harmonic mean. "
@@ -69,7 +71,7 @@ class Results(QWidget):
         if outcome is not self._shown:
             self._shown, self._index, self._focus = outcome, 1, Focus()
             self._show_table(outcome)
-            self._show_curves(outcome)
+            QTimer.singleShot(_CURVES_AFTER_MS, self, partial(self._show_curves, outcome))
         self._verdict.setText(outcome.verdicts[self._index])
         self.differences.setVisible(bool(outcome.request.dataset.attributes))
         self.differences.present(outcome.differences[self._index])

@@ -45,7 +45,7 @@ class FailuresPage(Page):
         self._shown: Analysis | None = None
         self.findings = Findings(workspace)
         self.classes = Choice("Class")
-        self.classes.setFixedWidth(150)
+        self.classes.setFixedWidth(136)
         self.classes.activated.connect(self._show_errors)
         self.errors = Heatmap("Error rate by attribute", self.classes)
         self.errors.chosen.connect(self._look_at_pair)

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 
-from PySide6.QtGui import QHideEvent, QShowEvent
+from PySide6.QtGui import QHideEvent, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QMenu
 
 from fewshift.data.names import listing
@@ -39,6 +39,7 @@ _KEYS = {
     "→": "Skip",
     native("Ctrl+Z"): "Undo",
 }
+_HEIGHT_FOR_STRIP = 470
 _STEPS = (
     "Show about five photos of each class.",
     "Add the photos to sort.",
@@ -123,6 +124,7 @@ class LabelPage(Page):
         self.state.show_content(
             self.state.content or box(column((self.asking, 3), (self.results, 2)))
         )
+        self.results.setVisible(self.height() >= _HEIGHT_FOR_STRIP)
         self.results.present(labelling.queue(), answers)
         if path := labelling.current():
             was_asking = self.question.isVisible()
@@ -147,6 +149,9 @@ class LabelPage(Page):
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
         self._listen()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.refresh_soon()
 
     def hideEvent(self, event: QHideEvent) -> None:
         if not event.spontaneous():

@@ -73,8 +73,8 @@ class MapPage(Page):
         self._lassoed.hide()
         fit = button("", self._fit, "", "fit-to-screen-outline", "Fit the map to the view")
         self.lay_out(
-            [self.beside, self.export],
-            row(self.scope, GAP, label("Colour", "muted"), self.colouring, None, self.tool, fit),
+            [fit, self.beside, self.export],
+            row(self.scope, Line("Colour", "muted"), self.colouring, None, self.tool),
             (row(*((pane, 1) for pane in self.panes)), 5),
             (self._lassoed, 2),
         )

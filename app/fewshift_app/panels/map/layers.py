@@ -120,6 +120,7 @@ class Names(_Layer):
         super().__init__()
         self._groups: object = None
         self._members: dict[str, np.ndarray] = {}
+        self.setZValue(1)
 
     def present(self, xy: np.ndarray, groups: NDArray[np.str_]) -> None:
         if groups is not self._groups:

@@ -20,7 +20,7 @@ from fewshift_app.widgets.states import Placeholder
 from fewshift_app.widgets.theme import GAP, PAD, WIDE
 from fewshift_app.workspace import Workspace
 
-_REDRAW_MS = 250
+_REDRAW_MS, _BUILD_AFTER_MS = 250, 50
 
 
 class StageCurves(QFrame):
@@ -36,6 +36,7 @@ class StageCurves(QFrame):
         self._title, self._tabs = Line(role="heading"), row()
         self._notes = label(role="caption", wrap=True)
         self.state = Placeholder()
+        QTimer.singleShot(_BUILD_AFTER_MS, self, self._build_ahead)
         self.setLayout(column(self.state, margin=PAD))
         timer = QTimer(self, interval=_REDRAW_MS)
         timer.timeout.connect(self._tick)
@@ -61,7 +62,7 @@ class StageCurves(QFrame):
                 text = "Choose a method on the right and press Train. Its curves appear here."
                 self.state.say("chart-bell-curve-cumulative", "Nothing is training", text)
             return
-        self.state.show_content(self.state.content or self._lay_out_plots())
+        self.state.show_content(self._plots)
         self._title.setText(training.curves_title)
         set_text(self._notes, " ".join(training.notes))
         if list(curves.stages) != self._stages:
@@ -77,7 +78,12 @@ class StageCurves(QFrame):
         self.validation.draw({"validation": scores} if scores else {})
         self.validation.remark.setText(f"best {max(scores.values):.1f}" if scores else "")
 
-    def _lay_out_plots(self) -> QFrame:
+    def _build_ahead(self) -> None:
+        """Neither with the page nor with the first curve, since either sum would be a stall."""
+        self.state.prepare(self._plots)
+
+    @cached_property
+    def _plots(self) -> QFrame:
         plots = row((self.losses, 3), (self.validation, 2), gap=WIDE + GAP)
         return box(column(row((self._title, 1), self._tabs), (plots, 1), self._notes))
 

@@ -42,7 +42,7 @@ class RunList(QFrame):
         ]
         opener = button("Open a run…", partial(open_run, self, workspace), "link")
         follower = button(
-            "Follow a command's training…",
+            "Follow a command…",
             partial(follow_training, self, workspace),
             "link",
             help="Watch the curves of “fewshift train … --out RUN”, and then use its run.",
