@@ -11,6 +11,13 @@ from pathlib import Path
 import pytest
 
 from fewshift import methods
+from fewshift.api import read_supports
+from fewshift.data.images import find_images
+from fewshift.episodes.episode import Episode
+from fewshift.jobs import QUIET
+from fewshift.labelling.paths import Paths
+from fewshift.labelling.review import Review
+from fewshift.storage.projects import Desk, Project, save_project
 from fewshift_app.launch import main
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -36,20 +43,45 @@ def blocks(page, language):
 
 
 def run_commands(page):
-    lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
-    return [main(shlex.split(line)[1:]) for line in lines]
+    lines = [
+        shlex.split(line, comments=True)
+        for block in blocks(page, "sh")
+        for line in block.splitlines()
+    ]
+    commands = [words[2:] if words[0] == "python3" else words[1:] for words in lines]
+    return [main(words) for words in commands if words not in ([], ["test"])]
 
 
-@pytest.mark.parametrize("page", ["api.md", "adding-a-method.md"])
-def test_python_examples_run(page, capsys, monkeypatch):
+def run_python(page, monkeypatch):
     script = types.ModuleType("example")
     monkeypatch.setitem(sys.modules, "example", script)
     exec("\n".join(blocks(page, "python")), vars(script))
-    assert " ± " in capsys.readouterr().out
 
 
-def test_command_examples_run():
-    assert set(run_commands("commands.md")) == {0}
+@pytest.mark.parametrize(
+    ("page", "printed"), [("api.md", " ± "), ("adding-a-method.md", " ± "), ("data.md", "class/")]
+)
+def test_python_examples_run(page, printed, capsys, monkeypatch):
+    shutil.copytree("examples", "photos")
+    run_python(page, monkeypatch)
+    assert printed in capsys.readouterr().out
+
+
+def test_the_project_example_sorts_the_photos(monkeypatch):
+    inbox = Paths(find_images([Path("inbox").absolute()]))
+    episode = Episode(read_supports("examples", QUIET)[0])
+    project = Project(desk=Desk(episode), review=Review(photos=inbox))
+    save_project(project, Path("shop", "project.fewshift"))
+    run_python("projects.md", monkeypatch)
+    assert len(Path("labels.csv").read_bytes().splitlines()) == 1 + len(inbox)
+    assert len(find_images(["sorted"])) == len(inbox)
+
+
+@pytest.mark.parametrize(
+    "page", ["../README.md", "commands.md", "reliability.md", "tutorial-researcher.md"]
+)
+def test_command_examples_run(page):
+    assert set(run_commands(page)) == {0}
 
 
 def test_the_exported_model_works_without_fewshift_or_torch():

@@ -147,6 +147,8 @@ def prepare_task(dataset: Dataset, spec: ModelSpec, settings: EpisodeSettings) -
     method = method_class(spec.method or DEFAULT_METHOD)
     params, paper = resolve_settings(method, spec.recipe, settings.shots, spec.settings)
     device = choose_device(spec.device)
+    if paper and spec.precision == "int8":
+        raise FewshiftError("int8 is only for pretrained weights, so not for the Paper recipe.")
     if paper:
         backbone = _from_pixels(choose_backbone(spec.backbone or DEFAULT_BACKBONE), paper)
     else:
