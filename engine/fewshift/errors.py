@@ -47,6 +47,8 @@ def explained(error: Exception, action: str = "go on") -> Exception:
             "There is not enough memory. Close other programs, or choose a smaller backbone, "
             "batch size or episode, or the device cpu. Finished work is kept."
         )
+    if isinstance(error, RuntimeError) and "gloo" in str(error) and "by peer" in str(error):
+        return FewshiftError("Another process of this command has stopped, and says why.")
     if isinstance(error, OSError):
         return FewshiftError(f"Cannot {action}: {error}.")
     return error

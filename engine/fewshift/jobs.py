@@ -6,7 +6,7 @@ only in the listener that they give the context.
 
 import threading
 from collections.abc import Callable, Container, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -93,10 +93,16 @@ class JobContext:
             _watched.reset(token)
 
     def wait_for(self, work: Callable[[], T]) -> T:
-        """Run ``work``, which cannot be interrupted, on a thread that Cancel does not wait for."""
+        """Run ``work``, which cannot be interrupted, on a thread that Cancel does not wait for.
+
+        Quitting does: a thread that is cut off inside torch aborts the process.
+        """
         pool = ThreadPoolExecutor(1)
         future = pool.submit(work)
         pool.shutdown(wait=False)
+        return self.result_of(future)
+
+    def result_of(self, future: Future[T]) -> T:
         while not wait([future], timeout=0.1).done:
             self.check()
         return future.result()

@@ -153,7 +153,7 @@ def layout(data):
         Figure(
             "  ten nearest neighbours kept, %",
             ours,
-            f">= {usual - 1:.1f}",
+            f">= {usual:.1f}",
             f"{usual:.1f} for scikit-learn",
         ),
     ]

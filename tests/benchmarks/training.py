@@ -80,7 +80,7 @@ def heads(data):
         stage = frozen_stage(task, own, source, QUIET)
         take_steps(replace(frozen_stage(task, first, source, QUIET), steps=3))
 
-        def usual(method=theirs, task=task, source=source, stage=stage, literal=literal):
+        def usual(method=theirs, task=task, source=source, literal=literal):
             rate = task.optimisation.learning_rate
             optimizer = torch.optim.AdamW(method.parameters(), lr=rate, weight_decay=0)
             for rows in episode_rows(task):
@@ -108,7 +108,8 @@ def paper_epoch(data):
     spec = ModelSpec("tffcn", recipe="paper", settings={"pretrain_epochs": 1})
     task = prepare_task(data, spec, EpisodeSettings())
     pixels = PixelLoader(data, task.backbone, DEVICE)
-    stage = label_stage(task, Classifier(task, 0), None, pixels, task.vocabulary(QUIET))
+    learner, vocabulary = Classifier(task, 0), task.vocabulary(QUIET)
+    stage = label_stage(task, learner, None, pixels, vocabulary)
     stage = stage if ON_GPU else replace(stage, steps=4)
     rows = task.train_rows[: 64 * stage.steps]
     labels = torch.from_numpy(np.unique(data.class_ids[rows], return_inverse=True)[1])
@@ -132,5 +133,13 @@ def paper_epoch(data):
             optimizer.step()
             loss.item()
 
-    title = f"A paper-recipe epoch of {stage.steps} steps against torchvision"
-    return [side_by_side(title, 2 if ON_GPU else 1.5, usual, lambda: take_steps(stage))]
+    def first_epoch():
+        fresh = PixelLoader(data, task.backbone, DEVICE)
+        take_steps(replace(label_stage(task, learner, None, fresh, vocabulary), steps=stage.steps))
+
+    # Fewshift keeps decoded photos in memory, so only its first epoch decodes them.
+    title, target = f"paper-recipe epoch of {stage.steps} steps", 2 if ON_GPU else 1.5
+    return [
+        side_by_side(f"A later {title}", target, usual, lambda: take_steps(stage)),
+        side_by_side(f"The first {title}", target, usual, first_epoch),
+    ]

@@ -178,7 +178,7 @@ def test_features_that_are_not_numbers_are_refused_and_not_cached(
     spoilt = replace(sound, weights=str(tmp_path / "spoilt.safetensors"))
     monkeypatch.setitem(BACKBONES, "resnet18", spoilt)
     for _ in range(2):
-        with pytest.raises(FewshiftError, match=r"not numbers for .*\.jpg"):
+        with pytest.raises(FewshiftError, match=r"spoilt.* not numbers"):
             fewshift.embed(small_folder)
 
 

@@ -101,3 +101,16 @@ def test_a_training_is_followed_from_elsewhere_to_its_run(shapes, tmp_path):
 def test_following_a_training_that_stopped_says_so(tmp_path):
     with pytest.raises(FewshiftError, match="stopped early"):
         live.follow_training(tmp_path / "run", JobContext())
+
+
+def test_a_killed_training_is_not_followed_for_ever(tmp_path):
+    (tmp_path / ".run.fewshift-training").write_bytes(b'{"format": 1}\n')
+    with pytest.raises(FewshiftError, match="stopped early"):
+        live.follow_training(tmp_path / "run", JobContext())
+
+
+def test_a_second_training_into_the_same_folder_is_refused_at_once(shapes, tmp_path):
+    with live.published(tmp_path / "run"):
+        with pytest.raises(FewshiftError, match="Another training is writing"):
+            fewshift.train(shapes, out=tmp_path / "run")
+        assert live.is_training(tmp_path / "run")

@@ -1,12 +1,9 @@
 """Fetching one large file over HTTP, so that it can be cancelled and carried on later."""
 
 import ssl
-from collections.abc import Callable
-from concurrent.futures import wait
 from http import HTTPStatus
 from http.client import HTTPException
 from pathlib import Path
-from typing import TypeVar
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
@@ -21,8 +18,6 @@ from fewshift.storage.claims import remove
 
 _TIMEOUT_SECONDS = 30
 _BLOCK_BYTES = 1 << 20
-
-_T = TypeVar("_T")
 
 
 def fetch(url: str, target: Path, stage: str, context: JobContext) -> None:
@@ -57,8 +52,8 @@ def _receive(url: str, part: Path, version: Path, stage: str, context: JobContex
     request = Request(url, headers=headers)
     # The system's certificates: python.org's build for macOS comes with none of its own.
     tls = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    response = _cancellably(
-        lambda: urlopen(request, timeout=_TIMEOUT_SECONDS, context=tls), context
+    response = context.result_of(
+        in_background(lambda: urlopen(request, timeout=_TIMEOUT_SECONDS, context=tls))
     )
     if response.status != HTTPStatus.PARTIAL_CONTENT:
         done = 0
@@ -67,7 +62,7 @@ def _receive(url: str, part: Path, version: Path, stage: str, context: JobContex
         version.write_text(
             response.headers["ETag"] or response.headers["Last-Modified"] or "", "utf-8"
         )
-        while block := _cancellably(lambda: response.read1(_BLOCK_BYTES), context):
+        while block := context.result_of(in_background(lambda: response.read1(_BLOCK_BYTES))):
             done += file.write(block)
             if max(done, total) > MAX_BYTES:
                 raise FewshiftError(f"{url} is over the limit of {MAX_BYTES // 10**9} GB.")
@@ -75,10 +70,3 @@ def _receive(url: str, part: Path, version: Path, stage: str, context: JobContex
     response.close()
     if done < total:
         raise ConnectionError("the connection was lost")
-
-
-def _cancellably(work: Callable[[], _T], context: JobContext) -> _T:
-    outcome = in_background(work)
-    while wait([outcome], timeout=0.1).not_done:
-        context.check()
-    return outcome.result()

@@ -83,6 +83,10 @@ class Extractor:
         with seeded(0):
             network = build_network(self.backbone)
         load_weights(network, self.backbone, self.weights)
+        if not all(tensor.sum().isfinite() for tensor in network.state_dict().values()):
+            raise FewshiftError(
+                f"{self.weights} holds values that are not numbers. Choose other weights."
+            )
         network.prepare_for_inference(DTYPES.get(self.precision, torch.float32))
         return network.to(self.device)
 

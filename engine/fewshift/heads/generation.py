@@ -145,25 +145,26 @@ class Generator(Method):
         vectors = torch.cat([pool(supports), generated.view(len(means), -1, means.shape[-1])], 1)
         return fit_classifier(classifier, vectors, torch.cat([members, owners], 1))
 
+    @property
+    def values_per_class(self) -> int:
+        keeps_samples = self.params.classifier != "prototype"
+        return keeps_samples * self.params.generated * self.shape.channels
+
     def evidence(self, logits: Tensor) -> Tensor:
         evidence = classifier_evidence(self.params.classifier, logits, whitened=self.params.whiten)
         return _STEADINESS * evidence
 
     def losses(self, episode: TrainingEpisode) -> dict[str, Tensor]:
         """Equation 2 of the TFFCN paper, as a mean over elements."""
-        members, ways = (
-            episode.members,
-            torch.arange(len(episode.members), device=episode.targets.device),
-        )
+        supports, queries, members = episode.supports.maps, episode.queries.maps, episode.members
+        ways = torch.arange(len(members), device=members.device)
         query_members = (ways[:, None] == episode.targets).float()
         with torch.autocast(members.device.type, enabled=False):
-            sums = members @ episode.supports.maps.flatten(
-                1
-            ) + query_members @ episode.queries.maps.flatten(1)
+            # `class_means` of both would first copy all of the maps into one tensor.
+            sums = members @ supports.flatten(1) + query_members @ queries.flatten(1)
             counts = members.sum(1) + query_members.sum(1)
-            target = source = (sums / counts[:, None]).view(-1, *episode.supports.maps.shape[1:])
-            if self.params.residual:
-                source = class_means(episode.supports.maps[None], episode.members)[0]
+            target = (sums / counts[:, None]).view(-1, *supports.shape[1:])
+            source = class_means(supports[None], members)[0] if self.params.residual else target
         # One draw serves every class. The loss is a sum over classes, so its expectation holds.
         noise = torch.randn(self.params.train_generated, *self.noise_shape, device=source.device)
         maps = self.generate(self._scaled(source), self.shape_noise(noise))

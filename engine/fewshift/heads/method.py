@@ -117,6 +117,11 @@ class Method(nn.Module):
         """
         return lambda queries: self.score(supports, members, queries)
 
+    @property
+    def values_per_class(self) -> int:
+        """What `scorer` holds for each class beyond its supports, which limits a batch."""
+        return 0
+
     def evidence(self, logits: Tensor) -> Tensor:
         """Logits in a form that one scale can calibrate. It must keep their order."""
         return logits

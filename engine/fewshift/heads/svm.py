@@ -17,6 +17,8 @@ Floats = NDArray[np.float32]
 
 _TOLERANCE = 1e-3
 _MOST_STEPS = 100_000
+_LARGEST_CLASS, _MOST_VECTORS = 128, 2048
+_PRODUCTS_AT_ONCE = 2**24
 
 
 def class_pairs(ways: int) -> NDArray[np.intp]:
@@ -26,6 +28,29 @@ def class_pairs(ways: int) -> NDArray[np.intp]:
 
 def fit_svm(vectors: Tensor, members: Tensor, strength: float) -> tuple[Tensor, Tensor]:
     """``[episodes, pairs, width]`` weights and their intercepts, positive for a pair's first."""
+    count = vectors.shape[1]
+    if members.sum(1).max() > _LARGEST_CLASS or count > _MOST_VECTORS:
+        return _fit_each(vectors, members, strength)
+    parts = vectors.split(_PRODUCTS_AT_ONCE // count**2)
+    weights, intercepts = zip(*(_fit_all(part, members, strength) for part in parts), strict=True)
+    return torch.cat(weights), torch.cat(intercepts)
+
+
+def _fit_each(vectors: Tensor, members: Tensor, strength: float) -> tuple[Tensor, Tensor]:
+    """In large episodes libsvm is faster, since it never computes most of the products."""
+    from sklearn.svm import SVC
+
+    labels, planes = members.argmax(0).cpu().numpy(), []
+    for episode in vectors.cpu().numpy():
+        check_cancelled()
+        fitted = SVC(C=strength, kernel="linear").fit(episode, labels)
+        planes.append(np.column_stack([fitted.coef_, fitted.intercept_]))
+    sign = -1 if len(members) == 2 else 1  # scikit-learn flips the binary case.
+    stacked = sign * torch.from_numpy(np.stack(planes)).to(vectors)
+    return stacked[..., :-1], stacked[..., -1]
+
+
+def _fit_all(vectors: Tensor, members: Tensor, strength: float) -> tuple[Tensor, Tensor]:
     centre = vectors.mean(1, keepdim=True)
     centred = vectors - centre
     belongs = members.cpu().numpy().astype(np.float32)

@@ -79,6 +79,7 @@ def score_codes(
     per_query = queries[0].numel() * (shots if method.reads_every_support else len(counts))
     # Fitting a classifier gains most from many episodes, so queries give way first.
     cost = per_query * min(per_episode, _FEWEST_QUERIES) + shots * supports[0].numel()
+    cost += len(counts) * method.values_per_class
     episode_step = min(episodes, max(1, _VALUES_PER_BATCH // cost))
     query_step = max(1, _VALUES_PER_BATCH // (per_query * episode_step))
 

@@ -114,9 +114,16 @@ def in_memory(read: Maps, rows: Ids, dtype: torch.dtype, context: JobContext) ->
         context.check()
         table[start : start + step] = read(rows[start : start + step])
 
+    return served(table, rows)
+
+
+def served(table: Tensor, rows: Ids) -> Maps:
+    """From a table that has a line for each of the sorted ``rows``."""
+
     def gather(wanted: Ids) -> Tensor:
-        positions = sent(np.searchsorted(rows, wanted), table.device)
-        return table.index_select(0, positions).float()
+        positions = np.searchsorted(rows, wanted)
+        assert np.array_equal(rows[positions], wanted), "a row was never loaded"
+        return table.index_select(0, sent(positions, table.device)).float()
 
     return gather
 

@@ -21,7 +21,7 @@ from fewshift.jobs import JobContext
 from fewshift.storage.home import data_folder
 
 TRAINING_SUFFIX = ".fewshift-training"
-_DRAFT_NAME = re.compile(rf"\.[0-9a-f]{{12}}\.partial|.*{re.escape(TRAINING_SUFFIX)}$")
+_DRAFT_NAME = re.compile(rf"\.[0-9a-f]{{12}}\.partial|.*{re.escape(TRAINING_SUFFIX)}(\.lock)?$")
 _starting = threading.Lock()
 _own: dict[tuple[int, Path], BaseFileLock] = {}
 

@@ -10,9 +10,11 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 
+from filelock import BaseFileLock, FileLock, Timeout
+
 from fewshift.errors import FewshiftError, explaining
 from fewshift.jobs import CurvePoint, Event, JobContext, Progress
-from fewshift.storage.claims import TRAINING_SUFFIX, temporary
+from fewshift.storage.claims import TRAINING_SUFFIX, remove_leftovers, temporary
 from fewshift.storage.runs import Run, is_run, open_run
 
 FORMAT_VERSION = 1
@@ -44,9 +46,18 @@ def published(run: Path) -> Iterator[Callable[[Event], None]]:
         with suppress(OSError):  # Nobody may be watching, so it must not stop the training.
             lines.write(json.dumps([type(event).__name__, asdict(event)]).encode() + b"\n")
 
-    with temporary(file), ExitStack() as stack:
+    with ExitStack() as stack:
         with explaining(f"write {run}"):
             file.parent.mkdir(parents=True, exist_ok=True)
+            remove_leftovers()  # Done later, it would take this lock for a killed training's.
+            try:
+                lock = stack.enter_context(_lock(run, timeout=1))
+            except Timeout:
+                raise FewshiftError(
+                    f"Another training is writing {run}. Choose a new folder, or wait for it."
+                ) from None
+            for path in (Path(lock.lock_file), file):
+                stack.enter_context(temporary(path))
             lines = stack.enter_context(file.open("wb", buffering=0))
             lines.write(_HEADER)
         yield publish
@@ -57,20 +68,18 @@ def follow_training(run: Path, context: JobContext) -> Run:
     file, position = _file(run), 0
     while not is_run(run):
         context.check()
-        try:
-            # Opened each time, since Windows cannot remove a file that is open.
-            with file.open("rb") as lines:
-                position = position if position <= file.stat().st_size else 0  # It began again.
-                lines.seek(position)
-                for line in lines:
-                    if line.endswith(b"\n"):
-                        _report(line, position == 0, file, context)
-                        position += len(line)
-        except FileNotFoundError:
-            if not is_run(run):
-                raise FewshiftError(
-                    f"The training of {run.name} stopped early. Run its command again to continue."
-                ) from None
+        # Opened each time, since Windows cannot remove a file that is open.
+        with suppress(FileNotFoundError), file.open("rb") as lines:
+            position = position if position <= file.stat().st_size else 0  # It began again.
+            lines.seek(position)
+            for line in lines:
+                if line.endswith(b"\n"):
+                    _report(line, position == 0, file, context)
+                    position += len(line)
+        if not _is_running(run) and not is_run(run):
+            raise FewshiftError(
+                f"The training of {run.name} stopped early. Run its command again to continue."
+            )
         time.sleep(_SECONDS_BETWEEN_LOOKS)
     return open_run(run)
 
@@ -81,6 +90,18 @@ def _report(line: bytes, is_first: bool, file: Path, context: JobContext) -> Non
     with suppress(ValueError, KeyError, TypeError):
         kind, values = json.loads(line)
         context.report(_EVENTS[kind](**values))
+
+
+def _is_running(run: Path) -> bool:
+    if not _file(run).exists():
+        return False
+    with suppress(OSError), _lock(run, timeout=0):  # Held, or in a folder that is read-only here.
+        return False
+    return True
+
+
+def _lock(run: Path, timeout: float) -> BaseFileLock:
+    return FileLock(f"{_file(run)}.lock", timeout=timeout)
 
 
 def _file(run: Path) -> Path:

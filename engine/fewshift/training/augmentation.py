@@ -17,7 +17,7 @@ from fewshift.features.backbones import Backbone
 from fewshift.features.backbones.networks import InFittingBatches, Network
 from fewshift.features.pixels import pixel_batches, read_whole
 from fewshift.jobs import JobContext
-from fewshift.models.source import Maps
+from fewshift.models.source import Maps, served
 from fewshift.parallel import in_batches, is_worth_processes, map_ahead
 
 _JITTER = 0.4
@@ -60,8 +60,7 @@ class PixelLoader:
             context.check()
             with torch.no_grad(), mixed_precision(self._device):
                 parts.append(forward(pixels))
-        table = torch.cat(parts)
-        return lambda wanted: table[torch.from_numpy(np.searchsorted(rows, wanted))].float()
+        return served(torch.cat(parts), rows)
 
     def _crop(self, image: Tensor, box: Sequence[int]) -> Tensor:
         left, top, right, bottom = box

@@ -158,7 +158,7 @@ def test_generating_in_16_bits_barely_moves_the_scores(name, request):
         ("svm", SVC(C=10, kernel="linear", break_ties=True)),
     ],
 )
-@pytest.mark.parametrize("counts", [[1, 6], [2, 9, 4], [30, 20, 25]])
+@pytest.mark.parametrize("counts", [[1, 6], [2, 9, 4], [30, 20, 25], [130, 9], [130, 4, 7]])
 def test_linear_heads_fit_uneven_overlapping_classes_episode_by_episode(
     classifier, reference, counts
 ):
