@@ -102,6 +102,16 @@ def test_no_page_outgrows_720p_or_has_two_main_buttons_and_no_colour_repeats(cro
     assert len({*map(crowded.workspace.colours.of, names)}) == 40
 
 
+def test_a_1080p_screen_at_200_percent_shows_whole_queries_and_their_tallies(launch):
+    user = launch()
+    user.window.resize(952, 500)
+    user.settle()
+    for is_same in (True, False):
+        group = user.page("Episode").queries.groups[is_same]
+        assert group.grid.rowHeight(0) <= group.grid.height()
+        assert group.tally.width() >= group.tally.sizeHint().width()
+
+
 def test_with_nothing_open_every_page_says_what_to_do(user):
     user.choose("New project")
     for title in ("Data", "Label", "Train", "Failures", "Map", "Compare", "Studies"):

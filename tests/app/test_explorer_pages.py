@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QFileDialog, QLabel
 
@@ -93,7 +93,7 @@ def test_with_no_finding_the_page_says_so_and_leads_to_the_worst_group(user, mon
     monkeypatch.setattr("fewshift_app.workspace.failures.find_weak_pairs", lambda _: [])
     findings = user.page("Failures").findings
     worst = user.workspace.failures.analysis().breakdown.worst_group
-    assert findings.verdict.text().startswith("No attribute pair fails more than chance")
+    assert findings.verdict.text().startswith("No attribute pair stands out")
     user.press("Open its episode")
     photo = user.workspace.selection.current
     assert (photo.label, photo.attribute) == (worst.label, worst.query_attribute)
@@ -235,6 +235,29 @@ def test_a_lasso_fills_the_grid_and_selects_on_both_maps(user, save_as):
     user.wait(lambda: scatter.thumbnails.drawn)
     export_everything(user, page.export)
     assert {"map.svg", "map.png", "points.csv"} <= {path.name for path in save_as.iterdir()}
+
+
+def test_arrow_keys_walk_the_map_and_its_names_keep_clear_of_the_points(launch):
+    user = launch()
+    scatter = user.page("Map").panes[0].scatter
+    scatter.plot.grab()
+    spots = [QPointF(scatter.position_of(i)) for i in range(len(scatter.points.xy))]
+    assert len(scatter.names.frames) == len(user.supports)
+    assert not any(frame.contains(spot) for frame in scatter.names.frames for spot in spots)
+
+    user.window.activateWindow()
+    scatter.plot.setFocus()
+    user.wait(scatter.plot.hasFocus)
+
+    def press(key):
+        user.bot.keyClick(scatter.plot, key)
+        return scatter.position_of(scatter.chosen.argmax())
+
+    first = press(Qt.Key.Key_Right)
+    assert user.workspace.selection.current
+    second = press(Qt.Key.Key_Right)
+    assert second.x() > first.x()
+    assert press(Qt.Key.Key_Up).y() < second.y()
 
 
 def test_compare_trains_first_matches_its_command_and_opens_a_disagreement(user, capsys, save_as):

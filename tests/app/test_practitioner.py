@@ -252,6 +252,60 @@ def test_own_classes_replace_the_demo_which_a_second_launch_does_not_show(
     assert (tuple(user.supports), user.workspace.data.dataset) == (CLASSES, None)
 
 
+@pytest.mark.parametrize("part", ["queries", "a class", "New class"])
+def test_class_folders_replace_even_an_edited_demo_wherever_they_land(
+    launch, photos, stand_in_hub, part
+):
+    user = launch()
+    page = user.page("Episode")
+    user.workspace.episode.remove(user.workspace.episode.current.queries[:1])
+    user.settle()
+    target, folders = {
+        "queries": (page.queries.groups[False], (photos / "examples").iterdir()),
+        "a class": (page.supports.rows["duck"], (photos / "examples").iterdir()),
+        "New class": (page.supports.slot, [photos / "examples"]),
+    }[part]
+    user.drop(target, *folders)
+    assert user.supports == dict.fromkeys(CLASSES, 2)
+    assert not user.workspace.episode.current.queries
+
+
+def test_a_data_set_dropped_on_the_demos_queries_opens(launch, small_folder, stand_in_hub):
+    user = launch()
+    user.drop(user.page("Episode").queries.groups[True], small_folder)
+    assert tuple(user.workspace.data.dataset.classes) == CLASSES
+
+
+def test_the_demo_leads_to_own_photos_and_its_classes_never_pass_for_them(
+    launch, photos, stand_in_hub
+):
+    user = launch()
+    user.workspace.episode.remove(user.workspace.episode.current.queries[:1])
+    user.settle()
+    user.press("Use my photos")
+    page = user.window.pages.current
+    assert page is user.page("Label")
+    user.workspace.sampling.step(1)
+    user.settle()
+    assert [button.text() for button in page.next_actions()] == ["Choose a folder…"]
+    user.workspace.episode.remove(user.workspace.episode.current.queries[:1])
+    user.drop(page, photos / "examples")
+    assert user.supports == dict.fromkeys(CLASSES, 2)
+
+
+def test_a_second_export_starts_in_the_folder_of_the_first(owner, page, photos, monkeypatch):
+    suggested = []
+
+    def answer(_parent, _title, suggestion, _filters):
+        suggested.append(Path(suggestion))
+        return str(photos / "labels.csv"), ""
+
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", answer)
+    for _ in range(2):
+        owner.choose("Labels as CSV", page.export)
+    assert [path.parent == photos for path in suggested] == [False, True]
+
+
 def test_a_project_that_cannot_be_saved_is_not_closed_silently(owner, monkeypatch):
     def full_disk(*_):
         raise OSError("No space left on device")

@@ -30,6 +30,13 @@ def test_every_method_trains_and_then_predicts(user):
     assert page.runs.table.topLevelItemCount() == len(method_names())
 
 
+def test_a_run_with_no_steps_shows_no_empty_loss_plot(user):
+    for method, has_loss in (("mcd", True), ("protonet", False)):
+        page = set_up(user, method, 2)
+        user.press(page.start.text())
+        assert page.curves.losses.isVisible() == has_loss
+
+
 def test_cancelled_training_resumes(user):
     page = set_up(user, "mcd", 100_000)
     for verb in ("Train", "Resume"):

@@ -40,8 +40,8 @@ from fewshift_app.workspace.commands import command_line
 
 _COLOUR = Qt.ItemDataRole.UserRole
 _LAYOUTS = (
-    "Drop a folder anywhere in the window. It may hold class/, class/attribute/ or "
-    "train|val|test/class/ folders, or a manifest.csv."
+    "Drop a folder on this page. It holds one folder for each class, with or without attribute "
+    "folders inside; or train, val and test folders of those; or a manifest.csv."
 )
 
 

@@ -15,7 +15,9 @@ def show_terms(window: QWidget) -> None:
         name = term.upper() if term in ("ssa", "dsa", "hm") else term.capitalize()
         form.addRow(label(name, "heading"), label(meaning, wrap=True))
     text = "Point at any term or setting in the window to read what it means."
-    inform(window, "Terms", text, scrolling(form)).resize(720, 620)
+    terms = scrolling(form)
+    terms.setMinimumHeight(min(480, window.height() - 220))
+    inform(window, "Terms", text, terms, width=720)
 
 
 def show_about(window: QWidget) -> None:

@@ -40,7 +40,7 @@ class Inspector(QWidget):
         self.title, self.facts = Line(role="heading"), label(role="muted", wrap=True)
         self.verdict = label(wrap=True)
         self.reasons = Reasons(workspace)
-        self.overlay = QCheckBox("Show what decided it")
+        self.overlay = QCheckBox("Show what decided it, in yellow")
         self.overlay.setChecked(True)
         explain(self.overlay, _OVERLAY)
         self.overlay.toggled.connect(self._refresh)

@@ -14,17 +14,21 @@ from fewshift_app.widgets.parts import add_item, menu_button
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.exports import Export, classifier_export
 
+_LAST_FOLDER = "exportFolder"
+
 
 def ask_target(
     parent: QWidget, title: str, formats: Mapping[str, str], then: Callable[[Path], object]
 ) -> None:
     """``formats`` are names by suffix. A suffix that the user types wins over the one chosen."""
-    folder = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation)
+    documents = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation)
+    folder = parent.window().property(_LAST_FOLDER) or documents
     suffixes = {f"{name} (*{suffix})": suffix for suffix, name in formats.items()}
     suggestion = Path(folder) / title.lower().replace(" ", "-")
     name, chosen = QFileDialog.getSaveFileName(parent, title, str(suggestion), ";;".join(suffixes))
     if not name:
         return
+    parent.window().setProperty(_LAST_FOLDER, str(Path(name).parent))
     has_suffix = Path(name).suffix.lower() in formats
     path = Path(name if has_suffix else name + suffixes.get(chosen, next(iter(formats))))
     if not has_suffix and path.exists():

@@ -133,7 +133,9 @@ class PhotoGrid(QTableView):
         if fits := cell >= smallest:
             columns = max(1, width // cell)
         else:
-            columns = max(1, (width - _SCROLL_BAR) // smallest)
+            # One column of photos that are taller than the grid would never show a whole one.
+            fewest = 2 if count > 1 and width + self._caption_height > height else 1
+            columns = max(fewest, (width - _SCROLL_BAR) // smallest)
             cell = max(1, (width - _SCROLL_BAR) // columns)
         if photos is not self.photos or columns != self._model.columns:
             self._model.fold(photos, columns)

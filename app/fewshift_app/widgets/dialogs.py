@@ -19,13 +19,15 @@ from fewshift_app.prompts import Question
 from fewshift_app.widgets.parts import column, label, scrolling
 from fewshift_app.widgets.theme import GAP, PAD, WIDE
 
+_WIDTH = 440
+
 
 class Dialog(QDialog):
     def __init__(self, parent: QWidget, title: str, text: str, verb: str, *body: QWidget) -> None:
         super().__init__(parent.window())
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setWindowTitle(title)
-        self.setMinimumWidth(440)
+        self.setMinimumWidth(_WIDTH)
         self.buttons = QDialogButtonBox()
         self.confirm = self.buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole)
         self.confirm.setProperty("role", "primary")
@@ -81,8 +83,9 @@ def confirm(parent: QWidget, title: str, text: str, verb: str, then: Callable[[]
     dialog.open()
 
 
-def inform(parent: QWidget, title: str, text: str, *body: QWidget) -> Dialog:
+def inform(parent: QWidget, title: str, text: str, *body: QWidget, width: int = _WIDTH) -> Dialog:
     dialog = Dialog(parent, title, text, "Close", *body)
+    dialog.setMinimumWidth(width)
     dialog.cancel.hide()
     dialog.open()
     return dialog

@@ -42,7 +42,7 @@ class Heatmap(QFrame):
         ]
         self._key = label(role="caption", wrap=True)
         heading = row((Line(title, "heading"), 1), *extras, *self._tools, gap=TIGHT + 2)
-        self.setLayout(column(heading, self.table, self._key, None, margin=PAD))
+        self.setLayout(column(heading, self._key, self.table, None, margin=PAD))
 
     def present(self, matrix: Matrix) -> None:
         if matrix is self.matrix:

@@ -59,27 +59,51 @@ class Intake(Part):
             self.add(dropped, None)
 
     def add(self, dropped: Dropped, place: Place) -> None:
+        """Classes and data sets replace the demo, on whichever part of it they land."""
+
         def change(groups: _Groups, episode: Episode) -> Episode:
             photos = [photo for group in groups.values() for photo in group]
             return edits.add_photos(episode, photos, place)
 
+        def edit(groups: _Groups) -> None:
+            self._workspace.episode.edit("add photos", partial(change, groups))
+
+        def route(has_classes: bool) -> None:
+            if has_classes:
+                self.take(dropped)
+            else:
+                self._gather(dropped, edit)
+
         if dropped.photos:
             self._workspace.episode.move(dropped.photos, place)
+        elif self._workspace.ownership.shows_demo:
+            self._jobs.files.submit(Job("Finding photos", lambda _: _has_classes(dropped), route))
         else:
-            self._gather(
-                dropped,
-                lambda found: self._workspace.episode.edit("add photos", partial(change, found)),
+            self._gather(dropped, edit)
+
+    def take_as_classes(self, dropped: Dropped, *, afresh: bool = False) -> None:
+        """Until the user has classes of their own, a lone folder may hold them all."""
+        add_classes = partial(self.add_classes, afresh=afresh)
+        lone = dropped.paths[0] if len(dropped.paths) == 1 else ""
+        if _is_data_file(dropped):
+            self.take(dropped)
+        elif lone and not self._workspace.labelling.has_classes and not self._is_saved_work(lone):
+            self._jobs.files.submit(
+                Job("Finding photos", lambda _: _class_folders(dropped), add_classes)
             )
+        else:
+            add_classes(dropped)
 
     def add_classes(self, dropped: Dropped, *, afresh: bool = False) -> None:
         """Each folder becomes a class of its name, and loose photos become one more.
 
-        They take the place of a sampled episode if that is the demo's, or if ``afresh``.
+        They take the place of the demo's episode, and if ``afresh`` of any sampled one.
         """
         data, edited = self._workspace.data, self._workspace.episode
 
         def add(groups: _Groups) -> None:
-            if data.dataset and edited.is_sample and (afresh or data.dataset.is_demo):
+            is_drawn = data.dataset is not None and edited.is_sample
+            if self._workspace.ownership.shows_demo or (afresh and is_drawn):
                 data.close()
                 edited.take_back(_with_classes(groups, Episode()))
             else:
@@ -108,19 +132,11 @@ class Intake(Part):
             )
 
     def take_to_label(self, dropped: Dropped) -> None:
-        """The classes come first, where a lone folder may hold them all, and then the photos."""
-        add_classes = partial(self.add_classes, afresh=True)
-        lone = dropped.paths[0] if len(dropped.paths) == 1 else ""
-        if Path(lone).suffix.lower() in DATASET_SUFFIXES:
-            self.take(dropped)
-        elif self._workspace.labelling.has_classes:
+        """The classes come first, and then the photos."""
+        if self._workspace.labelling.has_classes and not _is_data_file(dropped):
             self.add_to_label(dropped)
-        elif lone and not self._is_saved_work(lone):
-            self._jobs.files.submit(
-                Job("Finding photos", lambda _: _class_folders(dropped), add_classes)
-            )
         else:
-            add_classes(dropped)
+            self.take_as_classes(dropped, afresh=True)
 
     @property
     def has_examples(self) -> bool:
@@ -191,6 +207,18 @@ def _with_classes(groups: _Groups, episode: Episode) -> Episode:
 
 def _is_few(dataset: Dataset) -> bool:
     return not dataset.attributes and len(dataset) <= _MOST_EXAMPLES * len(dataset.classes)
+
+
+def _is_data_file(dropped: Dropped) -> bool:
+    return len(dropped.paths) == 1 and Path(dropped.paths[0]).suffix.lower() in DATASET_SUFFIXES
+
+
+def _has_classes(dropped: Dropped) -> bool:
+    """Whether it is a data set or several folders, rather than photos or one folder of them."""
+    paths = [Path(path) for path in dropped.paths]
+    if len(paths) == 1 and paths[0].is_dir():
+        return any(paths[0].glob("manifest.*")) or _class_folders(dropped) != dropped
+    return _is_data_file(dropped) or (len(paths) > 1 and all(path.is_dir() for path in paths))
 
 
 def _class_folders(dropped: Dropped) -> Dropped:

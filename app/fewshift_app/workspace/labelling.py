@@ -38,7 +38,14 @@ class Labelling(Part):
 
     @property
     def has_classes(self) -> bool:
-        return self._workspace.scoring.has_enough_classes and not self._workspace.episode.is_sample
+        return self._workspace.scoring.has_enough_classes and not self.shows_others_classes
+
+    @property
+    def shows_others_classes(self) -> bool:
+        """Whether the classes are a data set's or the demo's, which the user's own replace."""
+        workspace = self._workspace
+        is_idle_demo = workspace.ownership.shows_demo and not workspace.review.current.photos
+        return workspace.episode.is_sample or is_idle_demo
 
     @property
     def is_auditing(self) -> bool:

@@ -17,6 +17,21 @@ class Ownership(Part):
         self._workspace.review.changed.connect(self._follow_photos)
         self._workspace.episode.changed.connect(self._follow_photos)
 
+    @property
+    def shows_demo(self) -> bool:
+        """Whether the demo is open and, however edited, holds nothing of the user's."""
+        return self.is_demo and self._workspace.data.dataset is not None
+
+    @property
+    def own_episodes(self) -> list[Episode]:
+        """Those that were set aside, less any that only rearrange the demo."""
+        drawings = self._data_paths if self.shows_demo else frozenset()
+        return [
+            episode
+            for episode in self._workspace.episode.desk.set_aside
+            if any(photo.path not in drawings for photo in all_photos(episode))
+        ]
+
     def _follow_data(self) -> None:
         dataset = self._workspace.data.dataset
         self._data_paths = frozenset(dataset.paths if dataset else ())

@@ -81,7 +81,8 @@ class Results(QWidget):
             records, (heading, detail) = found[place] if found else (), self._headings[place]
             grid.set_records(records)
             heading.setText(f"Right with {titles[place]}, wrong with {titles[1 - place]}")
-            detail.setText(f"{counted(len(records), 'photo')} · {self._focus.title}" * bool(found))
+            words = f"{counted(len(records), 'photo')} · {self._focus.title} · → the wrong answer"
+            detail.setText(words * bool(found))
 
     def _show_table(self, outcome: Outcome) -> None:
         table = outcome.table

@@ -14,7 +14,7 @@ from fewshift_app.views.exporting import export_classifier
 from fewshift_app.views.page import Page
 from fewshift_app.views.projects import fill_set_aside_menu
 from fewshift_app.widgets.form import commit_typing
-from fewshift_app.widgets.parts import Item, box, button, column, label, menu_button, row
+from fewshift_app.widgets.parts import Item, box, button, column, explain, label, menu_button, row
 from fewshift_app.widgets.states import Banner, Placeholder
 from fewshift_app.widgets.theme import PAD, TIGHT
 from fewshift_app.widgets.wording import TERMS, counted, native
@@ -23,6 +23,8 @@ from fewshift_app.workspace.commands import classifier_command, command_line
 
 _WAIT_FOR_PREDICTIONS_MS = 200
 """Most arrive sooner, and drawing the page once rather than twice halves the wait."""
+_WHY_SCORE = "Measure the accuracy with and without attribute shift, over many episodes."
+_WHY_FAILURES = "Find the attribute pairs that fail most."
 
 
 class EpisodePage(Page):
@@ -41,18 +43,19 @@ class EpisodePage(Page):
         )
         for keys, target in (("Ctrl+Left", self._previous), ("Ctrl+Right", self._next)):
             QShortcut(QKeySequence(keys), self).activated.connect(target.click)
-        why = "Measure the accuracy with and without attribute shift, over many episodes."
-        self._score = button("Score", self._evaluate, "primary", help=why)
+        self._score = button("Score", self._evaluate, "primary")
         fill = partial(fill_set_aside_menu, self, workspace)
         self.kept = menu_button("Go back to an episode that you edited", fill, text="Your episodes")
         why = "Save the classifier as one ONNX file, to use without Fewshift."
         self._export = button("Export…", partial(export_classifier, self, workspace), help=why)
         go = partial(workspace.prompts.go, "Label")
         self._label = button("Label a folder", go, "primary")
+        why = "Sort photos of your own, from about five examples of each class."
+        self._own = button("Use my photos", go, help=why)
         steps = row(self._previous, self._next, gap=TIGHT)
         work = column((self.queries, 1), self.advice, gap=6)
         self.state = Placeholder(box(row(self.supports, (work, 1), gap=PAD)))
-        actions: list[Item] = [self.kept, steps, self._score, self._export, self._label]
+        actions: list[Item] = [self._own, self.kept, steps, self._score, self._export, self._label]
         self.lay_out(actions, self.problem, (self.state, 1))
         self.title.setStatusTip(TERMS["episode"])
         backbone = BACKBONES[DEFAULT_BACKBONE]
@@ -99,11 +102,13 @@ class EpisodePage(Page):
             "Go on labelling" if workspace.review.current.photos else "Label a folder"
         )
         self.kept.setVisible(bool(episode.desk.set_aside))
+        self._own.setVisible(workspace.ownership.shows_demo and not episode.desk.set_aside)
         self._previous.setEnabled(bool(episode.index))
         self._score.setEnabled(evaluator.can_start)
         episodes = counted(sampling.settings.episodes, "episode")
         text = "See where it fails" if evaluator.result else f"Score {episodes}"
         self._score.setText("Scoring…" if evaluator.is_running else text)
+        explain(self._score, _WHY_FAILURES if evaluator.result else _WHY_SCORE)
         if workspace.scoring.problem is not self._shown_problem:
             self._shown_problem = workspace.scoring.problem
             self.problem.present(workspace.scoring.problem)

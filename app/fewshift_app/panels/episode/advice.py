@@ -52,7 +52,7 @@ class AdviceStrip(QFrame):
         if photo and photo.label in episode.supports:
             note = coverage_note(episode, workspace.data.dataset, photo.label)
         measured = (
-            f"Points gained on {advice.judges:,} other photos. Click to add." if advice else ""
+            f"Points of accuracy on {advice.judges:,} other photos. Click to add." if advice else ""
         )
         self.note.setText(note or measured)
         if (shown := (advice, problem, wrong, room)) == self._shown:
@@ -91,7 +91,7 @@ class AdviceStrip(QFrame):
         view.set_path(photo.path)
         title = f"{verb} {photo.label}"
         effect = f"cures {counted(len(change.cures), 'query', 'queries')}" * bool(change.cures)
-        effect = "cures the selected query" if wrong in change.cures else effect
+        effect = "cures this query" if wrong in change.cures else effect
         effect = "this support does harm" if is_removal else effect
         effect = f"looks like {change.looks_like}" if change.looks_like else effect
         gain = " · ".join(filter(None, (f"{change.gain:+.1f} points", photo.attribute)))

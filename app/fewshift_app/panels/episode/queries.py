@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from PySide6.QtCore import QTimer
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame, QWidget
 
 from fewshift.data.dataset import Photo
@@ -23,8 +24,8 @@ _GROUPS = {
     False: ("Shifted attribute", "No support of their class has their attribute."),
     None: ("Photos", "Their class or their attribute is not known."),
 }
-
-
+_WIDTH_FOR_TITLE = 260
+"""In less, the title's first word leaves room for the tally."""
 _NO_QUERIES = "Drop or paste photos here. They need no labels."
 
 
@@ -36,9 +37,14 @@ class QueryGroup(QFrame):
         self.grid = PhotoGrid(workspace, title, partial(query_caption, workspace), sides=(84, 260))
         self.grid.places = [None]
         self.tally = Line(role="muted")
-        heading = row(TIGHT, label(title, "heading", help=help), None, self.tally, TIGHT, gap=TIGHT)
+        self._title, self._name = title, label(title, "heading", help=help)
+        heading = row(TIGHT, self._name, None, self.tally, TIGHT, gap=TIGHT)
         self.setLayout(column(heading, (self.grid, 1), gap=TIGHT, margin=GAP))
         DropTarget(self).dropped.connect(partial(workspace.intake.add, place=None))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        is_roomy = self.width() >= _WIDTH_FOR_TITLE
+        self._name.setText(self._title if is_roomy else self._title.split()[0])
 
     def present(self, photos: Sequence[Photo]) -> None:
         self.setVisible(bool(photos))

@@ -107,7 +107,7 @@ class ClassRow(QFrame):
         self._square_photo()
 
     def _square_photo(self) -> None:
-        width = min((self.height() - 2 * TIGHT - 2) * self._beside, self.width() * 5 // 9)
+        width = min((self.height() - 2 * TIGHT - 2) * self._beside, self.width() // 2)
         self.grid.setMaximumWidth(width or 2**24 - 1)
         self.grid.setMinimumWidth(width)
 
@@ -163,7 +163,7 @@ class Supports(QWidget):
         self.slot = box(
             column(None, row(None, add, None), self._hint, None, gap=0, margin=2), "slot"
         )
-        DropTarget(self.slot).dropped.connect(workspace.intake.add_classes)
+        DropTarget(self.slot).dropped.connect(workspace.intake.take_as_classes)
         self._area = scrolling(column((self._list, 1000), None, gap=0))
         self._heading = label("Supports", "heading", help=TERMS["supports"])
         self._inside = button("", self._look_inside, "inline")

@@ -78,7 +78,7 @@ class Findings(QWidget):
             self.verdict.setText("No query went wrong. More ways or fewer shots are harder.")
         elif not entries:
             self.verdict.setText(
-                "No attribute pair fails more than chance explains. This is the worst group:"
+                "No attribute pair stands out from the others beyond chance. This one is the worst:"
             )
             entries = [(describe_cell(analysis.breakdown, worst), worst, examples)]
         empty(self._list)

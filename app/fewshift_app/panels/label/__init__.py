@@ -192,18 +192,18 @@ class LabelPage(Page):
             text = f"The open folder has a few photos of {classes}."
             self.state.say("folder-multiple-image", "Are these your classes?", text, actions)
             return
-        if episode.desk.set_aside:
+        if self.workspace.ownership.own_episodes:
             actions = {"Go back to your classes": self._take_back, **actions}
         text = "Drop one folder for each class, with about five photos in it. "
         text += "A folder that holds those folders works too."
-        if not episode.is_sample and episode.current.supports:
+        if episode.current.supports and not self.workspace.labelling.shows_others_classes:
             text = (
                 f"So far there is {listing(list(episode.current.supports))}. Drop another folder."
             )
         self.state.say("folder-multiple-image", "First, show your classes", text, actions)
 
     def _take_back(self) -> None:
-        self.workspace.episode.take_back(self.workspace.episode.desk.set_aside[-1])
+        self.workspace.episode.take_back(self.workspace.ownership.own_episodes[-1])
 
     def _move_on(self) -> None:
         self.workspace.selection.clear()

@@ -14,7 +14,7 @@ from fewshift_app.views.captions import UNKNOWN
 from fewshift_app.views.photo_view import PhotoView, open_viewer
 from fewshift_app.widgets.parts import Line, Table, box, button, column, row
 from fewshift_app.widgets.theme import NEUTRAL, PAD, TIGHT, dot
-from fewshift_app.widgets.wording import literal, native
+from fewshift_app.widgets.wording import counted, literal, native
 from fewshift_app.workspace import Workspace
 
 NONE_OF_THESE = "None of these"
@@ -149,7 +149,7 @@ class QuestionCard(QFrame):
             (
                 "" if typed else keys.get(name, ""),
                 f"New class “{name}”" if is_new and name == typed else name or NONE_OF_THESE,
-                f"{self._counts[name]:,}" * bool(self._counts[name]),
+                counted(self._counts[name], "photo") * bool(self._counts[name]),
             )
             for name in self._listed
         )

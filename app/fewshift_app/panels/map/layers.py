@@ -17,7 +17,9 @@ from fewshift_app.workspace import Workspace
 _MOST_SMOOTH_DOTS = 2500
 _MOST_THUMBNAILS, _MOST_NAMES = 250, 40
 _ZOOM_FOR_THUMBNAILS = 1.3
-_THUMBNAIL = 52
+_THUMBNAIL, _MARKER_RADIUS = 52, 6
+_MOST_AVOIDED = 1000
+"""Names keep clear of a sample of this many points, so that drawing stays quick."""
 _ALPHA, _DIMMED_ALPHA = 175, 40
 
 
@@ -114,12 +116,15 @@ def _stamp(
 
 
 class Names(_Layer):
-    """Each group's name at its middle, so that colour is never the only cue."""
+    """Each group's name near it where there is room, so that colour is never the only cue."""
 
     def __init__(self) -> None:
         super().__init__()
         self._groups: object = None
         self._members: dict[str, np.ndarray] = {}
+        self._points = self.xy
+        self.frames: list[QRectF] = []
+        """Where the names were last drawn."""
         self.setZValue(1)
 
     def present(self, xy: np.ndarray, groups: NDArray[np.str_]) -> None:
@@ -130,23 +135,52 @@ class Names(_Layer):
             self._members = {
                 str(names[i]): np.flatnonzero(owners == i) for i in largest if names[i]
             }
+        self._points = xy[:: 1 + len(xy) // _MOST_AVOIDED]
         self.xy = np.array([_middle(xy[rows]) for rows in self._members.values()]).reshape(-1, 2)
         self.update()
 
     def paint(self, painter: QPainter, *_: object) -> None:
-        shown, x, y, _area = self.in_view(painter)
-        names, metrics, taken = [*self._members], painter.fontMetrics(), list[QRectF]()
-        backing = QColor(colours().surface)
-        backing.setAlpha(190)
+        shift = painter.transform()
+        points = self._points * (shift.m11(), shift.m22()) + (shift.dx(), shift.dy())
+        shown, x, y, area = self.in_view(painter)
+        names, metrics, self.frames = [*self._members], painter.fontMetrics(), []
         for place, left, top in zip(shown.tolist(), x.tolist(), y.tolist(), strict=True):
             text = metrics.elidedText(names[place], Qt.TextElideMode.ElideRight, 140)
             width = metrics.horizontalAdvance(text) + 8
-            frame = QRectF(left - width / 2, top - 32, width, 17)
-            if not any(frame.intersects(other) for other in taken):
-                taken.append(frame)
-                painter.fillRect(frame, backing)
-                painter.setPen(QColor(colours().text))
-                painter.drawText(frame, Qt.AlignmentFlag.AlignCenter, text)
+            for frame in filter(area.contains, _frames_around(left, top, width)):
+                if not any(map(frame.intersects, self.frames)) and not _covers(frame, points):
+                    self.frames.append(frame)
+                    _paint_name(painter, text, frame, QPointF(left, top))
+                    break
+
+
+def _paint_name(painter: QPainter, text: str, frame: QRectF, owner: QPointF) -> None:
+    """A line leads to its group, since the room for it may lie nearer to another."""
+    x = min(max(owner.x(), frame.left()), frame.right())
+    y = min(max(owner.y(), frame.top()), frame.bottom())
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    painter.setPen(QColor(colours().muted))
+    painter.drawLine(owner, QPointF(x, y))
+    backing = QColor(colours().surface)
+    backing.setAlpha(190)
+    painter.fillRect(frame, backing)
+    painter.setPen(QColor(colours().text))
+    painter.drawText(frame, Qt.AlignmentFlag.AlignCenter, text)
+
+
+def _frames_around(x: float, y: float, width: float) -> list[QRectF]:
+    """The places for a name, the best first."""
+    return [
+        QRectF(x + right * (width / 2 + gap) - width / 2, y + down * (8 + gap) - 8, width, 17)
+        for gap in (16, 40)
+        for right, down in ((0, -1), (0, 1), (1, 0), (-1, 0), (1, -1), (-1, -1), (1, 1), (-1, 1))
+    ]
+
+
+def _covers(frame: QRectF, points: np.ndarray) -> bool:
+    (x, y), middle = points.T, frame.center()
+    is_level = np.abs(y - middle.y()) < frame.height() / 2 + _MARKER_RADIUS
+    return bool((is_level & (np.abs(x - middle.x()) < frame.width() / 2 + _MARKER_RADIUS)).any())
 
 
 def _middle(xy: np.ndarray) -> np.ndarray:

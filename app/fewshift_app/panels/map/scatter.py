@@ -1,6 +1,7 @@
 """A map's points, with one marker for each kind, and the photo under the pointer."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import pyqtgraph as pg
 from numpy.typing import NDArray
 from pyqtgraph.graphicsItems.ScatterPlotItem import drawSymbol
 from PySide6.QtCore import QEvent, QPoint, QPointF, Qt, Signal
-from PySide6.QtGui import QColor, QPainter, QPixmap, QResizeEvent
+from PySide6.QtGui import QColor, QPainter, QPixmap, QResizeEvent, QShortcut
 from PySide6.QtWidgets import QApplication, QWidget
 
 from fewshift.data.dataset import NONE
@@ -26,6 +27,12 @@ _REACH = 14
 """How near the pointer must come to a point, in pixels."""
 _CARD_SIDE = 150
 _MOST_RINGS = 60
+_ARROWS = {
+    Qt.Key.Key_Left: (-1, 0),
+    Qt.Key.Key_Right: (1, 0),
+    Qt.Key.Key_Up: (0, 1),
+    Qt.Key.Key_Down: (0, -1),
+}
 
 
 @dataclass(frozen=True)
@@ -86,6 +93,9 @@ class Scatter(QWidget):
         self.plot.setAspectLocked()
         self.plot.scene().sigMouseMoved.connect(self._hover)
         self.plot.scene().sigMouseClicked.connect(self._click)
+        for key, direction in _ARROWS.items():
+            shortcut = QShortcut(key, self.plot, context=Qt.ShortcutContext.WidgetShortcut)
+            shortcut.activated.connect(partial(self._step, *direction))
         self.setLayout(column(self.plot))
         self._items: list[Any] = []
         self._rings = pg.ScatterPlotItem(size=26, brush=None)
@@ -226,6 +236,21 @@ class Scatter(QWidget):
         spot, width = self.position_of(point), self.card.width()
         x = spot.x() + 18 if spot.x() + 18 + width < self.width() else spot.x() - 18 - width
         self.card.move(x, max(0, min(spot.y() - 20, self.height() - self.card.height())))
+
+    def _step(self, right: int, up: int) -> None:
+        """Select the nearest photo that way, or at first the one nearest the middle."""
+        if (points := self.points) is None:
+            return
+        middle = self.view.viewRect().center().toTuple()
+        offsets = points.xy - (points.xy[self.chosen][-1] if self.chosen.any() else middle)
+        ahead, aside = offsets @ (right, up), np.abs(offsets @ (up, right))
+        is_open = np.array([bool(photo.path) for photo in points.photos])
+        is_open &= ((ahead > 0) & (ahead >= aside)) | ~self.chosen.any()
+        if is_open.any():
+            point = int(np.where(is_open, np.abs(ahead) + 2 * aside, np.inf).argmin())
+            self._workspace.selection.set([points.photos[point]])
+            if not self.view.viewRect().contains(*points.xy[point].tolist()):
+                self.view.translateBy((points.xy[point] - middle).tolist())
 
     def _click(self, event: Any) -> None:
         point, selection = self._point_at(event.scenePos()), self._workspace.selection

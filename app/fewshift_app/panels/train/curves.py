@@ -74,6 +74,7 @@ class StageCurves(QFrame):
         scores = series.pop("validation", None)
         if len(series) == 2:
             series.pop("total", None)  # It would hide the only term.
+        self.losses.setVisible(bool(series))  # Whitening alone takes no steps.
         self.losses.draw(series)
         self.validation.draw({"validation": scores} if scores else {})
         self.validation.remark.setText(f"best {max(scores.values):.1f}" if scores else "")

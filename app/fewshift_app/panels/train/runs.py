@@ -10,7 +10,7 @@ from fewshift.storage.runs import Run
 from fewshift_app.views.pickers import follow_training, open_run
 from fewshift_app.widgets.dialogs import ask_name, confirm, reveal
 from fewshift_app.widgets.parts import Table, button, column, label, row
-from fewshift_app.widgets.theme import GAP, MARK, PAD, TIGHT, WIDE, icon
+from fewshift_app.widgets.theme import GAP, MARK, NEUTRAL, PAD, TIGHT, WIDE, icon
 from fewshift_app.widgets.wording import TERMS, tip
 from fewshift_app.workspace import Workspace
 
@@ -67,6 +67,7 @@ class RunList(QFrame):
         with QSignalBlocker(self.table):
             items = self.table.set_rows(map(self._cells, self._runs))
             for run, item in zip(self._runs, items, strict=True):
+                item.setIcon(0, icon("circle-outline", NEUTRAL))
                 if runs.is_in_use(run):
                     item.setIcon(0, icon("check-circle", MARK))
                     item.setToolTip(0, tip(f"{run.name} (in use)"))
