@@ -10,6 +10,7 @@ import fewshift
 from fewshift import Cancelled, FewshiftError
 from fewshift.data.demo import GLYPHS
 from fewshift.jobs import CurvePoint
+from fewshift.reports.summaries import scores_table
 from fewshift.storage import runs
 from fewshift.training import episodic
 from helpers import Watcher, at_step, draw_folder, same_weights
@@ -201,3 +202,12 @@ def test_a_run_keeps_the_weights_of_its_best_validation(shapes, monkeypatch):
     assert (run.best_step, run.validation_score) == (2, 70)
     kept = load_file(run.path / "weights.safetensors")["norm.bias"]
     assert [torch.equal(kept, weights) for weights in seen] == [False, False, True, False]
+
+
+@pytest.mark.parametrize("is_fair", [False, True])
+def test_a_comparison_says_when_only_some_rows_are_whitened(shapes, is_fair):
+    baseline = {"method": "protonet", "settings": {"whiten": is_fair}}
+    compared = fewshift.compare(
+        shapes, [baseline, {"method": "mcd", "settings": SHORT}], episodes=5
+    )
+    assert ("whitened only for MCD" in scores_table(compared.evaluations).plain()) != is_fair

@@ -47,7 +47,7 @@ def _failures(arguments: Arguments, context: JobContext) -> Output:
     lines = [f"- {finding.sentence} {finding.evidence}" for finding in findings]
     if not breakdown.dataset.attributes:
         lines.append("These photos have no attributes. Try --groups colour or --groups clusters.")
-    lines = lines or ["No attribute pair fails more than chance explains."]
+    lines = lines or ["No attribute pair stands out from the others beyond chance."]
     table = cells_table(breakdown, most=10).plain()
     return Output(record, "\n".join([headline(breakdown), *lines, "", table]))
 

@@ -71,7 +71,7 @@ def _failures(breakdown: Breakdown) -> Iterator[str]:
     yield f"<p>{escape(headline(breakdown))}</p>"
     findings = find_weak_pairs(breakdown)
     if not findings:
-        yield "<p>No attribute pair fails more than chance explains.</p>"
+        yield "<p>No attribute pair stands out from the others beyond chance.</p>"
     for finding in findings:
         examples = breakdown.examples(finding.cell)
         support = _thumbnail(examples.support, "Support") if examples.support else ""

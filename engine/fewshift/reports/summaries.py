@@ -27,7 +27,18 @@ def scores_table(evaluations: Sequence[Evaluation]) -> Table:
             row.append(comparison.difference(index) if index else None)
     note = f"{first.episodes.plan.describe()}. Intervals are 95%, over episodes."
     remarks = (remark for e in evaluations for remark in e.provenance.get("notes", ()))
-    return Table("Scores", columns, rows, [note, *dict.fromkeys(remarks)])
+    return Table("Scores", columns, rows, [note, *dict.fromkeys(remarks), *_whitening(evaluations)])
+
+
+def _whitening(evaluations: Sequence[Evaluation]) -> list[str]:
+    """It gives most of a Quick run's lead, which a reader would credit to the method."""
+    titles = [e.title for e in evaluations if e.provenance.get("settings", {}).get("whiten")]
+    if len(titles) in (0, len(evaluations)):
+        return []
+    return [
+        f"Features are whitened only for {', '.join(titles)}. That is in neither paper, and can "
+        "explain most of a lead; ProtoNet with whitening is the fair baseline."
+    ]
 
 
 def cells_table(breakdown: Breakdown, label: str | None = None, most: int | None = None) -> Table:

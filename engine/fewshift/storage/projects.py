@@ -59,9 +59,9 @@ class Project:
     def title(self) -> str:
         """Until it is named, a project goes by the user's classes, or else by its data."""
         is_own = self.desk.is_edited and self.desk.index is None
-        own = self.desk.episode if is_own else (Episode(), *self.desk.set_aside)[-1]
-        data = "Demo" if self.has_demo else Path(self.data).name
-        return self.name or episode_title(own) or data or "New project"
+        shown = episode_title(self.desk.episode) if is_own else Path(self.data).name
+        set_aside = episode_title((Episode(), *self.desk.set_aside)[-1])
+        return self.name or shown or set_aside or ("Demo" if self.has_demo else "New project")
 
 
 def episode_title(episode: Episode) -> str:
