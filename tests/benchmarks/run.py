@@ -19,7 +19,7 @@ BENCHMARKS = {
     "extraction": ("resnet", "older_cpus", "transformers", "phone", "precisions"),
     "scoring": ("episodes", "generation", "classifiers", "layout"),
     "training": ("heads", "paper_epoch"),
-    "waiting": ("commands", "window", "cancelling"),
+    "waiting": ("commands", "window", "own_photos", "cancelling"),
     "interaction": ("edits", "large_map"),
     "scale": ("scale",),
     "explorer_quality": ("suggestions", "overlays"),

@@ -1,6 +1,7 @@
 """How long a person waits: for a command, for the window, and for Cancel."""
 
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from driver import drive, settled
 from figures import Figure
 
 import fewshift
+from fewshift.features.backbones import BACKBONES
 
 
 def commands(data):
@@ -73,6 +75,44 @@ def window(data):
         Figure("Second launch to predictions, seconds", ready, "<= 3"),
         Figure("Longest stall, ms", max(stalls.values()), "<= 50", worst),
         Figure("Peak memory, GB", max(step["peak_gb"] for step in first.values()), "<= 3"),
+    ]
+
+
+def _practise(window, examples, inbox, out):
+    from fewshift_app.workspace.exports import classifier_export
+    from fewshift_app.workspace.intake import Dropped
+
+    workspace = window.workspace
+    yield from _predictions(window)
+    yield "examples"
+    workspace.preferences.agree_to_download(BACKBONES["siglip2"].repository)
+    window.pages.show("Label")
+    for folder in (examples, inbox):
+        window.pages.current.take(Dropped(paths=[folder]))
+        yield from settled(window)
+        yield "labelling" if folder == examples else "export"
+    assert workspace.labelling.is_complete
+    export = classifier_export(workspace.model.loaded, workspace.episode.current, 0.5)
+    workspace.exports.save(export, Path(out))
+    yield from settled(window)
+    assert Path(out).exists(), window.banner.notice
+
+
+def own_photos(data):
+    """Auto on SigLIP 2, from dropped examples to an exported model, with nothing cached."""
+    with tempfile.TemporaryDirectory() as home, mock.patch.dict(os.environ, FEWSHIFT_HOME=home):
+        for name in data.classes[:3]:
+            for number, row in enumerate(data.rows_of([name])[:15]):
+                folder = Path(home, "examples", name) if number < 5 else Path(home, "inbox")
+                folder.mkdir(parents=True, exist_ok=True)
+                shutil.copy(data.paths[row], folder / f"{row}.jpg")
+        steps = drive(_practise, *(f"{home}/{name}" for name in ("examples", "inbox", "x.onnx")))
+    return [
+        Figure(
+            f"Longest stall, {name}, ms", step["stall_ms"], "<= 50", f"in {step['seconds']:.1f} s"
+        )
+        for name, step in steps.items()
+        if name not in ("visible", "starting")
     ]
 
 

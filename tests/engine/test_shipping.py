@@ -10,7 +10,7 @@ from sklearn.model_selection import cross_val_score
 
 import fewshift
 from fewshift import FewshiftError, FewShotClassifier
-from fewshift.shipping import export
+from fewshift.shipping import export, runtime
 
 
 @pytest.mark.parametrize("method", export.EXPORTABLE)
@@ -47,8 +47,8 @@ def test_the_unknown_rule_is_inside_the_file(small_folder, stand_in_hub, tmp_pat
 
 
 def test_a_model_that_disagrees_is_not_written(small_folder, stand_in_hub, tmp_path, monkeypatch):
-    read = export.read_image
-    monkeypatch.setattr(export, "read_image", lambda *given: read(*given).rotate(180))
+    read = runtime.read_image
+    monkeypatch.setattr(runtime, "read_image", lambda *given: read(*given).rotate(180))
     (tmp_path / "model.onnx").write_text("the previous model")
     with pytest.raises(FewshiftError, match="Nothing was exported"):
         fewshift.export(small_folder, tmp_path / "model.onnx")

@@ -181,7 +181,7 @@ def exercise(data, **options):
         cluster_groups(model, data)
     if options["method"] in EXPORTABLE:
         size = model.extractor.backbone.size
-        parts = graph._Parts.of(encode_episode(model, episode, QUIET), 0.5)
+        parts = graph.Parts.of(encode_episode(model, episode, QUIET), 0.5)
         graph._Classifier(parts)(torch.zeros(size, size, 3))
 
 

@@ -16,7 +16,7 @@ _MOST_FOR_ONE_GO = 300
 _COMPONENTS = 50
 _EARLY_STEPS, _LATE_STEPS = 75, 300
 _STEPS_PER_REPORT = 15
-_PERPLEXITY = 15
+_PERPLEXITY = 20
 _MOST_FOR_EXACT_NEIGHBOURS = 20_000
 """The search is quadratic, so larger maps search among fewer components."""
 _SECONDS_PER_PREVIEW = 0.2

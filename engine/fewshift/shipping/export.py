@@ -4,13 +4,15 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import onnxruntime
 
 from fewshift.analysis.predictions import Predictions
+from fewshift.apart import Apart
 from fewshift.data.dataset import Photo
 from fewshift.data.images import UnreadableImage, read_image
 from fewshift.devices import DTYPES
@@ -21,7 +23,8 @@ from fewshift.models.classify import predictions_of
 from fewshift.models.encoded import encode_episode
 from fewshift.models.model import Model
 from fewshift.models.verdict import DEFAULT_STRICTNESS
-from fewshift.shipping.graph import build_graph
+from fewshift.shipping import runtime
+from fewshift.shipping.parts import Parts
 from fewshift.storage.atomic import staged
 
 EXPORTABLE = ("auto", "protonet", "mcd", "tffcn")
@@ -67,8 +70,10 @@ def export_classifier(
         encoded = encode_episode(model, trial, context)
         expected = predictions_of(encoded, trial, context, strictness)
         context.progress("Building the ONNX model")
+        parts = Parts.of(encoded, strictness)
         with staged(path) as draft:
-            draft.write_bytes(build_graph(encoded, strictness, context).SerializeToString())
+            with Apart() as apart:
+                apart.run(partial(parts.write, encoded.classes, draft.absolute()), context)
             return compare_with_app(draft, expected, context)
 
 
@@ -85,12 +90,10 @@ def _close_ups(photos: Sequence[Photo], folder: Path) -> list[Photo]:
 
 
 def compare_with_app(path: Path, expected: Predictions, context: JobContext = QUIET) -> Exported:
-    session = onnxruntime.InferenceSession(path.read_bytes(), providers=["CPUExecutionProvider"])
     agreed, differences = 0, []
-    for done, (row, wanted) in enumerate(zip(expected.rows, expected.probabilities, strict=True)):
-        context.progress("Checking the ONNX model", done, len(expected.rows))
-        image = np.asarray(read_image(row.photo.path))
-        probabilities, confidence, _, label = session.run(None, {"image": image})
+    answers = _answers(path, [row.photo.path for row in expected.rows], context)
+    for row, wanted, answer in zip(expected.rows, expected.probabilities, answers, strict=True):
+        probabilities, confidence, _, label = answer
         differences.append(np.abs([*(probabilities - wanted), confidence - row.confidence]).max())
         agreed += (label.item() or None) == row.label
     checked, largest = len(differences), float(np.max(differences))
@@ -101,3 +104,15 @@ def compare_with_app(path: Path, expected: Predictions, context: JobContext = QU
             f"photos, and its probabilities differ by up to {largest:.2f}. Try another backbone."
         )
     return Exported(expected.classes, checked, agreed, largest)
+
+
+def _answers(model: Path, photos: Sequence[str], context: JobContext) -> list[Any]:
+    answers = []
+    try:
+        with Apart() as apart:
+            for done, photo in enumerate(photos):
+                context.progress("Checking the ONNX model", done, len(photos))
+                answers.append(apart.run(partial(runtime.answer, model.absolute(), photo), context))
+    finally:
+        runtime.session.cache_clear()
+    return answers

@@ -1,16 +1,8 @@
 """An episode's classifier as an ONNX graph, from one photo's pixels to its label."""
 
-import copy
 import json
 import logging
-import pickle
-import subprocess
-import sys
-import tempfile
-import threading
-import time
 import warnings
-from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -20,41 +12,19 @@ from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 
 from fewshift.features.backbones import Backbone
-from fewshift.features.extraction import Extractor
-from fewshift.heads.method import Method
 from fewshift.heads.metric import pool
-from fewshift.jobs import QUIET, JobContext
-from fewshift.models.encoded import EncodedEpisode
 from fewshift.models.verdict import Judge
+from fewshift.shipping.parts import Parts
 
 FORMAT_VERSION = 1
 _OPSET = 20
 _OUTPUTS = ("probabilities", "confidence", "unknown")
 
 
-@dataclass(frozen=True)
-class _Parts:
-    """All that decides a classifier, on the CPU, in a form that another process can take."""
-
-    extractor: Extractor
-    method: Method
-    supports: Tensor
-    members: Tensor
-    pooled: Tensor
-    strictness: float
-
-    @classmethod
-    def of(cls, encoded: EncodedEpisode, strictness: float) -> "_Parts":
-        method = copy.deepcopy(encoded.model.method).cpu().eval().requires_grad_(False)
-        supports, pooled = encoded.support_codes.cpu(), encoded.support_pooled.cpu()
-        extractor = replace(encoded.model.extractor, device=torch.device("cpu"))
-        return cls(extractor, method, supports, encoded.members.cpu(), pooled, strictness)
-
-
 class _Classifier(nn.Module):
     """Runs the app's own modules, on the CPU in fp32, with the supports' work already done."""
 
-    def __init__(self, parts: _Parts) -> None:
+    def __init__(self, parts: Parts) -> None:
         super().__init__()
         extractor, supports, members = parts.extractor, parts.supports, parts.members
         pooled, strictness = parts.pooled, parts.strictness
@@ -72,7 +42,7 @@ class _Classifier(nn.Module):
 
 
 @torch.no_grad()
-def _trace(parts: _Parts) -> onnx.ModelProto:
+def _trace(parts: Parts) -> onnx.ModelProto:
     backbone = parts.extractor.backbone
     for talker in ("torch.onnx", "onnxscript"):
         logging.getLogger(talker).setLevel(logging.ERROR)
@@ -90,32 +60,10 @@ def _trace(parts: _Parts) -> onnx.ModelProto:
     return model
 
 
-def _trace_apart(parts: _Parts, context: JobContext) -> onnx.ModelProto:
-    """Tracing takes over every module of its process, those that other threads are running too."""
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        file, log = Path(folder, "model"), Path(folder, "log")
-        file.write_bytes(pickle.dumps(parts))
-        command = [sys.executable, "-P", "-m", __name__, str(file)]
-        with log.open("wb") as said, subprocess.Popen(command, stdout=said, stderr=said) as tracer:
-            try:
-                while tracer.poll() is None:
-                    context.check()
-                    time.sleep(0.05)
-            finally:
-                tracer.kill()
-        if tracer.returncode:
-            raise RuntimeError(f"Tracing failed:\n{log.read_text(errors='replace')}")
-        return onnx.load_from_string(file.read_bytes())
-
-
-def build_graph(
-    encoded: EncodedEpisode, strictness: float, context: JobContext = QUIET
-) -> onnx.ModelProto:
-    backbone, parts = encoded.model.extractor.backbone, _Parts.of(encoded, strictness)
-    is_worker = threading.current_thread() is not threading.main_thread()
-    model = _trace_apart(parts, context) if is_worker else _trace(parts)
+def write_graph(parts: Parts, classes: tuple[str, ...], path: Path) -> None:
+    backbone, model = parts.extractor.backbone, _trace(parts)
     _prepend_resizing(model.graph, backbone)
-    _append_label(model.graph, encoded.classes)
+    _append_label(model.graph, classes)
     for node in model.graph.node:
         node.ClearField("metadata_props")  # Stack traces, with the paths of this computer.
     model.graph.ClearField("metadata_props")
@@ -123,13 +71,13 @@ def build_graph(
         model,
         {
             "format": str(FORMAT_VERSION),
-            "labels": json.dumps(encoded.classes),
-            "method": encoded.model.method.name,
+            "labels": json.dumps(classes),
+            "method": parts.method.name,
             "backbone": backbone.name,
-            "strictness": str(strictness),
+            "strictness": str(parts.strictness),
         },
     )
-    return model
+    path.write_bytes(model.SerializeToString())
 
 
 def _prepend_resizing(graph: onnx.GraphProto, backbone: Backbone) -> None:
@@ -187,8 +135,3 @@ def _append_label(graph: onnx.GraphProto, classes: tuple[str, ...]) -> None:
         ]
     )
     graph.output.append(helper.make_tensor_value_info("label", TensorProto.STRING, []))
-
-
-if __name__ == "__main__":
-    exchanged = Path(sys.argv[1])
-    exchanged.write_bytes(_trace(pickle.loads(exchanged.read_bytes())).SerializeToString())

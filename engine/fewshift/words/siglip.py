@@ -7,15 +7,19 @@ from typing import Any
 import numpy as np
 import torch
 
+from fewshift.apart import Apart
 from fewshift.devices import fast_dtype, seeded
 from fewshift.features.backbones import BACKBONES, WEIGHTS_FILE
 from fewshift.jobs import JobContext
 from fewshift.storage.hub import hub_folder
 from fewshift.words.table import Vector, remembered
+from fewshift.words.tokens import token_ids
 
 REPOSITORY = BACKBONES["siglip2"].repository
 FILES = ("config.json", "tokenizer.json", WEIGHTS_FILE)
 _PROMPT = "a photo of a {}."
+
+_tokenizing = Apart()
 
 
 def name_vectors(names: Sequence[str], context: JobContext) -> Vector:
@@ -27,22 +31,22 @@ def name_vectors(names: Sequence[str], context: JobContext) -> Vector:
 def encode(phrases: Sequence[str], context: JobContext) -> dict[str, Vector]:
     """The tower was trained on lower case, padded to 64 tokens; its tokenizer file pads so."""
     folder = str(hub_folder(REPOSITORY, FILES, context))
-    tokenizer, network = context.wait_for(lambda: _load(folder))
-    encodings = tokenizer.encode_batch([_PROMPT.format(phrase).lower() for phrase in phrases])
+    texts = [_PROMPT.format(phrase).lower() for phrase in phrases]
+    tokens = _tokenizing.run(
+        functools.partial(token_ids, f"{folder}/tokenizer.json", texts), context
+    )
+    network = context.wait_for(lambda: _load(folder))
     with torch.inference_mode():
-        pooled = network(torch.tensor([encoding.ids for encoding in encodings])).pooler_output
+        pooled = network(torch.tensor(tokens)).pooler_output
     return dict(zip(phrases, torch.nn.functional.normalize(pooled.float()).numpy(), strict=True))
 
 
 @functools.cache
-def _load(folder: str) -> tuple[Any, Any]:
+def _load(folder: str) -> Any:
     import transformers
-    from tokenizers import Tokenizer
 
     transformers.logging.disable_progress_bar()
     transformers.logging.set_verbosity_error()
-    tokenizer = Tokenizer.from_file(f"{folder}/tokenizer.json")
-    tokenizer.enable_truncation(64)
     architecture = transformers.SiglipTextModel
     with seeded(0):
         network = architecture.from_pretrained(folder).eval()
@@ -51,4 +55,4 @@ def _load(folder: str) -> tuple[Any, Any]:
     for part in (tower.encoder, tower.final_layer_norm, tower.head):
         part.to(dtype)
     tower.embeddings.register_forward_hook(lambda _, __, embedded: embedded.to(dtype))
-    return tokenizer, network
+    return network
