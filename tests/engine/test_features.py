@@ -185,6 +185,7 @@ def test_a_failed_download_can_be_retried(monkeypatch, tmp_path):
 def test_bf16_is_used_only_where_the_cpu_has_it(monkeypatch, abilities, dtype):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: abilities)
     monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
+    monkeypatch.setattr(torch.ops.mkldnn, "_is_mkldnn_bf16_supported", lambda: True)
     assert devices.describe_device("cpu").precision == dtype
 
 
