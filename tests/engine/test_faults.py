@@ -168,17 +168,21 @@ def test_weights_spoilt_by_a_gradient_never_reach_a_checkpoint(shapes, monkeypat
     assert all(tensor.isfinite().all() for tensor in saved.values())
 
 
+@pytest.mark.parametrize(
+    ("value", "message"), [(torch.nan, r"spoilt.* not numbers"), (1e30, r"not numbers for .*\.jpg")]
+)
 def test_features_that_are_not_numbers_are_refused_and_not_cached(
-    stand_in_hub, small_folder, tmp_path, monkeypatch
+    stand_in_hub, small_folder, tmp_path, monkeypatch, value, message
 ):
     sound = BACKBONES["resnet18"]
     weights = load_file(sound.weights)
-    weights["0.weight"][0] = torch.nan
+    weights["0.weight"] = weights["0.weight"].float()
+    weights["0.weight"][0] = value
     save_file(weights, tmp_path / "spoilt.safetensors")
     spoilt = replace(sound, weights=str(tmp_path / "spoilt.safetensors"))
     monkeypatch.setitem(BACKBONES, "resnet18", spoilt)
     for _ in range(2):
-        with pytest.raises(FewshiftError, match=r"spoilt.* not numbers"):
+        with pytest.raises(FewshiftError, match=message):
             fewshift.embed(small_folder)
 
 
