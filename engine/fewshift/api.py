@@ -264,9 +264,7 @@ def read_supports(
             for name, given in support.items()
         }, ()
     dataset = as_dataset(support, context)
-    supports = {
-        name: tuple(map(dataset.photo, dataset.rows_of([name]))) for name in dataset.classes
-    }
+    supports = dataset.photos_by_class()
     if isinstance(support, Dataset) or not Path(support).is_dir():
         return supports, dataset.skipped
     return supports, tuple(

@@ -18,7 +18,7 @@ from fewshift.features.extraction import Extractor
 from fewshift.jobs import QUIET
 from fewshift.models.spec import ModelSpec
 from fewshift.training.augmentation import PixelLoader
-from fewshift.training.episodic import episode_rows, frozen_stage, validation_score
+from fewshift.training.episodic import frozen_stage, validation_score
 from fewshift.training.pretraining import Classifier, label_stage
 from fewshift.training.recipes import fitted_method
 from fewshift.training.stage import Stepper
@@ -83,7 +83,7 @@ def heads(data):
         def usual(method=theirs, task=task, source=source, literal=literal):
             rate = task.optimisation.learning_rate
             optimizer = torch.optim.AdamW(method.parameters(), lr=rate, weight_decay=0)
-            for rows in episode_rows(task):
+            for rows in task.episode_rows:
                 examples = method.prepared(source.examples(rows))
                 loss = literal(method, examples, task.plan)
                 optimizer.zero_grad()

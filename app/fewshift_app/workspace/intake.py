@@ -147,10 +147,8 @@ class Intake(Part):
     def use_examples(self) -> None:
         """Make every photo of the data set a support, and go on to labelling."""
         if dataset := self._workspace.data.dataset:
-            rows = {name: dataset.rows_of([name]) for name in dataset.classes}
-            supports = {name: tuple(map(dataset.photo, held)) for name, held in rows.items()}
             self._workspace.data.close()
-            self._workspace.episode.take_back(Episode(supports))
+            self._workspace.episode.take_back(Episode(dataset.photos_by_class()))
             self._prompts.go("Label")
 
     def add_to_label(self, dropped: Dropped) -> None:
@@ -181,10 +179,10 @@ class Intake(Part):
         for path in found:
             if is_training(Path(path)):
                 self._workspace.training.follow(Path(path))
+            elif is_project(Path(path)):
+                self._workspace.projects.open(path)
             else:
-                (self._workspace.projects if is_project(Path(path)) else self._workspace.runs).open(
-                    path
-                )
+                self._workspace.runs.open(path)
         return bool(found)
 
     def _gather(self, dropped: Dropped, then: Callable[[_Groups], object]) -> None:

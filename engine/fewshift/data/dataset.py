@@ -92,6 +92,9 @@ class Dataset:
         wanted = set(classes)
         return np.flatnonzero(np.array([name in wanted for name in self.classes])[self.class_ids])
 
+    def photos_by_class(self) -> dict[str, tuple[Photo, ...]]:
+        return {name: tuple(map(self.photo, self.rows_of([name]))) for name in self.classes}
+
     def class_counts(self) -> dict[str, int]:
         return dict(zip(self.classes, np.bincount(self.class_ids).tolist(), strict=True))
 

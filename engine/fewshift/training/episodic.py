@@ -1,7 +1,6 @@
 """The stage that trains a method on episodes, over cached maps or through the backbone."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -11,7 +10,6 @@ from torch.optim import SGD, Adam, AdamW, Optimizer
 from fewshift.analysis.results import Evaluation
 from fewshift.data.dataset import Ids
 from fewshift.devices import mixed_precision, seeded
-from fewshift.episodes.sampler import sample_episodes
 from fewshift.features.backbones.networks import Network
 from fewshift.heads.inputs import Examples, Shape, TrainingEpisode, membership
 from fewshift.heads.method import Method
@@ -64,11 +62,11 @@ def calibrate(method: Method, source: Source, task: Task, context: JobContext) -
 def frozen_stage(task: Task, method: Method, source: Source, context: JobContext) -> Stage:
     """Train the method alone: the whole of Quick, and the last stage of TFFCN's recipe."""
     paper, optimizers = task.paper, _head_optimizers(task, method)
-    steps, rows = task.episode_steps if optimizers else 0, episode_rows(task)
-    maps = source.maps
-    if steps and isinstance(method.prepare, Whitening):  # It never changes, so once is enough.
+    steps, rows = task.episode_steps if optimizers else 0, task.episode_rows
+    maps, prepare = source.maps, method.prepare
+    if steps and isinstance(prepare, Whitening):  # It never changes, so once is enough.
         maps = in_memory(_whitened(method, source), np.unique(rows), torch.float16, context)
-    prepare = nn.Identity() if maps is not source.maps else method.prepare
+        prepare = nn.Identity()
     return Stage(
         name=f"Training {method.title}",
         module=method,
@@ -103,7 +101,7 @@ def end_to_end_stage(
 ) -> Stage:
     """Train method and backbone together, as the MCD paper does."""
     assert task.paper is not None
-    steps, rows = task.episode_steps, episode_rows(task)
+    steps, rows = task.episode_steps, task.episode_rows
 
     def load(step: int) -> Batch:
         images = pixels.augmented(rows[step], (task.seed, 2, step), own_share())
@@ -138,13 +136,6 @@ def end_to_end_stage(
         loaders=LOADERS,
         trains_backbone=True,
     )
-
-
-def episode_rows(task: Task) -> Ids:
-    """``[steps, photos]``: each episode's supports, then its queries, class by class."""
-    episodes = sample_episodes(replace(task.plan, episodes=max(1, task.episode_steps)))
-    parts = (episodes.supports, episodes.queries)
-    return np.concatenate([rows.reshape(len(episodes), -1) for rows in parts], 1)
 
 
 def _episode_losses(

@@ -23,7 +23,6 @@ from fewshift.training.checkpoints import Checkpoint, Record, key_of
 from fewshift.training.episodic import (
     calibrate,
     end_to_end_stage,
-    episode_rows,
     frozen_stage,
     new_method,
 )
@@ -131,7 +130,7 @@ def fitted_method(
     base_rows = np.random.default_rng(task.seed).permutation(task.train_rows)[:_MOST_BASE_PHOTOS]
     rows = task.validation_rows
     if learns:  # Maps are large, and a short training meets few of a large data set's photos.
-        rows = np.concatenate([rows, base_rows[:_SAMPLE_MAPS], episode_rows(task).ravel()])
+        rows = np.concatenate([rows, base_rows[:_SAMPLE_MAPS], task.episode_rows.ravel()])
     maps = cached_maps(extractor, task.dataset, rows, whole=task.needs.maps, context=context)
     source = Source(maps, vocabulary)
     method = new_method(task, maps(rows[:1]), vocabulary)

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -78,6 +79,13 @@ class Task:
     @property
     def episode_steps(self) -> int:
         return _episode_steps(self.paper, self.optimisation)
+
+    @cached_property
+    def episode_rows(self) -> Ids:
+        """``[steps, photos]``: each episode's supports, then its queries, class by class."""
+        episodes = sample_episodes(replace(self.plan, episodes=max(1, self.episode_steps)))
+        parts = (episodes.supports, episodes.queries)
+        return np.concatenate([rows.reshape(len(episodes), -1) for rows in parts], 1)
 
     @property
     def train_rows(self) -> Ids:
