@@ -15,7 +15,7 @@ from safetensors.numpy import load_file, save_file
 import fewshift
 from fewshift.cli.terminal import terminal_context
 from fewshift.data.demo import CLASS_NAMES, COLOUR_NAMES, draw_photo
-from fewshift.storage.runs import BACKBONE_FILE
+from fewshift.models.runs import BACKBONE_FILE
 from fewshift.words.encoder import encode
 
 TARGET = Path(__file__).parent.parent / "assets" / "fewshift_assets" / "demo"

@@ -13,9 +13,9 @@ if sys.platform == "darwin":  # MPS cannot serve two threads, or a hosted runner
 import pytest  # noqa: E402
 import torch  # noqa: E402
 
-from fewshift import devices  # noqa: E402
 from fewshift.data.demo import GLYPHS  # noqa: E402
 from fewshift.data.loading import load_dataset  # noqa: E402
+from fewshift.runtime import devices  # noqa: E402
 from helpers import draw_folder, draw_shapes, use_stand_ins  # noqa: E402
 
 

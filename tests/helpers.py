@@ -9,11 +9,11 @@ import xxhash
 
 from fewshift.data.dataset import NONE, Dataset
 from fewshift.data.demo import COLOUR_NAMES, GLYPHS, draw_photo
-from fewshift.devices import seeded
 from fewshift.features import backbones
 from fewshift.heads.inputs import BaseClasses, Examples, Shape, TrainingEpisode, membership
 from fewshift.jobs import CurvePoint, JobContext
 from fewshift.methods import method_class
+from fewshift.runtime.devices import seeded
 from fewshift.words import encoder
 
 SHAPE = Shape(side=4, channels=16, word_width=6)

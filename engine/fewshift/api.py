@@ -8,42 +8,42 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from fewshift.analysis.breakdown import Breakdown
-from fewshift.analysis.comparison import Comparison
-from fewshift.analysis.groups import GROUPINGS, find_groups
-from fewshift.analysis.predictions import Predictions
-from fewshift.analysis.results import Evaluation
-from fewshift.catalogue import scoring_fields, training_fields
 from fewshift.data.assembly import refreshed
 from fewshift.data.dataset import Dataset, Photo, Skipped
 from fewshift.data.images import find_images
 from fewshift.data.index import check_images
 from fewshift.data.loading import load_dataset
 from fewshift.data.tags import with_tags
-from fewshift.devices import choose_device
 from fewshift.episodes.episode import Episode
 from fewshift.episodes.plan import EpisodeSettings
 from fewshift.errors import FewshiftError, explaining
+from fewshift.explain.groups import GROUPINGS, find_groups
 from fewshift.features.backbones import choose_backbone
 from fewshift.features.extraction import Extractor
 from fewshift.jobs import QUIET, JobContext
 from fewshift.models.classify import classify_episode
 from fewshift.models.evaluation import compare_models, evaluate_model, plan_for
 from fewshift.models.model import load_model
+from fewshift.models.runs import Run, open_run
 from fewshift.models.spec import DEFAULT_METHOD, ModelSpec
 from fewshift.models.verdict import DEFAULT_STRICTNESS
-from fewshift.storage.runs import Run, open_run
+from fewshift.results.breakdown import Breakdown
+from fewshift.results.comparison import Comparison
+from fewshift.results.evaluation import Evaluation
+from fewshift.results.predictions import Predictions
+from fewshift.runtime.devices import choose_device
+from fewshift.training.descriptions import scoring_fields, training_fields
 from fewshift.training.estimate import estimate_seconds
 from fewshift.training.train import check_test_episodes, ready_model, train_run
 from fewshift.words.lookup import Words
 
 if TYPE_CHECKING:
-    from fewshift.shipping.export import Exported
+    from fewshift.exporting.export import Exported
     from fewshift.studies.run import StudyResult
 
 PathLike = str | Path
-Data = PathLike | Dataset
-Paths = PathLike | Iterable[PathLike]
+DatasetLike = PathLike | Dataset
+PathsLike = PathLike | Iterable[PathLike]
 
 
 class Options(TypedDict, total=False):
@@ -54,7 +54,7 @@ class Options(TypedDict, total=False):
     backbone: str | None
     settings: Mapping[str, object]
     recipe: str
-    words: Paths
+    words: PathsLike
     substitutes: Mapping[str, str]
     device: str
     precision: str
@@ -75,7 +75,9 @@ class Embedding:
 
 
 @explaining()
-def embed(paths: Paths, *, context: JobContext = QUIET, **options: Unpack[Options]) -> Embedding:
+def embed(
+    paths: PathsLike, *, context: JobContext = QUIET, **options: Unpack[Options]
+) -> Embedding:
     """One pooled feature row for each readable image in ``paths``, files or folders."""
     spec, _ = split_options(options)
     found = _image_paths(paths)
@@ -97,7 +99,7 @@ def embed(paths: Paths, *, context: JobContext = QUIET, **options: Unpack[Option
 
 @explaining()
 def train(
-    data: Data,
+    data: DatasetLike,
     *,
     out: PathLike | None = None,
     context: JobContext = QUIET,
@@ -110,7 +112,7 @@ def train(
 
 @explaining()
 def estimate_training(
-    data: Data, *, context: JobContext = QUIET, **options: Unpack[Options]
+    data: DatasetLike, *, context: JobContext = QUIET, **options: Unpack[Options]
 ) -> dict[str, float]:
     """The seconds that each stage of the Paper recipe would take on this machine."""
     spec, settings = split_options({"method": "mcd", "recipe": "paper", **options})
@@ -118,7 +120,9 @@ def estimate_training(
 
 
 @explaining()
-def evaluate(data: Data, *, context: JobContext = QUIET, **options: Unpack[Options]) -> Evaluation:
+def evaluate(
+    data: DatasetLike, *, context: JobContext = QUIET, **options: Unpack[Options]
+) -> Evaluation:
     """Score episodes on the test classes, after training if the method needs it."""
     spec, settings = split_options(options)
     dataset = as_dataset(data, context)
@@ -129,7 +133,7 @@ def evaluate(data: Data, *, context: JobContext = QUIET, **options: Unpack[Optio
 
 @explaining()
 def failures(
-    data: Data,
+    data: DatasetLike,
     *,
     groups: str | None = None,
     context: JobContext = QUIET,
@@ -153,7 +157,7 @@ def failures(
 
 @explaining()
 def compare(
-    data: Data,
+    data: DatasetLike,
     models: Sequence[str | Path | Run | Options],
     *,
     context: JobContext = QUIET,
@@ -195,7 +199,7 @@ def _entry_spec(entry: str | Path | Run | Options, shared: Options) -> ModelSpec
 @explaining()
 def reproduce(
     name: str,
-    data: Data,
+    data: DatasetLike,
     *,
     out: PathLike | None = None,
     context: JobContext = QUIET,
@@ -213,8 +217,8 @@ def reproduce(
 
 @explaining()
 def predict(
-    support: Data | Mapping[str, Paths],
-    paths: Paths,
+    support: DatasetLike | Mapping[str, PathsLike],
+    paths: PathsLike,
     *,
     strictness: float = DEFAULT_STRICTNESS,
     context: JobContext = QUIET,
@@ -232,7 +236,7 @@ def predict(
 
 @explaining()
 def export(
-    support: Data | Mapping[str, Paths],
+    support: DatasetLike | Mapping[str, PathsLike],
     out: PathLike,
     *,
     strictness: float = DEFAULT_STRICTNESS,
@@ -240,7 +244,7 @@ def export(
     **options: Unpack[Options],
 ) -> "Exported":
     """Write the classifier of `predict` as one ONNX file, checked on the support photos."""
-    from fewshift.shipping.export import export_classifier
+    from fewshift.exporting.export import export_classifier
 
     spec = classifier_spec(options)
     supports, _ = read_supports(support, context)
@@ -256,7 +260,7 @@ def classifier_spec(options: Options) -> ModelSpec:
 
 
 def read_supports(
-    support: Data | Mapping[str, Paths], context: JobContext
+    support: DatasetLike | Mapping[str, PathsLike], context: JobContext
 ) -> tuple[dict[str, tuple[Photo, ...]], tuple[Skipped, ...]]:
     if isinstance(support, Mapping):
         return {
@@ -273,7 +277,7 @@ def read_supports(
     )
 
 
-def as_dataset(data: Data, context: JobContext) -> Dataset:
+def as_dataset(data: DatasetLike, context: JobContext) -> Dataset:
     if isinstance(data, Dataset):
         return refreshed(data, context)
     dataset = load_dataset(data, context)
@@ -306,11 +310,11 @@ def _episode_options(options: Options) -> dict[str, Any]:
     return {name: value for name, value in options.items() if name in names}
 
 
-def _listed(paths: Paths) -> list[PathLike]:
+def _listed(paths: PathsLike) -> list[PathLike]:
     return [paths] if isinstance(paths, str | Path) else list(paths)
 
 
-def _image_paths(paths: Paths) -> list[str]:
+def _image_paths(paths: PathsLike) -> list[str]:
     given = _listed(paths)
     if found := find_images(given):
         return found

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QFileDialog
 import fewshift
 from fewshift.jobs import CurvePoint
 from fewshift.methods import method_names
-from fewshift.storage.live import is_training
+from fewshift.training.progress_log import is_training
 from fewshift_app.views import pickers
 
 

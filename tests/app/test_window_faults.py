@@ -12,9 +12,9 @@ from PIL import Image
 from PySide6.QtCore import QMimeData
 
 import fewshift
+from fewshift.projects.project import open_project
 from fewshift.storage.atomic import staged
 from fewshift.storage.home import cache_folder
-from fewshift.storage.projects import open_project
 from fewshift_app.views.drops import is_droppable, read_drop
 from fewshift_app.workers.queue import Job, JobQueue
 from stress.monkey import Monkey

@@ -13,10 +13,10 @@ from fewshift.data.dataset import Photo
 from fewshift.data.images import read_image
 from fewshift.episodes.plan import EpisodeSettings
 from fewshift.episodes.sampler import sample_episodes
-from fewshift.models.advice import advise
+from fewshift.explain.advice import advise
+from fewshift.explain.explanation import explain_query
 from fewshift.models.classify import classify_episode
 from fewshift.models.evaluation import plan_for
-from fewshift.models.explanation import explain_query
 from fewshift.models.spec import ModelSpec
 from fewshift.training.train import ready_model
 

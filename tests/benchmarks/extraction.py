@@ -17,10 +17,10 @@ from torch.utils.data import DataLoader
 from torchvision import models, transforms
 
 import fewshift
-from fewshift.devices import DTYPES
 from fewshift.features.backbones import BACKBONES
 from fewshift.features.extraction import Extractor
 from fewshift.jobs import QUIET
+from fewshift.runtime.devices import DTYPES
 
 WORKERS = min(16, os.cpu_count())
 OPERATIONS = {"resnet18": 3.63e9, "dinov2": 12.25e9, "siglip2": 35.8e9}

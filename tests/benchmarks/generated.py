@@ -8,9 +8,9 @@ import xxhash
 from PIL import Image
 from safetensors.torch import save_file
 
-from fewshift.devices import seeded
 from fewshift.features.backbones import BACKBONES
 from fewshift.features.backbones.networks import build_network
+from fewshift.runtime.devices import seeded
 from fewshift.words import encoder
 
 

@@ -144,7 +144,7 @@ def edits(data, methods=("protonet", "mcd", "tffcn")):
 
 def _large_map(data):
     """Random clusters stand in for a layout, which has no bearing on how fast it is drawn."""
-    from fewshift.analysis.maps import Map
+    from fewshift.explain.maps import Map
 
     generator = np.random.default_rng(0)
     rows = generator.integers(len(data), size=_POINTS)

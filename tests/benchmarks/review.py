@@ -8,7 +8,7 @@ from figures import Figure
 from fewshift.data.dataset import Photo
 from fewshift.episodes.episode import Episode
 from fewshift.labelling.guesses import guess_labels
-from fewshift.labelling.paths import Paths
+from fewshift.labelling.paths import PathList
 from fewshift.labelling.review import Review, answer_photo, confirmed, review_queue
 from fewshift.models.model import load_model
 from fewshift.models.spec import ModelSpec
@@ -23,7 +23,7 @@ def photos_reviewed(model, truth, seed, at_random):
     shuffled = generator.sample(sorted(truth), len(truth))
     first = {truth[path]: path for path in shuffled}
     episode = Episode({name: (Photo(path, name),) for name, path in first.items()})
-    review = Review(photos=Paths(path for path in shuffled if path not in first.values()))
+    review = Review(photos=PathList(path for path in shuffled if path not in first.values()))
 
     def guess():
         return guess_labels(model, episode, review.photos, DEFAULT_STRICTNESS)

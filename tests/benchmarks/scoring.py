@@ -9,9 +9,9 @@ from timing import DEVICE, ON_GPU, side_by_side
 from torch.utils.data import DataLoader
 
 import fewshift
-from fewshift.analysis.layout import tsne
 from fewshift.data.splits import scored_classes
 from fewshift.episodes.plan import EpisodeSettings
+from fewshift.explain.layout import tsne
 from fewshift.heads.inputs import Shape, membership
 from fewshift.jobs import QUIET
 from fewshift.methods.tffcn import TFFCN

@@ -10,7 +10,7 @@ from unittest import mock
 import torch
 from figures import Figure
 
-from fewshift.devices import choose_device
+from fewshift.runtime.devices import choose_device
 
 DEVICE = choose_device()
 ON_GPU = DEVICE.type != "cpu"

@@ -118,7 +118,7 @@ def own_photos(data):
 
 def cancelling(data):
     """The longest time for which a job never looks at its Cancel, with nothing cached."""
-    from fewshift.analysis.layout import tsne
+    from fewshift.explain.layout import tsne
 
     def layout(context):
         import numpy as np

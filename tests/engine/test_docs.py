@@ -15,9 +15,9 @@ from fewshift.api import read_supports
 from fewshift.data.images import find_images
 from fewshift.episodes.episode import Episode
 from fewshift.jobs import QUIET
-from fewshift.labelling.paths import Paths
+from fewshift.labelling.paths import PathList
 from fewshift.labelling.review import Review
-from fewshift.storage.projects import Desk, Project, save_project
+from fewshift.projects.project import Desk, Project, save_project
 from fewshift_app.launch import main
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -68,7 +68,7 @@ def test_python_examples_run(page, printed, capsys, monkeypatch):
 
 
 def test_the_project_example_sorts_the_photos(monkeypatch):
-    inbox = Paths(find_images([Path("inbox").absolute()]))
+    inbox = PathList(find_images([Path("inbox").absolute()]))
     episode = Episode(read_supports("examples", QUIET)[0])
     project = Project(desk=Desk(episode), review=Review(photos=inbox))
     save_project(project, Path("shop", "project.fewshift"))

@@ -10,7 +10,7 @@ from fewshift.methods import method_class, register
 
 
 def test_every_public_name_resolves_and_is_known_to_type_checkers():
-    nodes = ast.walk(ast.parse(Path(fewshift.__file__).read_bytes()))
+    nodes = ast.walk(ast.parse(Path(fewshift.__file__).with_suffix(".pyi").read_bytes()))
     typed = {node.asname for node in nodes if isinstance(node, ast.alias) and node.asname}
     assert {getattr(fewshift, name).__name__ for name in fewshift.__all__} == typed
 

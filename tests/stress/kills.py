@@ -31,8 +31,8 @@ from fewshift.data.demo import COLOUR_NAMES, GLYPHS
 from fewshift.episodes.episode import Episode
 from fewshift.features import backbones
 from fewshift.jobs import JobContext, Progress
-from fewshift.storage import runs
-from fewshift.storage.projects import PROJECT_FILE, Desk, Project, save_project
+from fewshift.models import runs
+from fewshift.projects.project import PROJECT_FILE, Desk, Project, save_project
 from fewshift.training import loop
 from fewshift_app.launch import main as command
 from helpers import draw_folder

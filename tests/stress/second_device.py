@@ -25,20 +25,20 @@ from torch.utils._pytree import tree_leaves, tree_map
 from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
 
 import fewshift.api
-from fewshift import devices, parallel
-from fewshift.analysis.groups import cluster_groups
-from fewshift.analysis.maps import map_episode
 from fewshift.data.demo import COLOUR_NAMES, GLYPHS
 from fewshift.episodes.episode import Episode
+from fewshift.explain import advice, explanation, health
+from fewshift.explain.groups import cluster_groups
+from fewshift.explain.maps import map_episode
+from fewshift.exporting import graph
+from fewshift.exporting.export import EXPORTABLE
 from fewshift.features import backbones
 from fewshift.jobs import QUIET, JobContext
-from fewshift.models import advice, explanation, health
 from fewshift.models.classify import classify_episode
 from fewshift.models.encoded import encode_episode
 from fewshift.models.model import load_model
 from fewshift.models.spec import ModelSpec
-from fewshift.shipping import graph
-from fewshift.shipping.export import EXPORTABLE
+from fewshift.runtime import devices, parallel
 from helpers import draw_folder
 
 _setup_privateuseone_for_python_backend("gpu")

@@ -17,7 +17,7 @@ from fewshift_app.widgets.tiles import Caption
 from fewshift_app.workspace import Workspace
 
 if TYPE_CHECKING:
-    from fewshift.models.explanation import Explanation
+    from fewshift.explain.explanation import Explanation
 
 _NEAREST_SHOWN, _SCORES_SHOWN = 3, 8
 _BAR_PITCH = 25

@@ -3,7 +3,7 @@
 from PySide6.QtCore import QObject, QSize, Qt
 from PySide6.QtWidgets import QStackedWidget, QToolButton, QWidget
 
-from fewshift_app.panels import PAGES, PageEntry
+from fewshift_app.pages import PAGES, PageEntry
 from fewshift_app.shell.inspector import Inspector
 from fewshift_app.views.page import Page
 from fewshift_app.widgets.parts import box, column, explain

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fewshift.analysis.predictions import Prediction
 from fewshift.data.dataset import Photo
+from fewshift.results.predictions import Prediction
 from fewshift_app.widgets.tiles import Caption
 from fewshift_app.workspace import Workspace
 
 if TYPE_CHECKING:
-    from fewshift.models.health import Health
+    from fewshift.explain.health import Health
 
 UNKNOWN = "Unknown"
 

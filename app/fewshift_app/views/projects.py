@@ -5,10 +5,10 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog, QMenu, QWidget
 
+from fewshift.projects.library import recent_projects
+from fewshift.projects.project import episode_title
 from fewshift.storage.home import data_folder
 from fewshift.storage.portable import claim_name, folded
-from fewshift.storage.projects import episode_title
-from fewshift.storage.projects_library import recent_projects
 from fewshift_app.widgets.dialogs import ask_name, confirm, pick_folder
 from fewshift_app.widgets.parts import add_item
 from fewshift_app.widgets.wording import counted

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QContextMenuEvent, QKeyEvent, QMouseEvent
 
-from fewshift.analysis.breakdown import PhotoRecord
 from fewshift.data.dataset import Photo
+from fewshift.results.breakdown import PhotoRecord
 from fewshift_app.views.photo_grid import PhotoGrid
 from fewshift_app.widgets.tiles import Caption
 from fewshift_app.workspace import Workspace

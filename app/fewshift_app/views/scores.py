@@ -5,7 +5,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QPushButton
 
-from fewshift.analysis.results import Evaluation
+from fewshift.results.evaluation import Evaluation
 from fewshift_app.widgets.parts import Line, Tile, column, label, row
 from fewshift_app.widgets.wording import TERMS
 from fewshift_app.workspace.failures import Focus

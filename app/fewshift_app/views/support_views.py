@@ -17,7 +17,7 @@ from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.insight import SupportViews
 
 if TYPE_CHECKING:
-    from fewshift.models.explanation import Attention, Cloud
+    from fewshift.explain.explanation import Attention, Cloud
 
 _NEARLY_EVEN = 1.25
 _ATTENTION = (

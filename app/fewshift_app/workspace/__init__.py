@@ -4,15 +4,14 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject
 
-from fewshift.storage.live import is_training
-from fewshift.storage.projects import is_project
-from fewshift.storage.runs import is_run
+from fewshift.models.runs import is_run
+from fewshift.projects.project import is_project
+from fewshift.training.progress_log import is_training
 from fewshift_app.prompts import Prompts
 from fewshift_app.workers.thumbnails import Thumbnails
 from fewshift_app.workspace.colours import ClassColours
 from fewshift_app.workspace.comparing import Comparing
-from fewshift_app.workspace.cures import Cures
-from fewshift_app.workspace.data import Data
+from fewshift_app.workspace.data import OpenDataset
 from fewshift_app.workspace.engine import Engine
 from fewshift_app.workspace.episode import EditedEpisode
 from fewshift_app.workspace.evaluation import Evaluator
@@ -22,11 +21,12 @@ from fewshift_app.workspace.insight import Insight
 from fewshift_app.workspace.intake import Intake
 from fewshift_app.workspace.jobs import Jobs
 from fewshift_app.workspace.labelling import Labelling
-from fewshift_app.workspace.maps import Maps, SecondModel
+from fewshift_app.workspace.maps import MapLayout, SecondModel
 from fewshift_app.workspace.model import ChosenModel
 from fewshift_app.workspace.ownership import Ownership
 from fewshift_app.workspace.preferences import Preferences
 from fewshift_app.workspace.projects import Projects
+from fewshift_app.workspace.recovery import Recovery
 from fewshift_app.workspace.review import EditedReview
 from fewshift_app.workspace.runs import Runs
 from fewshift_app.workspace.sampling import Sampling
@@ -46,22 +46,22 @@ class Workspace(QObject):
         self.jobs = Jobs(self, self.prompts, self.preferences)
         self.thumbnails = Thumbnails(self)
         self.engine = Engine(self)
-        self.data = Data(self)
+        self.data = OpenDataset(self)
         self.episode = EditedEpisode(self)
         self.review = EditedReview(self)
         self.selection = Selection(self)
         self.colours = ClassColours(self)
         self.ownership = Ownership(self)
         self.model = ChosenModel(self)
-        self.cures = Cures(self)
+        self.recovery = Recovery(self)
         self.sampling = Sampling(self)
         self.scoring = LiveScoring(self)
         self.insight = Insight(self)
         self.tagging = Tagging(self)
         self.evaluator = Evaluator(self)
-        self.maps = Maps(self)
+        self.maps = MapLayout(self)
         self.second_model = SecondModel(self)
-        self.second_maps = Maps(self)
+        self.second_maps = MapLayout(self)
         self.failures = Failures(self)
         self.runs = Runs(self)
         self.training = Training(self)

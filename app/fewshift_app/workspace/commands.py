@@ -12,13 +12,13 @@ from fewshift.data.names import clean_name
 from fewshift.episodes.episode import Episode
 from fewshift.episodes.plan import EpisodeSettings
 from fewshift.models.spec import ModelSpec
-from fewshift.storage.projects import Project
-from fewshift_app.workspace.data import Data
+from fewshift.projects.project import Project
+from fewshift_app.workspace.data import OpenDataset
 
 
 def command_line(
     words: list[str],
-    data: Data,
+    data: OpenDataset,
     spec: ModelSpec | None = None,
     settings: EpisodeSettings | None = None,
     *,

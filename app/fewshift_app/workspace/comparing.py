@@ -5,17 +5,17 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, cast
 
-from fewshift.analysis.breakdown import PhotoRecord
-from fewshift.analysis.comparison import Comparison
 from fewshift.data.dataset import Dataset
 from fewshift.episodes.plan import EpisodeSettings
 from fewshift.errors import FewshiftError
 from fewshift.jobs import JobContext
+from fewshift.models.runs import Run, open_run
 from fewshift.models.spec import DEFAULT_METHOD, ModelSpec
 from fewshift.reports.matrices import Matrix, difference_matrix
 from fewshift.reports.summaries import scores_table
 from fewshift.reports.tables import Table
-from fewshift.storage.runs import Run, open_run
+from fewshift.results.breakdown import PhotoRecord
+from fewshift.results.comparison import Comparison
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.curves import Curves
 from fewshift_app.workspace.derived import Derived
@@ -30,7 +30,7 @@ Disagreements = tuple[list[PhotoRecord], list[PhotoRecord]]
 
 
 @dataclass(frozen=True)
-class Request:
+class ComparisonRequest:
     dataset: Dataset
     entries: tuple[ModelSpec, ...]
     shared: ModelSpec
@@ -39,7 +39,7 @@ class Request:
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    request: Request
+    request: ComparisonRequest
     comparison: Comparison
     table: Table
     differences: dict[int, Matrix]
@@ -70,12 +70,12 @@ class Comparing(Part):
         return ModelSpec(DEFAULT_METHOD), *rivals
 
     @property
-    def request(self) -> Request | None:
+    def request(self) -> ComparisonRequest | None:
         dataset = self._workspace.data.dataset
         if dataset is None or len(self.entries) < 2:
             return None
         shared = self._workspace.model.with_precision(self.shared)
-        return Request(dataset, self.entries, shared, self._workspace.sampling.settings)
+        return ComparisonRequest(dataset, self.entries, shared, self._workspace.sampling.settings)
 
     @property
     def outcome(self) -> Outcome | None:
@@ -134,10 +134,10 @@ class Comparing(Part):
 
     def _stopped(self, error: Exception) -> None:
         choose = partial(self.choose, self.entries)
-        self._workspace.cures.report(error, self.shared, choose, self.start)
+        self._workspace.recovery.report(error, self.shared, choose, self.start)
 
 
-def _compare(request: Request, context: JobContext) -> Outcome:
+def _compare(request: ComparisonRequest, context: JobContext) -> Outcome:
     from fewshift.api import compare
 
     entries: list[Options] = [

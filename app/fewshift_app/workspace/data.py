@@ -17,7 +17,7 @@ from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.part import Part
 
 
-class Data(Part):
+class OpenDataset(Part):
     retagged = Signal()
     """`dataset` has the same photos with other attributes."""
 

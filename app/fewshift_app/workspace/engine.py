@@ -15,8 +15,8 @@ from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.part import Part
 
 if TYPE_CHECKING:
-    from fewshift.catalogue import MethodInfo
-    from fewshift.devices import DeviceInfo
+    from fewshift.runtime.devices import DeviceInfo
+    from fewshift.training.descriptions import MethodInfo
 
 _Loaded = tuple[list["MethodInfo"], "DeviceInfo"]
 
@@ -42,7 +42,7 @@ class Engine(Part):
     def _import_when_idle(self) -> None:
         if not self._jobs.files.jobs:
             self._jobs.files.changed.disconnect(self._import_when_idle)
-            self._jobs.live.submit(Job("Starting the engine", _load, self._loaded))
+            self._jobs.predictions.submit(Job("Starting the engine", _load, self._loaded))
 
     def _loaded(self, loaded: _Loaded) -> None:
         methods, self.device = loaded
@@ -61,8 +61,8 @@ def _open_torch_libraries() -> None:
 
 def _load(_: JobContext) -> _Loaded:
     _open_torch_libraries()
-    from fewshift.catalogue import describe_methods
-    from fewshift.devices import describe_device
+    from fewshift.runtime.devices import describe_device
+    from fewshift.training.descriptions import describe_methods
 
     for module in ("fewshift.api", "pyqtgraph", "fewshift.studies.run"):
         import_module(module)

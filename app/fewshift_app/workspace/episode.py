@@ -14,7 +14,7 @@ from fewshift.episodes import edits
 from fewshift.episodes.edits import Place
 from fewshift.episodes.episode import Episode
 from fewshift.errors import FewshiftError
-from fewshift.storage.projects import Desk, episode_title
+from fewshift.projects.project import Desk, episode_title
 from fewshift_app.workspace.part import Part
 
 T = TypeVar("T")

@@ -3,10 +3,10 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from fewshift.analysis.results import Evaluation
 from fewshift.episodes.plan import EpisodePlan
 from fewshift.errors import Cancelled, FewshiftError
 from fewshift.jobs import Event, JobContext, Note
+from fewshift.results.evaluation import Evaluation
 from fewshift_app.prompts import Notice
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.part import Part
@@ -65,7 +65,7 @@ class Evaluator(Part):
     def _stopped(self, error: Exception) -> None:
         self.problem = Notice("Scoring was cancelled.", {"Score the episodes": self.start})
         if not isinstance(error, Cancelled):
-            self.problem = self._workspace.cures.explain(error, self.start)
+            self.problem = self._workspace.recovery.explain(error, self.start)
             self._prompts.noticed.emit(self.problem)
         self.changed.emit()
 

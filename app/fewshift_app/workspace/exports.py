@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fewshift.analysis.results import Evaluation
 from fewshift.episodes.episode import Episode
 from fewshift.jobs import JobContext
 from fewshift.labelling.table import Labelled, write_labels
 from fewshift.reports.matrices import Matrix
 from fewshift.reports.tables import Table
+from fewshift.results.evaluation import Evaluation
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.part import Part
 
@@ -68,7 +68,7 @@ def labels_export(rows: Sequence[Labelled]) -> Export:
 
 def classifier_export(model: "Model", episode: Episode, strictness: float) -> Export:
     def write(path: Path, context: JobContext) -> str:
-        from fewshift.shipping.export import export_classifier
+        from fewshift.exporting.export import export_classifier
 
         result = export_classifier(model, episode, path, context, strictness)
         ties = " The rest were near ties." * (result.agreed < result.checked)

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from fewshift.analysis.breakdown import NO_ATTRIBUTE, Breakdown, Cell, Examples, PhotoRecord
-from fewshift.analysis.findings import Finding, find_weak_pairs, headline
-from fewshift.analysis.results import Evaluation
 from fewshift.reports.matrices import Matrix, confusion_matrix, error_matrix
+from fewshift.results.breakdown import NO_ATTRIBUTE, Breakdown, Cell, Examples, PhotoRecord
+from fewshift.results.evaluation import Evaluation
+from fewshift.results.findings import Finding, find_weak_pairs, headline
 from fewshift_app.prompts import Notice
 from fewshift_app.workspace.derived import Derived
 from fewshift_app.workspace.part import Part

@@ -12,9 +12,9 @@ from fewshift_app.workspace.derived import Derived
 from fewshift_app.workspace.part import Part
 
 if TYPE_CHECKING:
-    from fewshift.models.advice import Advice
-    from fewshift.models.explanation import Attention, Cloud, Explanation
-    from fewshift.models.health import Health
+    from fewshift.explain.advice import Advice
+    from fewshift.explain.explanation import Attention, Cloud, Explanation
+    from fewshift.explain.health import Health
     from fewshift.models.model import Model
 
 
@@ -49,7 +49,7 @@ class Insight(Part):
     def explanation(self, query: Photo) -> "Explanation | None":
         if (model := self._ready_model()) is None or self._workspace.scoring.of(query) is None:
             return None
-        from fewshift.models.explanation import explain_query
+        from fewshift.explain.explanation import explain_query
 
         return self._why.get(
             query, partial(explain_query, model, self._workspace.episode.current, query)
@@ -65,7 +65,7 @@ class Insight(Part):
     def advice(self) -> "Advice | None":
         if (model := self._ready_model()) is None:
             return None
-        from fewshift.models.advice import advise
+        from fewshift.explain.advice import advise
 
         dataset = self._workspace.data.dataset
         return self._advice.get(
@@ -89,7 +89,7 @@ class Insight(Part):
 
 
 def _support_views(model: "Model", episode: Episode, context: JobContext) -> SupportViews:
-    from fewshift.models.explanation import generated_clouds, support_attention
+    from fewshift.explain.explanation import generated_clouds, support_attention
 
     return SupportViews(
         support_attention(model, episode, context), generated_clouds(model, episode, context)
@@ -98,7 +98,7 @@ def _support_views(model: "Model", episode: Episode, context: JobContext) -> Sup
 
 def _health(model: "Model", episode: Episode, context: JobContext) -> "Health":
     """The only support with its attribute looks odd because of the shift, not of its label."""
-    from fewshift.models.health import check_supports
+    from fewshift.explain.health import check_supports
 
     def is_alone(photo: Photo) -> bool:
         attributes = [other.attribute for other in episode.supports[photo.label]]

@@ -17,10 +17,10 @@ from fewshift.episodes.edits import Place
 from fewshift.episodes.episode import Episode
 from fewshift.errors import FewshiftError
 from fewshift.labelling.review import with_photos
+from fewshift.models.runs import is_run
+from fewshift.projects.project import is_project
 from fewshift.storage.atomic import staged
-from fewshift.storage.live import is_training, trainings_in
-from fewshift.storage.projects import is_project
-from fewshift.storage.runs import is_run
+from fewshift.training.progress_log import is_training, trainings_in
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.part import Part
 

@@ -29,7 +29,7 @@ class Jobs(QObject):
         """Evaluations and maps."""
         self.files = JobQueue(self, agreed)
         """Opening data and drawing episodes."""
-        self.live = JobQueue(self, agreed)
+        self.predictions = JobQueue(self, agreed)
         """Loading the model and predicting the episode."""
         self.advice = JobQueue(self, agreed)
         """Ranking the photos to add."""

@@ -165,7 +165,7 @@ class Labelling(Part):
                 self._show(False, cast(Guesses, event.value))
 
     def _stopped(self, error: Exception) -> None:
-        self.problem = self._workspace.cures.explain(error, self.retry)
+        self.problem = self._workspace.recovery.explain(error, self.retry)
         if isinstance(error, Cancelled):
             self.problem = Notice("Labelling is paused.", {"Resume": self.retry})
         self.changed.emit()

@@ -3,24 +3,24 @@
 from functools import partial
 from typing import TYPE_CHECKING, cast
 
-from fewshift.analysis.results import Evaluation
 from fewshift.data.dataset import Dataset
 from fewshift.episodes.episode import Episode
 from fewshift.episodes.plan import EpisodeSettings
 from fewshift.errors import Cancelled, FewshiftError
 from fewshift.jobs import Event, JobContext, Note, Partial
 from fewshift.models.spec import ModelSpec
+from fewshift.results.evaluation import Evaluation
 from fewshift_app.prompts import Notice
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.derived import Derived
 from fewshift_app.workspace.part import Part
 
 if TYPE_CHECKING:
-    from fewshift.analysis.maps import Map
+    from fewshift.explain.maps import Map
     from fewshift.models.model import Model
 
 
-class Maps(Part):
+class MapLayout(Part):
     """Computes nothing until `update`, so that a map out of view costs nothing."""
 
     def _set_up(self) -> None:
@@ -76,7 +76,7 @@ class Maps(Part):
             self.note = event.text
 
     def _stopped(self, error: Exception) -> None:
-        self.current, self.problem = None, self._workspace.cures.explain(error, self._retry)
+        self.current, self.problem = None, self._workspace.recovery.explain(error, self._retry)
         if isinstance(error, Cancelled):
             self.problem = Notice("The layout was cancelled.", {"Lay it out": self._retry})
         self.changed.emit()
@@ -90,7 +90,7 @@ def _lay_out(
     previous: "Map | None",
     context: JobContext,
 ) -> "Map":
-    from fewshift.analysis.maps import map_dataset, map_episode
+    from fewshift.explain.maps import map_dataset, map_episode
 
     if dataset is None:
         return map_episode(model, episode, context, previous)

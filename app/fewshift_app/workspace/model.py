@@ -10,10 +10,10 @@ from fewshift.data.dataset import Dataset
 from fewshift.errors import FewshiftError
 from fewshift.features.backbones import DEFAULT_BACKBONE
 from fewshift.jobs import JobContext
+from fewshift.models.runs import Run, open_run
 from fewshift.models.spec import DEFAULT_METHOD, ModelSpec
 from fewshift.params import Field
 from fewshift.storage.hub import DownloadNotAgreed
-from fewshift.storage.runs import Run, open_run
 from fewshift_app.prompts import Notice
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.part import Part
@@ -63,7 +63,7 @@ class ChosenModel(Part):
     def scoring_fields(self) -> tuple[Field, ...]:
         if self.loaded is None:
             return ()
-        from fewshift.catalogue import scoring_fields
+        from fewshift.training.descriptions import scoring_fields
 
         return scoring_fields(self.loaded.method.name, self.loaded.method.params.as_dict())
 
@@ -115,8 +115,8 @@ class ChosenModel(Part):
         self._loaded_for = subject = self._subject()
         if self._workspace.engine.is_ready:
             work = partial(_load, *subject)
-            self._jobs.live.drop("scoring")
-            self._jobs.live.submit(
+            self._jobs.predictions.drop("scoring")
+            self._jobs.predictions.submit(
                 Job(
                     f"Loading {self.title}",
                     work,
@@ -133,7 +133,7 @@ class ChosenModel(Part):
         self.changed.emit()
 
     def _stopped(self, error: Exception) -> None:
-        self.problem = self._workspace.cures.explain(error, self.reload)
+        self.problem = self._workspace.recovery.explain(error, self.reload)
         self.changed.emit()
 
     def _default_method(self) -> str:

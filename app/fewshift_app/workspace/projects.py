@@ -12,9 +12,9 @@ from PySide6.QtCore import QTimer, Signal
 from fewshift.data.names import clean_name, listing
 from fewshift.episodes.episode import Episode
 from fewshift.errors import FewshiftError
-from fewshift.storage import projects_library as library
-from fewshift.storage.projects import Project, open_project, paths_of, project_file, save_project
-from fewshift.storage.projects_copy import pack_project
+from fewshift.projects import library
+from fewshift.projects.packing import pack_project
+from fewshift.projects.project import Project, open_project, paths_of, project_file, save_project
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.part import Part
 

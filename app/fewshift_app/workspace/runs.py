@@ -1,8 +1,8 @@
 """The library of saved runs."""
 
+from fewshift.models import runs
+from fewshift.models.runs import Run
 from fewshift.models.spec import DEFAULT_METHOD
-from fewshift.storage import runs
-from fewshift.storage.runs import Run
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.part import Part
 

@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from fewshift.analysis.predictions import Prediction, Predictions
 from fewshift.data.dataset import Photo
 from fewshift.errors import FewshiftError
-from fewshift.storage.projects import Project
+from fewshift.projects.project import Project
+from fewshift.results.predictions import Prediction, Predictions
 from fewshift_app.prompts import Notice
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.part import Part
@@ -42,13 +42,13 @@ class LiveScoring(Part):
             self._workspace.model.problem,
             False,
         )
-        self._jobs.live.drop("scoring")
+        self._jobs.predictions.drop("scoring")
         if self.problem or not self.has_enough_classes:
             self.predictions = None
         elif model:
             from fewshift.models.classify import classify_episode
 
-            self._jobs.live.submit(
+            self._jobs.predictions.submit(
                 Job(
                     "Predicting",
                     partial(
@@ -82,5 +82,5 @@ class LiveScoring(Part):
         self.changed.emit()
 
     def _stopped(self, error: Exception) -> None:
-        self.predictions, self.problem = None, self._workspace.cures.explain(error, self.rescore)
+        self.predictions, self.problem = None, self._workspace.recovery.explain(error, self.rescore)
         self.changed.emit()

@@ -111,7 +111,7 @@ class Studies(Part):
     def _stopped(self, name: str, key: str, error: Exception) -> None:
         if isinstance(error, Cancelled):
             self._interrupted.add(key)
-        self._workspace.cures.report(error, self.spec, self.choose, partial(self.start, name))
+        self._workspace.recovery.report(error, self.spec, self.choose, partial(self.start, name))
 
 
 def _run(

@@ -38,7 +38,7 @@ class Tagging(Part):
         """The user's own tags stay."""
         dataset, model = self._workspace.data.untagged, self._workspace.model.loaded
         if dataset and model:
-            from fewshift.analysis.groups import find_groups
+            from fewshift.explain.groups import find_groups
 
             work = partial(find_groups, grouping, model, dataset)
             self._jobs.analysis.submit(

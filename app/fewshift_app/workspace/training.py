@@ -11,17 +11,17 @@ from fewshift.episodes.plan import EpisodeSettings
 from fewshift.errors import Cancelled, FewshiftError
 from fewshift.features.backbones import NoPretrainedWeights
 from fewshift.jobs import CurvePoint, Event, JobContext, Note
+from fewshift.models.runs import Run, import_run
 from fewshift.models.spec import ModelSpec
 from fewshift.params import Field
-from fewshift.storage.live import follow_training
-from fewshift.storage.runs import Run, import_run
+from fewshift.training.progress_log import follow_training
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.curves import Curves
 from fewshift_app.workspace.part import Part
 
 
 @dataclass(frozen=True)
-class Request:
+class TrainingRequest:
     """Everything that decides a training. Equal requests resume one another."""
 
     dataset: Dataset
@@ -37,10 +37,10 @@ class Training(Part):
         self.curves = Curves()
         self.curves_title = ""
         self.notes: list[str] = []
-        self._submitted: list[Request] = []
-        self._interrupted: list[Request] = []
-        self._estimated: tuple[Request, dict[str, float]] | None = None
-        self._live: Request | Path | None = None
+        self._submitted: list[TrainingRequest] = []
+        self._interrupted: list[TrainingRequest] = []
+        self._estimated: tuple[TrainingRequest, dict[str, float]] | None = None
+        self._live: TrainingRequest | Path | None = None
         for signal in (
             self._workspace.data.changed,
             self._workspace.sampling.changed,
@@ -51,11 +51,11 @@ class Training(Part):
         self._workspace.model.changed.connect(self.changed)
 
     @property
-    def request(self) -> Request | None:
+    def request(self) -> TrainingRequest | None:
         dataset, given = self._workspace.data.dataset, self._workspace.sampling.settings
         settings = EpisodeSettings(ways=given.ways, shots=given.shots, seed=given.seed)
         spec = self._workspace.model.with_precision(self.spec)
-        return Request(dataset, spec, settings) if dataset else None
+        return TrainingRequest(dataset, spec, settings) if dataset else None
 
     @property
     def is_running(self) -> bool:
@@ -84,7 +84,7 @@ class Training(Part):
         return self._estimated[1] if self._estimated and is_current else None
 
     def fields(self) -> tuple[Field, ...]:
-        from fewshift.catalogue import training_fields
+        from fewshift.training.descriptions import training_fields
 
         spec = self.spec
         return training_fields(
@@ -177,7 +177,7 @@ class Training(Part):
         self.curves_replaced.emit()
         self.changed.emit()
 
-    def _heard(self, request: Request | Path, title: str, event: Event) -> None:
+    def _heard(self, request: TrainingRequest | Path, title: str, event: Event) -> None:
         if request != self._live:
             self._live = request
             self._show(title, Curves(), [])
@@ -187,10 +187,10 @@ class Training(Part):
             self.notes.append(event.text)
             self.changed.emit()
 
-    def _timed(self, request: Request, seconds: dict[str, float]) -> None:
+    def _timed(self, request: TrainingRequest, seconds: dict[str, float]) -> None:
         self._estimated = (request, seconds)
 
-    def _trained(self, request: Request, run: Run) -> None:
+    def _trained(self, request: TrainingRequest, run: Run) -> None:
         self._submitted.remove(request)
         self._interrupted = [other for other in self._interrupted if other != request]
         self._finished(run)
@@ -207,13 +207,13 @@ class Training(Part):
             },
         )
 
-    def _stopped(self, request: Request, error: Exception) -> None:
+    def _stopped(self, request: TrainingRequest, error: Exception) -> None:
         self._submitted.remove(request)
         if isinstance(error, Cancelled) and request == self._live and self.curves.stages:
             self._interrupted.append(request)
         self._explain(request, error)
 
-    def _explain(self, request: Request, error: Exception) -> None:
+    def _explain(self, request: TrainingRequest, error: Exception) -> None:
         if isinstance(error, NoPretrainedWeights):
             self._prompts.refuse(
                 f"{request.spec.backbone} has no pretrained weights for the Quick recipe to build "
@@ -221,16 +221,16 @@ class Training(Part):
                 {"Use the Paper recipe": partial(self.use_paper, request.spec)},
             )
         else:
-            self._workspace.cures.report(error, request.spec, self.choose, self.proceed)
+            self._workspace.recovery.report(error, request.spec, self.choose, self.proceed)
 
 
-def _train(request: Request, context: JobContext) -> Run:
+def _train(request: TrainingRequest, context: JobContext) -> Run:
     from fewshift.training.train import train_run
 
     return train_run(request.dataset, request.spec, request.settings, context=context)
 
 
-def _estimate(request: Request, context: JobContext) -> dict[str, float]:
+def _estimate(request: TrainingRequest, context: JobContext) -> dict[str, float]:
     from fewshift.training.estimate import estimate_seconds
 
     return estimate_seconds(request.dataset, request.spec, request.settings, context)

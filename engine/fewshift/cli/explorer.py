@@ -13,16 +13,16 @@ from fewshift.jobs import JobContext
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from fewshift.analysis.results import Evaluation
     from fewshift.reports.tables import Table
+    from fewshift.results.evaluation import Evaluation
 
 _TABLES, _FIGURES, _REPORTS = (".csv", ".md", ".tex"), (".svg", ".png"), (".html",)
 
 
 @command
 def _failures(arguments: Arguments, context: JobContext) -> Output:
-    from fewshift.analysis.findings import find_weak_pairs, headline
     from fewshift.reports.summaries import cells_table
+    from fewshift.results.findings import find_weak_pairs, headline
 
     targets = _targets(arguments)
     breakdown = fewshift.failures(

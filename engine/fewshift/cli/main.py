@@ -16,7 +16,7 @@ from fewshift.storage.log import log_error, log_file
 def run_command(arguments: Namespace) -> int:
     if "TORCHELASTIC_RUN_ID" not in os.environ:
         return _run(arguments)
-    from fewshift import cluster
+    from fewshift.runtime import cluster
 
     cluster.join()
     if cluster.rank():

@@ -14,10 +14,10 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from fewshift.data.images import is_clutter
-from fewshift.data.index import digest_name
-from fewshift.data.once import Fill, cached_folder
 from fewshift.errors import FewshiftError
 from fewshift.jobs import JobContext
+from fewshift.storage.cached_folders import Fill, cached_folder
+from fewshift.storage.file_index import digest_name
 from fewshift.storage.home import cache_folder
 from fewshift.storage.portable import folded, windows_name
 

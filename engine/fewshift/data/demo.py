@@ -9,8 +9,8 @@ import numpy as np
 from fewshift.data.dataset import Dataset
 from fewshift.data.drawing import COLOURS, draw_photo
 from fewshift.data.loading import DEMO_MARKER, load_dataset
-from fewshift.data.once import cached_folder
 from fewshift.jobs import QUIET, JobContext
+from fewshift.storage.cached_folders import cached_folder
 from fewshift.storage.home import cache_folder
 
 GLYPHS = {

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from fewshift.data.archives import DamagedArchive, unpack
 from fewshift.data.names import listing
-from fewshift.data.once import make_once
 from fewshift.data.transfer import fetch
 from fewshift.errors import FewshiftError
 from fewshift.jobs import QUIET, JobContext
-from fewshift.storage.claims import remove
+from fewshift.storage.cached_folders import make_once
 from fewshift.storage.home import data_folder
+from fewshift.storage.locks import remove
 
 
 @dataclass(frozen=True)

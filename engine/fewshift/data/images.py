@@ -5,7 +5,6 @@ import functools
 import io
 import os
 import re
-import stat
 import struct
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -20,6 +19,7 @@ from PIL.JpegImagePlugin import JpegImageFile
 from fewshift.data.names import natural_key
 from fewshift.errors import FewshiftError
 from fewshift.jobs import QUIET, JobContext
+from fewshift.storage.file_index import access_problem, open_file
 
 MAX_PIXELS = 400_000_000
 
@@ -83,20 +83,6 @@ def read_image(path: str | Path, size: int | None = None) -> Image.Image:
             return decode_image(file, path, size)
     except OSError as error:
         raise UnreadableImage(path, access_problem(error)) from error
-
-
-def open_file(path: str | Path) -> BinaryIO:
-    """Open a regular file; a pipe or a device would block for ever."""
-    file = Path(path)
-    if not stat.S_ISREG(file.stat().st_mode):
-        raise OSError("it is not a file")
-    return file.open("rb")
-
-
-def access_problem(error: OSError) -> str:
-    if isinstance(error, FileNotFoundError | NotADirectoryError):
-        return "the file is missing"
-    return (error.strerror or str(error)).lower()
 
 
 def decode_image(file: BinaryIO, path: str | Path, size: int | None = None) -> Image.Image:

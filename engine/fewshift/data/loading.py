@@ -11,10 +11,11 @@ from fewshift.data.benchmarks import BENCHMARK_SUFFIXES, read_benchmark
 from fewshift.data.columns import AmbiguousColumns
 from fewshift.data.dataset import Dataset
 from fewshift.data.folders import read_folders
-from fewshift.data.images import access_problem, has_image_suffix, is_clutter
+from fewshift.data.images import has_image_suffix, is_clutter
 from fewshift.data.manifest import read_manifest
 from fewshift.errors import FewshiftError
 from fewshift.jobs import QUIET, JobContext
+from fewshift.storage.file_index import access_problem
 
 __all__ = ["DATASET_SUFFIXES", "DEMO_MARKER", "AmbiguousColumns", "load_dataset"]
 

@@ -12,9 +12,9 @@ import truststore
 from fewshift.data.archives import MAX_BYTES
 from fewshift.errors import FewshiftError
 from fewshift.jobs import JobContext
-from fewshift.parallel import in_background
+from fewshift.runtime.parallel import in_background
 from fewshift.storage.atomic import move
-from fewshift.storage.claims import remove
+from fewshift.storage.locks import remove
 
 _TIMEOUT_SECONDS = 30
 _BLOCK_BYTES = 1 << 20

@@ -197,11 +197,11 @@ def _shortage(
     def most(limit: int, fits: Callable[[int], Ids]) -> int:
         return next((n for n in range(limit - 1, 0, -1) if len(fits(n)) >= ways), 0)
 
-    cures = [f"{len(usable)} ways"] if len(usable) >= 2 else []
+    fixes = [f"{len(usable)} ways"] if len(usable) >= 2 else []
     if fewer := most(shots, lambda n: pool.eligible(protocol, n, queries)):
-        cures.append(f"{fewer} shot{'s' * (fewer > 1)}")
+        fixes.append(f"{fewer} shot{'s' * (fewer > 1)}")
     if fewer := most(queries, lambda n: pool.eligible(protocol, shots, n)):
-        cures.append(f"{fewer} {'queries' if fewer > 1 else 'query'}")
+        fixes.append(f"{fewer} {'queries' if fewer > 1 else 'query'}")
     if protocol == "shift":
-        cures.append("the standard protocol")
-    return f"{message} Use {' or '.join(cures)}." if cures else f"{message} Add photos or classes."
+        fixes.append("the standard protocol")
+    return f"{message} Use {' or '.join(fixes)}." if fixes else f"{message} Add photos or classes."

@@ -13,9 +13,6 @@ import torch
 import xxhash
 from torch import Tensor
 
-from fewshift import cluster
-from fewshift.data.index import file_digest
-from fewshift.devices import DTYPES, float_precision, seeded
 from fewshift.errors import FewshiftError
 from fewshift.features.backbones import Backbone, int8
 from fewshift.features.backbones.fused import FusedResNet, can_fuse
@@ -24,9 +21,12 @@ from fewshift.features.backbones.weights import load_weights
 from fewshift.features.pixels import KnownPhoto, Pixels, photo_batches, pixel_batches, read_pixels
 from fewshift.features.store import Batch, Features, FeatureStore
 from fewshift.jobs import JobContext
-from fewshift.parallel import map_on_own_cores
+from fewshift.runtime import cluster
+from fewshift.runtime.devices import DTYPES, float_precision, seeded
+from fewshift.runtime.parallel import map_on_own_cores
 from fewshift.storage.cache import trim_cache
 from fewshift.storage.database import DamagedCache, remove_database
+from fewshift.storage.file_index import file_digest
 
 _PREPROCESSING_VERSION = 1
 _FEWEST_TO_SHARE = 64

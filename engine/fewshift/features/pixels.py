@@ -11,7 +11,7 @@ from PIL import Image
 
 from fewshift.data.index import read_unchanged
 from fewshift.features.backbones import Backbone
-from fewshift.parallel import in_batches, is_worth_processes, map_ahead
+from fewshift.runtime.parallel import in_batches, is_worth_processes, map_ahead
 
 if TYPE_CHECKING:
     import torch

@@ -11,11 +11,11 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from fewshift.parallel import in_batches
+from fewshift.runtime.parallel import in_batches
 from fewshift.storage.cache import trim_cache
-from fewshift.storage.claims import hold
 from fewshift.storage.database import DamagedCache, database
 from fewshift.storage.home import cache_folder
+from fewshift.storage.locks import hold
 
 FORMAT_VERSION = 2
 

@@ -6,7 +6,6 @@ from typing import ClassVar, Self
 import torch
 from torch import Tensor, nn
 
-from fewshift.devices import mixed_precision
 from fewshift.heads.classifiers import DISTANCE_CONFIDENCE, classifier_evidence, fit_classifier
 from fewshift.heads.inputs import BaseClasses, Examples, Needs, Shape, TrainingEpisode
 from fewshift.heads.method import Landmarks, Method, QueryFunction
@@ -14,6 +13,7 @@ from fewshift.heads.metric import class_means, pool
 from fewshift.heads.settings import GeneratorParams, MethodParams
 from fewshift.jobs import check_cancelled
 from fewshift.params import Value
+from fewshift.runtime.devices import mixed_precision
 
 _CLASSES_AT_ONCE = 32
 _MOST_REMEMBERED = 10_000

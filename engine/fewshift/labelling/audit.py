@@ -6,10 +6,10 @@ from itertools import takewhile
 
 import numpy as np
 
-from fewshift.analysis.sample_size import wilson_interval
 from fewshift.episodes.episode import Episode
 from fewshift.labelling.guesses import Guesses
 from fewshift.labelling.review import Review, confirmed, review_queue
+from fewshift.results.sample_size import wilson_interval
 
 AUDIT_SIZE = 50
 

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from fewshift.analysis.predictions import Prediction
 from fewshift.data.dataset import NONE, Ids, Photo
 from fewshift.episodes.episode import Episode
 from fewshift.jobs import QUIET, JobContext, Partial
-from fewshift.labelling.paths import Chosen, Paths
+from fewshift.labelling.paths import Chosen, PathList
+from fewshift.results.predictions import Prediction
 
 if TYPE_CHECKING:
     from fewshift.models.model import Model
@@ -40,11 +40,11 @@ class Guesses(Mapping[str, Prediction]):
     def __init__(
         self,
         classes: Sequence[str] = (),
-        paths: Paths | None = None,
+        paths: PathList | None = None,
         table: NDArray[np.void] | None = None,
         unreadable: Mapping[str, str] | None = None,
     ) -> None:
-        self._classes, self._paths = classes, paths or Paths()
+        self._classes, self._paths = classes, paths or PathList()
         self._table = np.zeros(0, GUESS) if table is None else table
         self.unreadable = unreadable or {}
         """Why, by path."""
@@ -77,7 +77,7 @@ class Guesses(Mapping[str, Prediction]):
         wanted = [*self._classes, None, label].index(label)
         return Chosen(self._paths, chosen.rows[self._labels[chosen.rows] == wanted])
 
-    def split(self, paths: Paths) -> tuple[Ids, Ids]:
+    def split(self, paths: PathList) -> tuple[Ids, Ids]:
         """The rows of ``paths`` that have a guess here, and the others."""
         is_guessed = np.zeros(len(paths), bool)
         is_guessed[self.ranked.rows if paths is self._paths else paths.rows_of(self)] = True
@@ -87,7 +87,7 @@ class Guesses(Mapping[str, Prediction]):
 def guess_labels(
     model: "Model",
     episode: Episode,
-    paths: Paths,
+    paths: PathList,
     strictness: float,
     context: JobContext = QUIET,
     earlier: Guesses | None = None,

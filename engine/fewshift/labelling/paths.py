@@ -9,7 +9,7 @@ import numpy as np
 from fewshift.data.dataset import Ids
 
 
-class Paths(tuple[str, ...]):
+class PathList(tuple[str, ...]):
     """Distinct paths, which know where each one is."""
 
     @cached_property
@@ -24,9 +24,9 @@ class Paths(tuple[str, ...]):
 
 
 class Chosen(Sequence[str]):
-    """Some rows of `Paths`, in an order of their own."""
+    """Some rows of `PathList`, in an order of their own."""
 
-    def __init__(self, paths: Paths, rows: Ids) -> None:
+    def __init__(self, paths: PathList, rows: Ids) -> None:
         self.paths, self.rows = paths, rows
 
     def __len__(self) -> int:

@@ -9,7 +9,7 @@ from fewshift.data.dataset import Photo
 from fewshift.episodes import edits
 from fewshift.episodes.episode import Episode
 from fewshift.labelling.guesses import Guesses
-from fewshift.labelling.paths import Chosen, Paths
+from fewshift.labelling.paths import Chosen, PathList
 
 Label = str | None
 """A class, or None for "none of these"."""
@@ -19,7 +19,7 @@ Label = str | None
 class Review:
     sources: tuple[str, ...] = ()
     """The folders and files that were given."""
-    photos: Paths = field(default_factory=Paths)
+    photos: PathList = field(default_factory=PathList)
     answers: Mapping[str, Label] = field(default_factory=dict)
     """By path, oldest first."""
     postponed: tuple[str, ...] = ()
@@ -32,7 +32,7 @@ def with_photos(review: Review, sources: Iterable[str], photos: Iterable[str]) -
     return replace(
         review,
         sources=tuple(dict.fromkeys((*review.sources, *sources))),
-        photos=Paths(dict.fromkeys((*review.photos, *photos))),
+        photos=PathList(dict.fromkeys((*review.photos, *photos))),
     )
 
 

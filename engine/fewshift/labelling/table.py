@@ -8,11 +8,9 @@ from pathlib import Path
 from fewshift.data.names import spreadsheet_text
 from fewshift.episodes.episode import Episode
 from fewshift.errors import FewshiftError
-from fewshift.jobs import QUIET, JobContext
-from fewshift.labelling.guesses import Guesses, guess_labels
+from fewshift.labelling.guesses import Guesses
 from fewshift.labelling.review import Label, Review, confirmed
 from fewshift.storage.atomic import staged
-from fewshift.storage.projects import Project
 
 
 @dataclass(frozen=True)
@@ -36,16 +34,6 @@ def labelled_photos(review: Review, episode: Episode, guesses: Guesses) -> list[
         return Labelled(path, None, "unreadable" if path in guesses.unreadable else "waiting")
 
     return [*map(row, review.photos)]
-
-
-def label_project(project: Project, context: JobContext = QUIET) -> list[Labelled]:
-    """What the project's Label page holds."""
-    from fewshift.models.model import load_model
-
-    episode, review = project.desk.episode, project.review
-    model = load_model(project.model, context)
-    guesses = guess_labels(model, episode, review.photos, project.strictness, context)
-    return labelled_photos(review, episode, guesses)
 
 
 def write_labels(rows: Sequence[Labelled], target: Path) -> None:

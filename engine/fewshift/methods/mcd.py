@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fewshift.devices import lowered
 from fewshift.heads.inputs import Examples, Needs, Shape, TrainingEpisode
 from fewshift.heads.method import Method
 from fewshift.heads.metric import Metric, class_means, pool
@@ -16,6 +15,7 @@ from fewshift.heads.semantics import WordProjection, gate
 from fewshift.heads.settings import MethodParams, SemanticParams
 from fewshift.methods import register
 from fewshift.params import Value, param
+from fewshift.runtime.devices import to_autocast_dtype
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ class MCD(Method):
 
     def encode_queries(self, maps: Tensor) -> Tensor:
         """Equations 7 to 11, then pooling."""
-        positions = lowered(maps.flatten(1, 2))
+        positions = to_autocast_dtype(maps.flatten(1, 2))
         decoupled: Tensor = self.norm(positions + self._attend(positions, positions)[0])
         return decoupled.mean(1)
 

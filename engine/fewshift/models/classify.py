@@ -1,11 +1,11 @@
 """Classifying one episode's queries."""
 
-from fewshift.analysis.predictions import Prediction, Predictions
 from fewshift.episodes.episode import Episode
 from fewshift.jobs import QUIET, JobContext
 from fewshift.models.encoded import EncodedEpisode, encode_episode
 from fewshift.models.model import Model
 from fewshift.models.verdict import DEFAULT_STRICTNESS
+from fewshift.results.predictions import Prediction, Predictions
 
 
 def classify_episode(

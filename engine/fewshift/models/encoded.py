@@ -19,7 +19,7 @@ from fewshift.heads.inputs import membership
 from fewshift.jobs import JobContext
 from fewshift.models.model import Model
 from fewshift.models.scoring import Scores, query_codes, score_codes, support_codes
-from fewshift.models.source import Maps, Source, stored_maps
+from fewshift.models.source import MapReader, Source, stored_maps
 from fewshift.models.verdict import DEFAULT_STRICTNESS, Judge, Verdicts
 
 _MOST_CACHED_BYTES = 2**28
@@ -151,7 +151,7 @@ def support_source(model: Model, table: Dataset, context: JobContext) -> Source:
     return Source(_maps(model, table, context), vocabulary)
 
 
-def _maps(model: Model, table: Dataset, context: JobContext) -> Maps:
+def _maps(model: Model, table: Dataset, context: JobContext) -> MapReader:
     rows = np.arange(len(table))
     return stored_maps(model.extractor, table, rows, whole=model.needs.maps, context=context)
 

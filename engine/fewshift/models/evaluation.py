@@ -7,8 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from fewshift.analysis.comparison import Comparison
-from fewshift.analysis.results import Evaluation
 from fewshift.data.dataset import Dataset
 from fewshift.data.names import listing
 from fewshift.data.splits import scored_classes
@@ -18,6 +16,8 @@ from fewshift.jobs import QUIET, JobContext
 from fewshift.models.model import Model
 from fewshift.models.scoring import score_episodes
 from fewshift.models.source import Source, cached_maps
+from fewshift.results.comparison import Comparison
+from fewshift.results.evaluation import Evaluation
 from fewshift.storage.versioned import package_versions
 
 

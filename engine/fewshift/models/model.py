@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from fewshift.data.dataset import Dataset, Ids
-from fewshift.devices import choose_device, seeded
 from fewshift.errors import FewshiftError
 from fewshift.features.backbones import choose_backbone, require_known
 from fewshift.features.backbones.weights import read_weights
@@ -18,9 +17,10 @@ from fewshift.heads.inputs import Needs, Shape
 from fewshift.heads.method import Method
 from fewshift.jobs import QUIET, JobContext
 from fewshift.methods import method_class
+from fewshift.models.runs import WEIGHTS_FILE, Run, open_run
 from fewshift.models.source import Vocabulary, look_up_words
 from fewshift.models.spec import DEFAULT_METHOD, ModelSpec
-from fewshift.storage.runs import WEIGHTS_FILE, Run, open_run
+from fewshift.runtime.devices import choose_device, seeded
 from fewshift.words.lookup import Words
 from fewshift.words.siglip import name_vectors
 

@@ -13,7 +13,7 @@ from fewshift.errors import FewshiftError
 from fewshift.heads.inputs import membership
 from fewshift.heads.method import Method
 from fewshift.jobs import JobContext
-from fewshift.models.source import Maps, Source
+from fewshift.models.source import MapReader, Source
 
 Scores = NDArray[np.float32]
 
@@ -39,7 +39,7 @@ def support_codes(method: Method, source: Source, rows: Ids, context: JobContext
     return _in_batches(method, encode, rows, context)
 
 
-def query_codes(method: Method, maps: Maps, rows: Ids, context: JobContext) -> Tensor:
+def query_codes(method: Method, maps: MapReader, rows: Ids, context: JobContext) -> Tensor:
     """Queries bring only their maps: this is why no method can see a query's label."""
     return _in_batches(
         method, lambda part: method.encode_queries(method.prepare(maps(part))), rows, context

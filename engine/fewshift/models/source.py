@@ -9,13 +9,13 @@ from torch import Tensor
 
 from fewshift.data.dataset import NONE, Dataset, Ids
 from fewshift.data.index import require_unchanged
-from fewshift.devices import memory_for_tables, sent
 from fewshift.features.extraction import Extractor
 from fewshift.heads.inputs import BaseClasses, Examples
 from fewshift.jobs import JobContext
+from fewshift.runtime.devices import memory_for_tables, to_device
 from fewshift.words.table import Vector
 
-Maps = Callable[[Ids], Tensor]
+MapReader = Callable[[Ids], Tensor]
 """From rows to ``[n, side, side, channels]`` on the device."""
 
 _BYTES_PER_READ = 2**22
@@ -32,7 +32,7 @@ class Vocabulary:
 
     def examples(self, rows: Ids, maps: Tensor) -> Examples:
         class_ids, attribute_ids = (
-            sent(ids[rows], maps.device)
+            to_device(ids[rows], maps.device)
             for ids in (self.dataset.class_ids, self.dataset.attribute_ids)
         )
         words = self.classes[class_ids], self.attributes[attribute_ids]
@@ -41,7 +41,7 @@ class Vocabulary:
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    maps: Maps
+    maps: MapReader
     vocabulary: Vocabulary
 
     def examples(self, rows: Ids) -> Examples:
@@ -74,7 +74,7 @@ def look_up_words(
 
 def cached_maps(
     extractor: Extractor, dataset: Dataset, rows: Ids, *, whole: bool, context: JobContext
-) -> Maps:
+) -> MapReader:
     """Check and extract ``rows``, and serve them from memory if they fit."""
     rows = np.unique(rows)
     require_unchanged(*_photos(dataset, rows), context)
@@ -87,12 +87,12 @@ def base_classes(
 ) -> BaseClasses:
     """With pooled vectors standing in for the sample of maps."""
     pooled = cached_maps(extractor, dataset, rows, whole=False, context=context)(rows)
-    return BaseClasses(pooled.flatten(1), sent(dataset.class_ids[rows], pooled.device), pooled)
+    return BaseClasses(pooled.flatten(1), to_device(dataset.class_ids[rows], pooled.device), pooled)
 
 
 def stored_maps(
     extractor: Extractor, dataset: Dataset, rows: Ids, *, whole: bool, context: JobContext
-) -> Maps:
+) -> MapReader:
     """Extract what is missing for ``rows``, and read them from the store each time."""
     extractor.extract(*_photos(dataset, rows), maps=whole, context=context)
 
@@ -103,7 +103,7 @@ def stored_maps(
     return read
 
 
-def in_memory(read: Maps, rows: Ids, dtype: torch.dtype, context: JobContext) -> Maps:
+def in_memory(read: MapReader, rows: Ids, dtype: torch.dtype, context: JobContext) -> MapReader:
     """``read`` for sorted ``rows``, from a table if that fits."""
     first = read(rows[:1])[0].to(dtype)
     if first.nbytes * len(rows) > memory_for_tables(first.device):
@@ -114,16 +114,16 @@ def in_memory(read: Maps, rows: Ids, dtype: torch.dtype, context: JobContext) ->
         context.check()
         table[start : start + step] = read(rows[start : start + step])
 
-    return served(table, rows)
+    return table_reader(table, rows)
 
 
-def served(table: Tensor, rows: Ids) -> Maps:
+def table_reader(table: Tensor, rows: Ids) -> MapReader:
     """From a table that has a line for each of the sorted ``rows``."""
 
     def gather(wanted: Ids) -> Tensor:
         positions = np.searchsorted(rows, wanted)
         assert np.array_equal(rows[positions], wanted), "a row was never loaded"
-        return table.index_select(0, sent(positions, table.device)).float()
+        return table.index_select(0, to_device(positions, table.device)).float()
 
     return gather
 

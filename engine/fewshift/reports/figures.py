@@ -11,11 +11,11 @@ from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from fewshift.analysis.maps import Map
-from fewshift.analysis.results import Estimate
 from fewshift.data.dataset import NONE
 from fewshift.errors import FewshiftError
+from fewshift.explain.maps import Map
 from fewshift.jobs import CurvePoint
+from fewshift.results.evaluation import Estimate
 from fewshift.storage.atomic import staged
 
 _COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#8C8C8C", "#F0E442")

@@ -7,9 +7,9 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from fewshift.analysis.breakdown import Breakdown
-from fewshift.analysis.comparison import Comparison
 from fewshift.reports.matrices import Matrix, confusion_matrix, difference_matrix, error_matrix
+from fewshift.results.breakdown import Breakdown
+from fewshift.results.comparison import Comparison
 
 _MOST_NAMES = 24
 _CELL_INCHES = (0.8, 0.44)

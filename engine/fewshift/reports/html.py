@@ -9,10 +9,6 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from fewshift.analysis.breakdown import Breakdown, PhotoRecord
-from fewshift.analysis.comparison import Comparison
-from fewshift.analysis.findings import find_weak_pairs, headline
-from fewshift.analysis.results import Evaluation
 from fewshift.data.dataset import Photo
 from fewshift.data.images import UnreadableImage, read_image
 from fewshift.errors import FewshiftError
@@ -20,6 +16,10 @@ from fewshift.jobs import QUIET, JobContext
 from fewshift.reports.figures import curves_figure, figure_bytes
 from fewshift.reports.heatmaps import confusion_heatmap, difference_heatmap, error_heatmap
 from fewshift.reports.summaries import cells_table, scores_table
+from fewshift.results.breakdown import Breakdown, PhotoRecord
+from fewshift.results.comparison import Comparison
+from fewshift.results.evaluation import Evaluation
+from fewshift.results.findings import find_weak_pairs, headline
 from fewshift.storage.atomic import staged
 
 _THUMBNAIL = 160

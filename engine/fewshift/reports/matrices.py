@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fewshift.analysis.breakdown import Breakdown
-from fewshift.analysis.comparison import Comparison
 from fewshift.data.names import natural_key
+from fewshift.results.breakdown import Breakdown
+from fewshift.results.comparison import Comparison
 
 _ATTRIBUTE_AXES = ("Support attribute", "Query attribute")
 

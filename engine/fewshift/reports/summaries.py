@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from fewshift.analysis.breakdown import Breakdown
-from fewshift.analysis.comparison import Comparison
-from fewshift.analysis.results import METRIC_NAMES, Evaluation
 from fewshift.reports.tables import Cell, Table
+from fewshift.results.breakdown import Breakdown
+from fewshift.results.comparison import Comparison
+from fewshift.results.evaluation import METRIC_NAMES, Evaluation
 
 if TYPE_CHECKING:
-    from fewshift.analysis.maps import Map
+    from fewshift.explain.maps import Map
 
 
 def scores_table(evaluations: Sequence[Evaluation]) -> Table:

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from fewshift.analysis.results import Estimate
 from fewshift.data.names import spreadsheet_text
 from fewshift.errors import FewshiftError
+from fewshift.results.evaluation import Estimate
 from fewshift.storage.atomic import staged
 
 Cell = str | int | float | Estimate | None

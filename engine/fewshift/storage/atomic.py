@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from fewshift.errors import FewshiftError, explaining
-from fewshift.storage.claims import draft_beside
+from fewshift.storage.locks import draft_beside
 
 _WINDOWS_IN_USE = (5, 32)
 """Access denied, and a sharing violation."""

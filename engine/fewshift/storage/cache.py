@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fewshift.errors import FewshiftError, explaining
-from fewshift.storage import claims
+from fewshift.storage import locks
+from fewshift.storage.checksums import read_checksum
 from fewshift.storage.home import cache_folder, data_folder
-from fewshift.storage.seals import read_seal
 from fewshift.storage.versioned import read_versioned, write_versioned
 
 DEFAULT_LIMIT_GB = 20.0
@@ -51,8 +51,8 @@ class _Entry:
 @explaining("read the cache")
 def cache_usage() -> CacheUsage:
     entries = list(_entries())
-    with claims.gate():
-        held = claims.held_keys()
+    with locks.gate():
+        held = locks.held_keys()
     sizes = {kind: sum(entry.size for entry in entries if entry.kind == kind) for kind in KINDS}
     kept = sum(entry.size for entry in entries if _must_stay(entry, held))
     return CacheUsage(cache_folder(), _limit_gb(), sizes, kept)
@@ -61,7 +61,7 @@ def cache_usage() -> CacheUsage:
 @explaining("clear the cache")
 def clear_cache() -> CacheUsage:
     """Remove all that can be computed again and that no running Fewshift is using."""
-    claims.remove_leftovers()
+    locks.remove_leftovers()
     _shrink_to(-1)
     return cache_usage()
 
@@ -98,21 +98,21 @@ def _shrink_to(most_bytes: float) -> None:
     total = sum(entry.size for entry in entries)
     if total <= most_bytes:
         return
-    with claims.draft_beside(cache_folder() / "bin") as bin_folder:
+    with locks.draft_beside(cache_folder() / "bin") as bin_folder:
         # Entries are only renamed inside the gate, since deleting a folder may take a minute.
         bin_folder.mkdir()
-        with claims.gate():
-            held = claims.held_keys()
+        with locks.gate():
+            held = locks.held_keys()
             for number, entry in enumerate(entries):
                 if total > most_bytes and not _must_stay(entry, held):
                     with suppress(OSError):  # Windows refuses a file that is open.
                         entry.path.replace(bin_folder / str(number))
                         total -= entry.size
-                        claims.remove(entry.path.with_name(f"{entry.path.name}-journal"))
+                        locks.remove(entry.path.with_name(f"{entry.path.name}-journal"))
 
 
 def _must_stay(entry: _Entry, held: set[str]) -> bool:
-    return entry.is_only_copy or claims.hold_key(entry.path) in held
+    return entry.is_only_copy or locks.hold_key(entry.path) in held
 
 
 def _entries() -> Iterator[_Entry]:
@@ -126,8 +126,8 @@ def _entries() -> Iterator[_Entry]:
 
 def _entry(kind: str, path: Path) -> _Entry:
     status = path.stat()
-    if seal := read_seal(path):
-        is_only_copy = bool(seal.origin) and not Path(seal.origin).exists()
-        return _Entry(kind, path, seal.size, status.st_mtime, is_only_copy)
+    if record := read_checksum(path):
+        is_only_copy = bool(record.origin) and not Path(record.origin).exists()
+        return _Entry(kind, path, record.size, status.st_mtime, is_only_copy)
     size = sum(part.stat().st_size for part in (path, *path.glob("**/*")) if part.is_file())
     return _Entry(kind, path, size, status.st_mtime, False)

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from fewshift.errors import FewshiftError, explaining
-from fewshift.storage.claims import remove
+from fewshift.storage.locks import remove
 
 _FAULTS_OF_THE_MACHINE = {
     sqlite3.SQLITE_BUSY,

@@ -6,7 +6,7 @@ from typing import Any
 
 from fewshift.errors import FewshiftError
 from fewshift.jobs import JobContext
-from fewshift.parallel import in_background
+from fewshift.runtime.parallel import in_background
 
 _MEGABYTE = 10**6
 

@@ -5,7 +5,6 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from fewshift.catalogue import training_fields
 from fewshift.data.dataset import Dataset
 from fewshift.data.splits import split_for_training
 from fewshift.episodes.plan import EpisodePlan, EpisodeSettings, plan_episodes
@@ -15,6 +14,7 @@ from fewshift.models.model import Model
 from fewshift.models.spec import ModelSpec
 from fewshift.reports.tables import Table
 from fewshift.studies import Row, Study
+from fewshift.training.descriptions import training_fields
 from fewshift.training.train import ready_model
 
 
@@ -27,7 +27,7 @@ class Outcome:
 
 
 @dataclass(frozen=True, eq=False)
-class Request:
+class StudyRequest:
     study: Study
     dataset: Dataset
     spec: ModelSpec

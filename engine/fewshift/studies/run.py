@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from fewshift.catalogue import training_fields
 from fewshift.data.dataset import Dataset
 from fewshift.episodes.plan import EpisodeSettings
 from fewshift.errors import FewshiftError
@@ -17,10 +16,11 @@ from fewshift.reports.tables import Table
 from fewshift.storage.home import data_folder
 from fewshift.storage.versioned import package_versions, write_versioned
 from fewshift.studies import study_named
-from fewshift.studies.others import cost_study, maps_study, splits_study
-from fewshift.studies.request import Request
+from fewshift.studies.diagnostics import cost_study, maps_study, splits_study
+from fewshift.studies.request import StudyRequest
 from fewshift.studies.scores import score_study
 from fewshift.training.checkpoints import key_of
+from fewshift.training.descriptions import training_fields
 from fewshift.training.settings import PaperParams
 
 FORMAT_VERSION = 1
@@ -63,7 +63,7 @@ def run_study(
         **{"episodes": _EPISODES[study.paper], **protocol, **episode_settings}
     )
     shot_counts = (settings.shots,) if "shots" in episode_settings else (1, 5)
-    request = Request(
+    request = StudyRequest(
         study, dataset, replace(spec, method="", run=""), settings, shot_counts, context
     )
     request.check_settings()

@@ -7,17 +7,17 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from fewshift.analysis.results import METRIC_NAMES, Estimate
 from fewshift.episodes.plan import EpisodePlan
 from fewshift.errors import FewshiftError
 from fewshift.models.evaluation import evaluate_model
 from fewshift.reports.figures import sweep_figure
 from fewshift.reports.tables import Cell, Table
+from fewshift.results.evaluation import METRIC_NAMES, Estimate
 from fewshift.storage.home import cache_folder
 from fewshift.storage.versioned import read_versioned, write_versioned
 from fewshift.studies import Row
 from fewshift.studies.published import published_score
-from fewshift.studies.request import Outcome, Request
+from fewshift.studies.request import Outcome, StudyRequest
 from fewshift.training.checkpoints import key_of
 from fewshift.training.task import prepare_task
 
@@ -26,7 +26,7 @@ _FORMAT_VERSION = 2
 Summary = dict[str, Any]
 
 
-def score_study(request: Request) -> Outcome:
+def score_study(request: StudyRequest) -> Outcome:
     plans = [request.plan(shots=shots) for shots in request.shot_counts]
     rows = request.rows
     results = []
@@ -42,7 +42,7 @@ def score_study(request: Request) -> Outcome:
     return Outcome(_table(request, plans, results), figure, records)
 
 
-def _summary(request: Request, row: Row, plan: EpisodePlan) -> Summary:
+def _summary(request: StudyRequest, row: Row, plan: EpisodePlan) -> Summary:
     """Score one cell, unless an interrupted or earlier study has already done so."""
     spec = request.row_spec(row)
     task = prepare_task(request.dataset, spec, request.training_settings(plan.shots))
@@ -67,7 +67,7 @@ def _metrics(plan: EpisodePlan) -> tuple[str, ...]:
     return ("ssa", "dsa", "hm") if plan.protocol == "shift" else ("accuracy",)
 
 
-def _table(request: Request, plans: list[EpisodePlan], results: list[list[Summary]]) -> Table:
+def _table(request: StudyRequest, plans: list[EpisodePlan], results: list[list[Summary]]) -> Table:
     study, first = request.study, results[0][0]
     benchmark = request.dataset.benchmark
     labels = [row.label for row in request.rows]
@@ -107,7 +107,9 @@ def _table(request: Request, plans: list[EpisodePlan], results: list[list[Summar
     return Table(study.title, ["Method", *columns], filled, notes)
 
 
-def _figure(request: Request, plans: list[EpisodePlan], results: list[list[Summary]]) -> Figure:
+def _figure(
+    request: StudyRequest, plans: list[EpisodePlan], results: list[list[Summary]]
+) -> Figure:
     panels: dict[str, dict[str, list[tuple[float, Estimate]]]] = {}
     for row, summaries in zip(request.rows, results, strict=True):
         for plan, summary in zip(plans, summaries, strict=True):

@@ -12,13 +12,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from fewshift.data.dataset import Dataset, Ids
-from fewshift.devices import memory_for_tables, mixed_precision, sent
 from fewshift.features.backbones import Backbone
 from fewshift.features.backbones.networks import InFittingBatches, Network
 from fewshift.features.pixels import pixel_batches, read_whole
 from fewshift.jobs import JobContext
-from fewshift.models.source import Maps, served
-from fewshift.parallel import in_batches, is_worth_processes, map_ahead
+from fewshift.models.source import MapReader, table_reader
+from fewshift.runtime.devices import memory_for_tables, mixed_precision, to_device
+from fewshift.runtime.parallel import in_batches, is_worth_processes, map_ahead
 
 _JITTER = 0.4
 _LEAST_AREA = 0.08
@@ -47,12 +47,12 @@ class PixelLoader:
         sizes = np.array([(image.shape[3], image.shape[2]) for image in images])
         boxes = random_crops(sizes, draws[:, 4:]).tolist()
         crops = torch.cat([self._crop(*pair) for pair in zip(images, boxes, strict=True)])
-        flipped = sent(draws[:, 0, None, None, None] < 0.5, self._device)
+        flipped = to_device(draws[:, 0, None, None, None] < 0.5, self._device)
         pixels = torch.where(flipped, crops.flip(3), crops).permute(0, 2, 3, 1).contiguous()
         factors = (1 + _JITTER * (2 * draws[:, 1:4].T - 1)).astype(np.float32)
-        return jitter(pixels, sent(factors, self._device))
+        return jitter(pixels, to_device(factors, self._device))
 
-    def test_maps(self, network: Network, rows: Ids, context: JobContext) -> Maps:
+    def test_maps(self, network: Network, rows: Ids, context: JobContext) -> MapReader:
         """The network's present maps of sorted ``rows``, without augmentation."""
         photos = [self._photos[row] for row in rows]
         forward, parts = InFittingBatches(network, self._device), []
@@ -60,7 +60,7 @@ class PixelLoader:
             context.check()
             with torch.no_grad(), mixed_precision(self._device):
                 parts.append(forward(pixels))
-        return served(torch.cat(parts), rows)
+        return table_reader(torch.cat(parts), rows)
 
     def _crop(self, image: Tensor, box: Sequence[int]) -> Tensor:
         left, top, right, bottom = box
@@ -79,7 +79,7 @@ class PixelLoader:
             map_ahead(read, tasks, processes=True) if self._uses_processes else map(read, tasks)
         )
         for row, array in zip(missing, chain.from_iterable(arrays), strict=True):
-            images[row] = sent(array, self._device)[None].permute(0, 3, 1, 2)
+            images[row] = to_device(array, self._device)[None].permute(0, 3, 1, 2)
             if self._spare_bytes > 0:
                 self._decoded[row] = images[row]
                 self._spare_bytes -= array.nbytes
@@ -104,7 +104,7 @@ def random_crops(sizes: Ids, uniform: NDArray[np.float64]) -> Ids:
 def jitter(pixels: Tensor, factors: Tensor) -> Tensor:
     """Scale brightness, contrast and saturation, in that order, by ``[3, n]`` factors."""
     brightness, contrast, saturation = factors[..., None, None, None]
-    luma = sent(_LUMA, factors.device)
+    luma = to_device(_LUMA, factors.device)
     pixels = (pixels * brightness).clamp_(0, 255)
     grey = (pixels.flatten(0, 2) @ luma).view(len(pixels), -1).mean(1)[:, None, None, None]
     pixels = pixels.mul_(contrast).add_(grey * (1 - contrast)).clamp_(0, 255)

@@ -11,12 +11,12 @@ from typing import Any
 import torch
 import xxhash
 
-from fewshift import cluster
 from fewshift.errors import is_out_of_memory
 from fewshift.jobs import CurvePoint, JobContext
+from fewshift.runtime import cluster
 from fewshift.storage.atomic import staged
-from fewshift.storage.claims import taking_turns
 from fewshift.storage.home import data_folder
+from fewshift.storage.locks import taking_turns
 
 FORMAT_VERSION = 1
 WAITING = "Waiting for the same training in another job"

@@ -7,18 +7,18 @@ import torch
 from torch import Tensor, nn
 from torch.optim import SGD, Adam, AdamW, Optimizer
 
-from fewshift.analysis.results import Evaluation
 from fewshift.data.dataset import Ids
-from fewshift.devices import mixed_precision, seeded
 from fewshift.features.backbones.networks import Network
 from fewshift.heads.inputs import Examples, Shape, TrainingEpisode, membership
 from fewshift.heads.method import Method
 from fewshift.heads.whitening import Whitening
 from fewshift.jobs import JobContext
 from fewshift.models.scoring import score_episodes
-from fewshift.models.source import Maps, Source, Vocabulary, in_memory
+from fewshift.models.source import MapReader, Source, Vocabulary, in_memory
+from fewshift.results.evaluation import Evaluation
+from fewshift.runtime.devices import mixed_precision, seeded
 from fewshift.training.augmentation import LOADERS, PixelLoader
-from fewshift.training.sharing import joined, own_share
+from fewshift.training.data_parallel import joined, own_share
 from fewshift.training.stage import Batch, Stage
 from fewshift.training.task import Task
 
@@ -87,7 +87,7 @@ def frozen_stage(task: Task, method: Method, source: Source, context: JobContext
     )
 
 
-def _whitened(method: Method, source: Source) -> Maps:
+def _whitened(method: Method, source: Source) -> MapReader:
     def read(rows: Ids) -> Tensor:
         maps = source.maps(rows)
         with mixed_precision(maps.device):

@@ -13,12 +13,12 @@ from contextlib import closing, contextmanager
 import torch
 from torch import Tensor, nn
 
-from fewshift import cluster
 from fewshift.errors import Cancelled, FewshiftError
 from fewshift.jobs import CurvePoint, JobContext
 from fewshift.models.scoring import NotNumbers
+from fewshift.runtime import cluster
 from fewshift.training.checkpoints import Checkpoint, Record, restore
-from fewshift.training.sharing import data_parallel, shared_statistics
+from fewshift.training.data_parallel import data_parallel, shared_statistics
 from fewshift.training.stage import Stage, Stepper
 
 _SECONDS_BETWEEN_CHECKPOINTS = 15.0

@@ -9,16 +9,16 @@ from torch.nn import functional
 from torch.optim import SGD, Adam
 
 from fewshift.data.dataset import Ids
-from fewshift.devices import seeded, sent
 from fewshift.features.backbones.networks import Network, build_network
 from fewshift.heads.inputs import Shape
 from fewshift.heads.metric import pool
 from fewshift.jobs import JobContext
 from fewshift.methods.protonet import ProtoNet
 from fewshift.models.source import Source, Vocabulary
+from fewshift.runtime.devices import seeded, to_device
 from fewshift.training.augmentation import LOADERS, PixelLoader
+from fewshift.training.data_parallel import joined, own_share
 from fewshift.training.episodic import validation_score
-from fewshift.training.sharing import joined, own_share
 from fewshift.training.stage import Batch, Stage
 from fewshift.training.task import Task
 
@@ -80,7 +80,7 @@ def label_stage(
         epoch, batch = divmod(step, steps_per_epoch)
         chosen = order(epoch)[batch * paper.batch_size : (batch + 1) * paper.batch_size]
         images = pixels.augmented(rows[chosen], (task.seed, stream, step), own_share())
-        return images, sent(labels[chosen], task.device)
+        return images, to_device(labels[chosen], task.device)
 
     def losses(batch: Batch) -> dict[str, Tensor]:
         images, targets = batch

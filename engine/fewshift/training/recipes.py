@@ -9,17 +9,18 @@ import torch
 from safetensors.torch import save
 from torch import nn
 
-from fewshift import cluster
 from fewshift.features.backbones.networks import Network
 from fewshift.features.backbones.weights import imagenet_classifier, load_weights
 from fewshift.features.extraction import Extractor
 from fewshift.heads.inputs import BaseClasses
 from fewshift.heads.method import Method
 from fewshift.jobs import QUIET, JobContext
+from fewshift.models.runs import BACKBONE_FILE
 from fewshift.models.source import Source, Vocabulary, base_classes, cached_maps
-from fewshift.storage.runs import BACKBONE_FILE
+from fewshift.runtime import cluster
 from fewshift.training.augmentation import PixelLoader
 from fewshift.training.checkpoints import Checkpoint, Record, key_of
+from fewshift.training.data_parallel import require_shares
 from fewshift.training.episodic import (
     calibrate,
     end_to_end_stage,
@@ -28,7 +29,6 @@ from fewshift.training.episodic import (
 )
 from fewshift.training.loop import run_stage
 from fewshift.training.pretraining import Classifier, label_stage
-from fewshift.training.sharing import require_shares
 from fewshift.training.task import Task
 
 _MOST_BASE_PHOTOS = 20_000

@@ -12,10 +12,10 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from fewshift import cluster
-from fewshift.devices import fast_dtype, mixed_precision, seeded
 from fewshift.jobs import JobContext
-from fewshift.parallel import map_ahead
+from fewshift.runtime import cluster
+from fewshift.runtime.devices import fast_dtype, mixed_precision, seeded
+from fewshift.runtime.parallel import map_ahead
 from fewshift.training.replay import Replay
 
 Batch = Sequence[Tensor]

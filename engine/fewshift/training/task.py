@@ -12,9 +12,7 @@ import numpy as np
 import torch
 
 from fewshift.data.dataset import Dataset, Ids
-from fewshift.data.index import file_digest
 from fewshift.data.splits import ClassSplit, split_for_training
-from fewshift.devices import choose_device, fast_dtype
 from fewshift.episodes.plan import (
     LIMITS,
     USUAL_WAYS,
@@ -34,6 +32,8 @@ from fewshift.methods import method_class
 from fewshift.models.source import Vocabulary, look_up_words
 from fewshift.models.spec import DEFAULT_METHOD, ModelSpec
 from fewshift.params import Value
+from fewshift.runtime.devices import choose_device, fast_dtype
+from fewshift.storage.file_index import file_digest
 from fewshift.storage.versioned import package_versions
 from fewshift.training.checkpoints import key_of
 from fewshift.training.settings import PaperParams, resolve_settings

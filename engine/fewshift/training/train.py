@@ -14,16 +14,17 @@ from fewshift.data.index import require_unchanged
 from fewshift.data.splits import scored_classes, split_for_training
 from fewshift.episodes.plan import EpisodeSettings, plan_episodes
 from fewshift.jobs import QUIET, Event, JobContext
+from fewshift.models import runs
 from fewshift.models.adaptation import adapted
 from fewshift.models.model import SEEN_PHOTOS, Model, load_model, needs_training
 from fewshift.models.spec import ModelSpec
-from fewshift.storage import live, runs
 from fewshift.storage.atomic import discard, staged
 from fewshift.storage.cache import trim_cache
-from fewshift.storage.claims import hold, taking_turns
+from fewshift.storage.checksums import is_intact, read_checksum, write_checksum
 from fewshift.storage.home import cache_folder, data_folder
-from fewshift.storage.seals import is_intact, read_seal, seal_folder
+from fewshift.storage.locks import hold, taking_turns
 from fewshift.storage.versioned import package_versions
+from fewshift.training import progress_log
 from fewshift.training.checkpoints import WAITING, Checkpoint
 from fewshift.training.recipes import Trained, save_weights, train_paper, train_quick
 from fewshift.training.task import Task, prepare_task
@@ -46,7 +47,7 @@ def train_run(
     if out is None:
         name = _unused(f"{task.method.title} on {dataset.name}")
         return _train(task, runs.new_run_path(), name, context)
-    with live.published(out) as publish:
+    with progress_log.published(out) as publish:
 
         def tell(event: Event) -> None:
             publish(event)
@@ -70,7 +71,7 @@ def ready_model(
     with taking_turns(folder.with_name(f".{folder.name}.lock"), WAITING, context):
         if not _is_sound(folder, is_costly=bool(task.paper)):
             discard(folder)
-            _train(task, folder, task.method.title, context, sealed=True)
+            _train(task, folder, task.method.title, context, with_checksum=True)
             trim_cache()
     model = load_model(replace(spec, run=str(folder), backbone="", settings=task.scoring), context)
     hold(folder, model.run)
@@ -78,8 +79,8 @@ def ready_model(
 
 
 def _is_sound(folder: Path, *, is_costly: bool) -> bool:
-    """Days of training are not thrown away for the loss of the seal alone."""
-    return is_intact(folder) or (is_costly and runs.is_run(folder) and not read_seal(folder))
+    """Days of training are not thrown away for the loss of the checksum alone."""
+    return is_intact(folder) or (is_costly and runs.is_run(folder) and not read_checksum(folder))
 
 
 def check_test_episodes(
@@ -108,7 +109,7 @@ def _unused(name: str) -> str:
 
 
 def _train(
-    task: Task, target: Path, name: str, context: JobContext, *, sealed: bool = False
+    task: Task, target: Path, name: str, context: JobContext, *, with_checksum: bool = False
 ) -> runs.Run:
     for note in task.notes:
         context.note(note)
@@ -122,8 +123,8 @@ def _train(
         save_weights(trained.method, draft / runs.WEIGHTS_FILE, **photos)
         runs.write_curves([point for record in trained.records for point in record.curves], draft)
         runs.write_record(_describe(task, trained, target, name), draft)
-        if sealed:
-            seal_folder(draft)
+        if with_checksum:
+            write_checksum(draft)
     Checkpoint(task.key()).discard()
     return runs.open_run(target)
 

@@ -40,7 +40,7 @@ def encode(phrases: Sequence[str], context: JobContext) -> dict[str, Vector]:
 def _load(folder: str) -> tuple[Any, Any]:
     import transformers
 
-    from fewshift.devices import seeded
+    from fewshift.runtime.devices import seeded
 
     transformers.logging.disable_progress_bar()
     transformers.logging.set_verbosity_error()

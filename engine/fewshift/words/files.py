@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from fewshift.data.index import digest_name
-from fewshift.data.once import cached_folder
 from fewshift.errors import FewshiftError
 from fewshift.jobs import JobContext
+from fewshift.storage.cached_folders import cached_folder
+from fewshift.storage.file_index import digest_name
 from fewshift.storage.home import cache_folder
 from fewshift.words.table import Vector, WordTable
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from fewshift.apart import Apart
-from fewshift.devices import fast_dtype, seeded
 from fewshift.features.backbones import BACKBONES, WEIGHTS_FILE
 from fewshift.jobs import JobContext
+from fewshift.runtime.devices import fast_dtype, seeded
+from fewshift.runtime.second_process import SecondProcess
 from fewshift.storage.hub import hub_folder
 from fewshift.words.table import Vector, remembered
 from fewshift.words.tokens import token_ids
@@ -19,7 +19,7 @@ REPOSITORY = BACKBONES["siglip2"].repository
 FILES = ("config.json", "tokenizer.json", WEIGHTS_FILE)
 _PROMPT = "a photo of a {}."
 
-_tokenizing = Apart()
+_tokenizing = SecondProcess()
 
 
 def name_vectors(names: Sequence[str], context: JobContext) -> Vector:

@@ -11,9 +11,9 @@ import xxhash
 from numpy.typing import NDArray
 
 from fewshift.jobs import JobContext
-from fewshift.storage.claims import hold
 from fewshift.storage.database import DamagedCache, database
 from fewshift.storage.home import cache_folder
+from fewshift.storage.locks import hold
 
 Vector = NDArray[np.float32]
 

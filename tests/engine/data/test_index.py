@@ -10,16 +10,19 @@ from PIL import Image
 from fewshift.data import index
 from fewshift.data.dataset import Skipped
 from fewshift.data.images import UnreadableImage, find_images, read_image
-from fewshift.data.index import check_images, file_digest
+from fewshift.data.index import check_images
 from fewshift.errors import Cancelled, FewshiftError
 from fewshift.jobs import JobContext
+from fewshift.storage import file_index
+from fewshift.storage.file_index import file_digest
 
 
 @pytest.fixture
 def opened(monkeypatch):
     """The files whose content was read. The clock runs ahead, so that no file is too new."""
     paths, open_file, now = [], index.open_file, time.time
-    monkeypatch.setattr(index, "open_file", lambda path: paths.append(path) or open_file(path))
+    for module in (index, file_index):
+        monkeypatch.setattr(module, "open_file", lambda path: paths.append(path) or open_file(path))
     monkeypatch.setattr(time, "time", lambda: now() + 10)
     return paths
 

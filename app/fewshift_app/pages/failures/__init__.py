@@ -1,0 +1,181 @@
+"""The Failures page: where the model goes wrong, down to the photos."""
+
+from functools import partial
+
+from fewshift.reports.matrices import error_matrix
+from fewshift.reports.summaries import cells_table, confusion_table, scores_table
+from fewshift_app.pages.failures.findings import Findings
+from fewshift_app.views.exporting import export_button
+from fewshift_app.views.page import Page
+from fewshift_app.views.records import RecordGrid
+from fewshift_app.views.scores import figure_tile, score_tiles, scores_note
+from fewshift_app.views.tagging import GROUPINGS, attribute_origin, attributes_button
+from fewshift_app.widgets.form import Choice
+from fewshift_app.widgets.heatmap import Heatmap
+from fewshift_app.widgets.parts import (
+    box,
+    button,
+    card,
+    column,
+    empty,
+    label,
+    row,
+    scrolling,
+    set_text,
+)
+from fewshift_app.widgets.states import Placeholder
+from fewshift_app.widgets.theme import GAP, PAD, TIGHT, WIDE
+from fewshift_app.widgets.wording import TERMS, counted
+from fewshift_app.workspace import Workspace
+from fewshift_app.workspace.commands import command_line
+from fewshift_app.workspace.exports import Export, heatmap_export, report_export, table_export
+from fewshift_app.workspace.failures import Analysis, Focus
+
+_NO_ATTRIBUTES = (
+    "These photos have no attributes, so failures show by class alone. Let a model find groups, "
+    "or select photos on the Data or Map page and tag them."
+)
+
+
+class FailuresPage(Page):
+    shows_photos = False
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self._shown: Analysis | None = None
+        self.findings = Findings(workspace)
+        self.classes = Choice("Class")
+        self.classes.setFixedWidth(136)
+        self.classes.activated.connect(self._show_errors)
+        self.errors = Heatmap("Error rate by attribute", self.classes)
+        self.errors.chosen.connect(self._look_at_pair)
+        self.confusion = Heatmap("Confusion matrix")
+        self.confusion.chosen.connect(self._look_at_confusion)
+        self.scores, self._footnote = column(gap=TIGHT), label(role="caption", wrap=True)
+        scores = card(self.scores, None, margin=GAP)
+        scores.setFixedWidth(204)
+        find = workspace.tagging.find_groups
+        groupings = (button(title, partial(find, name)) for name, title in GROUPINGS.items())
+        offer = column(label(_NO_ATTRIBUTES, wrap=True), row(*groupings, None), margin=PAD)
+        self._offer, self.origin = box(offer, "info"), label(role="caption", wrap=True)
+        content = column(
+            *(self._offer, self.origin, self.findings, self.errors),
+            *(row(scores, (self.confusion, 1)), self._footnote, None),
+        )
+        self.area = scrolling(content)
+        self.state = Placeholder(self.area)
+        self.attributes = attributes_button(workspace)
+        self.export = export_button(workspace, self._exports)
+        self.lay_out([self.attributes, self.export], (self.state, 1))
+        self.focus, self.tally = label(role="heading", wrap=True), label(role="caption", wrap=True)
+        self.photos = RecordGrid(workspace, "Photos behind the number", workspace.failures.open)
+        self.side = box(column(self.focus, self.tally, (self.photos, 1), gap=TIGHT, margin=WIDE))
+        self.follow(workspace.failures.changed, workspace.jobs.analysis.changed)
+
+    def refresh(self) -> None:
+        workspace = self.workspace
+        analysis = workspace.failures.analysis()
+        self.title.setText(f"Where {workspace.model.title} fails")
+        self.subtitle.setText(analysis.headline if analysis else "")
+        self.export.setVisible(analysis is not None)
+        self.attributes.setVisible(workspace.data.dataset is not None)
+        if analysis is None:
+            self._shown = None
+            self._say_why()
+        elif analysis is not self._shown:
+            self._shown = analysis
+            self._present(analysis)
+        self._show_photos(analysis)
+
+    def command(self) -> str:
+        workspace = self.workspace
+        spec, settings = workspace.model.spec, workspace.sampling.settings
+        groups = workspace.tagging.grouping
+        return command_line(["failures"], workspace.data, spec, settings, groups=groups)
+
+    @property
+    def _label(self) -> str | None:
+        return self.classes.currentText() if self.classes.currentIndex() > 0 else None
+
+    def _say_why(self) -> None:
+        workspace = self.workspace
+        sampling, go = workspace.sampling, workspace.prompts.go
+        if workspace.data.dataset is None:
+            self.ask_for_data(
+                self.state, "Failures are found by scoring episodes of labelled photos."
+            )
+        elif problem := workspace.model.problem or workspace.failures.problem:
+            self.state.say("alert-circle-outline", "No scores", problem.text, problem.actions)
+        elif sampling.plan is None and not sampling.is_drawing:
+            text = "The data cannot fill episodes with these settings."
+            actions = {"Change the settings": partial(go, "Episode")}
+            self.state.say("alert-circle-outline", "No episodes", text, actions)
+        else:
+            title = f"Scoring {counted(sampling.settings.episodes, 'episode')}…"
+            text = "The findings appear as soon as that is done."
+            self.state.wait(title, text, workspace.jobs.progress)
+
+    def _present(self, analysis: Analysis) -> None:
+        workspace, breakdown = self.workspace, analysis.breakdown
+        self.state.show_content()
+        self._offer.setVisible(not breakdown.dataset.attributes)
+        self.errors.setVisible(bool(breakdown.dataset.attributes))
+        origin = attribute_origin(workspace)
+        set_text(self.origin, f"Attributes: {origin}." * bool(origin))
+        self.findings.present(analysis)
+        self.classes.clear()
+        self.classes.addItems(["All classes", *breakdown.confusion[0]])
+        self._show_errors()
+        self.confusion.present(analysis.confusion)
+        empty(self.scores)
+        worst, look_at = analysis.worst[0], workspace.failures.look_at
+        focus = Focus.on_cell(worst)
+        worst_tile = figure_tile(
+            "Worst group",
+            100 * (1 - worst.rate),
+            f"{100 * (1 - worst.high):.0f} to {100 * (1 - worst.low):.0f}",
+            f"{focus.title}.\n{TERMS['worst group']}",
+            partial(look_at, focus),
+        )
+        for tile in (*score_tiles(breakdown.evaluation, look_at), worst_tile):
+            self.scores.addWidget(tile)
+        self.scores.addWidget(box(row(4, label(focus.title, "caption", wrap=True), gap=0)))
+        self._footnote.setText(scores_note(breakdown.evaluation, workspace.evaluator.notes))
+
+    def _show_errors(self) -> None:
+        if analysis := self._shown:
+            name = self._label
+            self.errors.present(error_matrix(analysis.breakdown, name) if name else analysis.errors)
+
+    def _show_photos(self, analysis: Analysis | None) -> None:
+        failures = self.workspace.failures
+        records = failures.records(analysis) if analysis else None
+        self.focus.setText(failures.focus(analysis).title if analysis else "Photos")
+        self.photos.set_records(records or ())
+        errors, queries = (sum(getattr(r, n) for r in records or ()) for n in ("errors", "queries"))
+        self.tally.setText(
+            f"{errors:,} of {queries:,} queries wrong, on {counted(len(records), 'photo')}. Click "
+            "a photo for its episode, or any number on the left for other photos."
+            if records is not None
+            else "The photos behind any number show here."
+        )
+
+    def _look_at_pair(self, support: str, query: str) -> None:
+        self.workspace.failures.look_at(Focus.on_pair(self._label, support, query))
+
+    def _look_at_confusion(self, truth: str, answer: str) -> None:
+        title = f"{truth}, called {answer}"
+        self.workspace.failures.look_at(Focus(title, {"label": truth, "predicted": answer}))
+
+    def _exports(self) -> list[Export]:
+        if self._shown is None or self.errors.matrix is None:
+            return []
+        breakdown = self._shown.breakdown
+        return [
+            table_export("Scores", partial(scores_table, [breakdown.evaluation])),
+            table_export("Errors by attribute", partial(cells_table, breakdown, self._label)),
+            table_export("Confusion table", partial(confusion_table, breakdown)),
+            heatmap_export("Error heatmap", self.errors.matrix),
+            heatmap_export("Confusion heatmap", self._shown.confusion),
+            report_export([breakdown.evaluation]),
+        ]

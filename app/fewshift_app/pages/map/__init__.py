@@ -1,0 +1,170 @@
+"""The Map page: where one method, or each of two, puts the photos."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtWidgets import QMenu
+
+from fewshift.data.dataset import Photo
+from fewshift.reports.summaries import points_table
+from fewshift_app.pages.map.legend import Legend
+from fewshift_app.pages.map.pane import Pane
+from fewshift_app.pages.map.scatter import Scatter
+from fewshift_app.views.captions import labelled_caption
+from fewshift_app.views.exporting import export_button
+from fewshift_app.views.page import Page
+from fewshift_app.views.photo_grid import PhotoGrid
+from fewshift_app.views.pickers import fill_model_menu, spec_titles
+from fewshift_app.views.tagging import ask_tag
+from fewshift_app.widgets.parts import (
+    Line,
+    Segments,
+    add_item,
+    button,
+    card,
+    explain,
+    label,
+    menu_button,
+    row,
+)
+from fewshift_app.widgets.theme import GAP, TIGHT
+from fewshift_app.widgets.wording import counted
+from fewshift_app.workspace import Workspace
+from fewshift_app.workspace.exports import Export, plot_export, report_export, table_export
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from fewshift.explain.maps import Map
+
+_ABOUT = (
+    "t-SNE puts photos that the method finds alike close together. Long distances mean little. "
+    "A dashed line joins a wrong query to the class that took it. Zoom in to see the photos."
+)
+
+
+class MapPage(Page):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.scope = Segments("Show", {"episode": "Episode", "dataset": "Data set"})
+        self.colouring = Segments(
+            "Colour by", {"class": "Class", "attribute": "Attribute", "error": "Error"}
+        )
+        self.tool = Segments("Dragging", {"pan": "Pan", "lasso": "Lasso"})
+        explain(self.tool, "Shift and drag also draws a lasso.")
+        self.panes = (Pane(workspace, workspace.maps), Pane(workspace, workspace.second_maps))
+
+        for pane in self.panes:
+            pane.lassoed.connect(self._show_lassoed)
+        self.beside = menu_button(
+            "Show a second method beside this one", self._fill_beside, text="Side by side"
+        )
+        self.export = export_button(workspace, self._exports)
+        self.grid = PhotoGrid(
+            workspace, "In the lasso", partial(labelled_caption, workspace), sides=(76, 110)
+        )
+        self._count = Line(role="heading")
+        tag = button("Tag them…", self._tag, "link")
+        close = button("", self._drop_lasso, "quiet", "close", "Clear the lasso")
+        heading = row(TIGHT, (self._count, 1), tag, close)
+        self._lassoed = card(heading, (self.grid, 1), gap=0, margin=TIGHT)
+        self._lassoed.setMinimumHeight(166)
+        self._lassoed.hide()
+        fit = button("", self._fit, "", "fit-to-screen-outline", "Fit the map to the view")
+        self.lay_out(
+            [fit, self.beside, self.export],
+            row(self.scope, Line("Colour", "muted"), self.colouring, None, self.tool),
+            (row(*((pane, 1) for pane in self.panes)), 5),
+            (self._lassoed, 2),
+        )
+        self.legend = Legend()
+        self._about = label(role="caption", wrap=True)
+        self.lay_out_side(label("Reading the map", "heading"), self._about, GAP, self.legend, None)
+        workspace.data.changed.connect(self._lassoed.hide)
+        self.follow(
+            *(self.scope.chosen, self.colouring.chosen, self.tool.chosen),
+            *(workspace.maps.changed, workspace.second_maps.changed),
+            *(workspace.model.changed, workspace.second_model.changed),
+            *(workspace.episode.changed, workspace.evaluator.changed),
+        )
+
+    @property
+    def scatter(self) -> Scatter:
+        return self.panes[0].scatter
+
+    def refresh(self) -> None:
+        workspace, (first, other) = self.workspace, self.panes
+        second, has_data = workspace.second_model, workspace.data.dataset is not None
+        self.scope.buttons["dataset"].setEnabled(has_data)
+        if not has_data:
+            self.scope.set_value("episode")
+        of_dataset, colouring = self.scope.value == "dataset", self.colouring.value
+        self.title.setText("Map")
+        self.subtitle.setText(f"As {workspace.model.title} sees the photos")
+        is_unscored = of_dataset and colouring == "error" and not workspace.evaluator.result
+        hint = "Open the Failures page to judge the other photos." * is_unscored
+        self._about.setText(" ".join(filter(None, (_ABOUT, workspace.maps.note, hint))))
+        is_empty = not of_dataset and not workspace.scoring.has_enough_classes
+        for widget in (other, first.title):
+            widget.setVisible(second.spec is not None and not is_empty)
+        self.legend.setVisible(not is_empty)
+        self.export.setEnabled(not is_empty and workspace.maps.current is not None)
+        if is_empty:
+            go = {"Go to the episode": partial(workspace.prompts.go, "Episode")}
+            text = "Give at least two classes a photo each."
+            first.state.say("scatter-plot-outline", "Nothing to map yet", text, go)
+            return
+        first.title.setText(workspace.model.title)
+        other.title.setText(" · ".join(spec_titles(workspace, second.spec)) if second.spec else "")
+        first.maps.update(workspace.model.loaded, of_dataset)
+        other.maps.update(second.loaded(), of_dataset)
+        for pane, problem in zip(
+            self.panes, (workspace.model.problem, second.problem), strict=True
+        ):
+            pane.refresh(problem, colouring, self.tool.value == "lasso")
+        key = first.key | (other.key if second.spec else {})
+        self.legend.present(list(self._maps().values()), key, colouring)
+
+    def _maps(self) -> dict[str, "Map"]:
+        return {pane.title.text(): pane.maps.current for pane in self.panes if pane.maps.current}
+
+    def _fit(self) -> None:
+        for pane in self.panes:
+            if pane.maps.current:
+                pane.scatter.fit()
+
+    def _fill_beside(self, menu: QMenu) -> None:
+        second = self.workspace.second_model
+        add_item(menu, "One map only", partial(second.choose, None), ticked=second.spec is None)
+        menu.addSeparator()
+        fill_model_menu(self.workspace, menu, second.choose)
+
+    def _show_lassoed(self, photos: list[Photo]) -> None:
+        self.workspace.selection.set(photos)
+        self.grid.set_photos(photos)
+        self._count.setText(f"{counted(len(photos), 'photo')} in the lasso")
+        self._lassoed.setVisible(bool(photos))
+
+    def _drop_lasso(self) -> None:
+        self._show_lassoed([])
+
+    def _tag(self) -> None:
+        self.workspace.selection.set(self.grid.photos)
+        ask_tag(self, self.workspace)
+
+    def _exports(self) -> list[Export]:
+        maps, result = self._maps(), self.workspace.evaluator.result
+        if not maps:  # The one on screen is being drawn again.
+            return [report_export([result])] if result else []
+        return [
+            plot_export("Map", partial(_figure, maps)),
+            table_export("Points", partial(points_table, maps)),
+            *([report_export([result])] if result else []),
+        ]
+
+
+def _figure(maps: Mapping[str, "Map"]) -> "Figure":
+    from fewshift.reports.figures import map_figure
+
+    return map_figure(maps)

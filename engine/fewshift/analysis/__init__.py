@@ -1,1 +1,0 @@
-"""Scores, intervals and maps computed from results."""

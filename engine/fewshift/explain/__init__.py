@@ -1,0 +1,1 @@
+"""Asking a model why: maps, groups, heat maps, advice and the check of its supports."""

@@ -1,0 +1,15 @@
+"""The labels of a saved project."""
+
+from fewshift.jobs import QUIET, JobContext
+from fewshift.labelling.guesses import guess_labels
+from fewshift.labelling.table import Labelled, labelled_photos
+from fewshift.models.model import load_model
+from fewshift.projects.project import Project
+
+
+def label_project(project: Project, context: JobContext = QUIET) -> list[Labelled]:
+    """What the project's Label page holds."""
+    episode, review = project.desk.episode, project.review
+    model = load_model(project.model, context)
+    guesses = guess_labels(model, episode, review.photos, project.strictness, context)
+    return labelled_photos(review, episode, guesses)
