@@ -268,7 +268,7 @@ def read_supports(
             for name, given in support.items()
         }, ()
     dataset = as_dataset(support, context)
-    supports = dataset.photos_by_class()
+    supports = dataset.examples()
     if isinstance(support, Dataset) or not Path(support).is_dir():
         return supports, dataset.skipped
     return supports, tuple(

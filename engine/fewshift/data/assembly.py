@@ -45,9 +45,10 @@ def assemble(found: Listing, name: str, source: Path, context: JobContext) -> Da
     attributes, attribute_ids = numbered([entry.attribute for entry in entries])
     given_splits = np.array([SPLITS.index(e.split) if e.split else NONE for e in entries])
     split_ids, split_notes = _splits_by_class(classes, class_ids, given_splits)
+    lost = _lost_classes(found.entries, classes, skipped)
     notes = [
         *found.notes,
-        *_lost_classes(found.entries, classes),
+        *([f"Left out, with no readable photo: {listing([*lost], 20)}."] if lost else []),
         *_names_alike(classes),
         *split_notes,
         *_duplicates(entries, digests, class_ids, "under two classes"),
@@ -68,6 +69,7 @@ def assemble(found: Listing, name: str, source: Path, context: JobContext) -> Da
         skipped=tuple(skipped),
         notes=tuple(notes),
         benchmark=found.benchmark,
+        lost_classes=tuple(lost.items()),
     )
 
 
@@ -87,7 +89,12 @@ def refreshed(dataset: Dataset, context: JobContext) -> Dataset:
     found = Listing(dataset.layout, entries, dataset.skipped, benchmark=dataset.benchmark)
     fresh = assemble(found, dataset.name, dataset.source, context)
     notes = tuple(dict.fromkeys(dataset.notes + fresh.notes))
-    return replace(fresh, notes=notes, is_demo=dataset.is_demo)
+    return replace(
+        fresh,
+        notes=notes,
+        is_demo=dataset.is_demo,
+        lost_classes=dataset.lost_classes + fresh.lost_classes,
+    )
 
 
 def _readable(found: Listing, context: JobContext) -> tuple[list[Entry], Ids, list[Skipped]]:
@@ -129,10 +136,12 @@ def _splits_by_class(classes: Sequence[str], class_ids: Ids, given: Ids) -> tupl
     return lies_in.argmax(axis=1)[class_ids], notes
 
 
-def _lost_classes(listed: Sequence[Entry], classes: Sequence[str]) -> list[str]:
-    named = {clean_name(label) for label in {entry.label for entry in listed}}
-    lost = sorted(named - set(classes), key=natural_key)
-    return [f"Left out, with no readable photo: {listing(lost, 20)}."] if lost else []
+def _lost_classes(
+    listed: Sequence[Entry], classes: Sequence[str], skipped: Sequence[Skipped]
+) -> dict[str, Skipped]:
+    why = {item.path: item for item in skipped}
+    failed = {clean_name(entry.label): why[entry.path] for entry in listed if entry.path in why}
+    return {name: failed[name] for name in sorted(failed.keys() - {"", *classes}, key=natural_key)}
 
 
 def _names_alike(classes: Sequence[str]) -> list[str]:

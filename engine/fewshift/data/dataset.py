@@ -10,6 +10,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from fewshift.data.names import clean_name, natural_key
+from fewshift.errors import FewshiftError
 
 SPLITS = ("train", "val", "test")
 NONE = -1
@@ -41,6 +42,20 @@ class Skipped:
     reason: str
 
 
+class UnreadableClass(FewshiftError):
+    """Classifying without it would give its photos to the other classes."""
+
+    def __init__(self, name: str, example: Skipped) -> None:
+        super().__init__(name, example)
+        self.name, self.example = name, example
+
+    def __str__(self) -> str:
+        return (
+            f"No example of the class {self.name} can be read ({self.example.path}: "
+            f"{self.example.reason}). Restore its examples, give it another, or remove the class."
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """An immutable table with one row per readable photo, stored by column."""
@@ -65,6 +80,8 @@ class Dataset:
     is_demo: bool = False
     benchmark: str = ""
     """``mit-states``, ``c-gqa``, ``ut-zappos``, ``mini-imagenet``, ``cub`` or ``cifar-fs``."""
+    lost_classes: tuple[tuple[str, Skipped], ...] = ()
+    """Each class that has files but no readable one, with one of them."""
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -94,6 +111,12 @@ class Dataset:
 
     def photos_by_class(self) -> dict[str, tuple[Photo, ...]]:
         return {name: tuple(map(self.photo, self.rows_of([name]))) for name in self.classes}
+
+    def examples(self) -> dict[str, tuple[Photo, ...]]:
+        """`photos_by_class` for a classifier, which may not lack a class."""
+        if self.lost_classes:
+            raise UnreadableClass(*self.lost_classes[0])
+        return self.photos_by_class()
 
     def class_counts(self) -> dict[str, int]:
         return dict(zip(self.classes, np.bincount(self.class_ids).tolist(), strict=True))

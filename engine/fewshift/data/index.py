@@ -24,8 +24,8 @@ from fewshift.storage.file_index import (
     path_key,
     recall,
     remember,
-    settled_stamp,
 )
+from fewshift.storage.stamps import settled_stamp
 
 _STAGE = "Checking photos"
 _FILES_PER_SAVE = 1024

@@ -21,7 +21,7 @@ class Review:
     """The folders and files that were given."""
     photos: PathList = field(default_factory=PathList)
     answers: Mapping[str, Label] = field(default_factory=dict)
-    """By path, oldest first."""
+    """By path, oldest first. Those of replaced pictures wait here, and are not in `photos`."""
     postponed: tuple[str, ...] = ()
     audit: Mapping[str, Label] = field(default_factory=dict)
     """A random sample in the order drawn, with each photo's prediction at that moment."""
@@ -37,14 +37,15 @@ def with_photos(review: Review, sources: Iterable[str], photos: Iterable[str]) -
 
 
 def confirmed(review: Review, episode: Episode) -> dict[str, Label]:
-    """The answers. A photo that is a support has its class, wherever it has been moved since."""
+    """The listed photos' answers. A support has its class, wherever it has been moved since."""
+    answers = {path: label for path, label in review.answers.items() if path in review.photos}
     supports = {
         photo.path: name
         for name, held in episode.supports.items()
         for photo in held
         if photo.path in review.photos
     }
-    return {**review.answers, **supports}
+    return answers | supports
 
 
 def review_queue(review: Review, episode: Episode, guesses: Guesses) -> Chosen:
@@ -56,15 +57,24 @@ def review_queue(review: Review, episode: Episode, guesses: Guesses) -> Chosen:
 
 
 def answer_photo(
-    review: Review, episode: Episode, path: str, label: Label, predicted: Label
+    review: Review,
+    episode: Episode,
+    path: str,
+    label: Label,
+    predicted: Label,
+    copies: Iterable[str] = (),
 ) -> tuple[Review, Episode]:
-    """An answer that differs from the prediction makes the photo a support of its class."""
-    earlier = {other: given for other, given in review.answers.items() if other != path}
+    """An answer that differs from the prediction makes the photo a support of its class.
+
+    It holds for ``copies`` too, which are other files with the same picture.
+    """
+    given = dict.fromkeys((*copies, path), label)
+    earlier = {other: answer for other, answer in review.answers.items() if other not in given}
     for name in episode.supports.keys() - {label}:
-        episode = edits.remove_photos(episode, [Photo(path)], name)
+        episode = edits.remove_photos(episode, map(Photo, given), name)
     if label is not None and label != predicted:
         episode = edits.add_photos(episode, [Photo(path)], label)
-    return replace(review, answers={**earlier, path: label}), episode
+    return replace(review, answers=earlier | given), episode
 
 
 def postpone(review: Review, path: str) -> Review:

@@ -1,20 +1,30 @@
-"""Copying labelled photos into class folders. Nothing is moved, changed or overwritten."""
+"""Copying labelled photos into class folders. Only Fewshift's own copies are ever moved."""
 
-import filecmp
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypedDict
 
-from fewshift.errors import FewshiftError
+from fewshift.errors import FewshiftError, explaining
 from fewshift.jobs import QUIET, JobContext
 from fewshift.labelling.review import Label
 from fewshift.labelling.table import Labelled
 from fewshift.storage.atomic import staged
+from fewshift.storage.file_index import content_digest, file_digests, open_file
 from fewshift.storage.portable import folded, spellings
+from fewshift.storage.versioned import read_versioned, write_versioned
 
 _UNKNOWN_FOLDER = "unknown"
+RECORD_FILE = ".fewshift-copies.json"
+_FORMAT_VERSION = 1
+
+
+class _Record(TypedDict):
+    copies: dict[str, int]
+    """The digest of each file that Fewshift wrote, by ``class/name``."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +33,7 @@ class Copy:
     target: Path
     is_there: bool
     """Whether an earlier copy left the same file."""
+    digest: int
 
 
 @dataclass(frozen=True)
@@ -32,6 +43,8 @@ class CopyPlan:
     copies: tuple[Copy, ...]
     left_out: tuple[str, ...]
     """Photos with no label or no file."""
+    outdated: Mapping[Path, int]
+    """Digests of Fewshift's own unchanged copies of photos that now belong elsewhere."""
 
 
 def plan_copies(
@@ -50,22 +63,85 @@ def plan_copies(
         else:
             left_out.append(row.path)
     folders = _class_folders(folder, sorted(held, key=lambda label: (label is None, label)))
-    refuse_among_photos([folder, *folders.values()], [*originals, *(row.path for row in rows)])
-    copies = (copy for label in folders for copy in _place(held[label], folders[label], context))
-    return CopyPlan(folder, folders, tuple(copies), tuple(left_out))
+    originals = [*originals, *(row.path for row in rows)]
+    refuse_among_photos([folder, *folders.values()], originals)
+    copies = tuple(c for label in folders for c in _place(held[label], folders[label], context))
+    digests, targets = {copy.digest for copy in copies}, {copy.target for copy in copies}
+    outdated = {
+        path: digest
+        for name, digest in _own_copies(folder).items()
+        if digest in digests
+        and (path := folder / name) not in targets
+        and path.parent.parent == folder
+        and _is_plain_copy(path, digest)
+    }
+    if outdated:
+        refuse_among_photos([*{path.parent for path in outdated}], originals)
+    return CopyPlan(folder, folders, copies, tuple(left_out), outdated)
 
 
 def copy_photos(plan: CopyPlan, context: JobContext = QUIET) -> int:
     """Returns how many files were written. Planning again after an interruption resumes."""
     wanted = [copy for copy in plan.copies if not copy.is_there]
-    for done, copy in enumerate(wanted):
-        context.progress("Copying photos", done, len(wanted))
-        _require_free(copy.target)
-        with staged(copy.target) as draft:
-            shutil.copyfile(copy.photo.path, draft)
-            status = Path(copy.photo.path).stat()
-            os.utime(draft, ns=(status.st_atime_ns, status.st_mtime_ns))
-    return len(wanted)
+    own = _own_copies(plan.folder)
+
+    def name(path: Path) -> str:
+        return f"{path.parent.name}/{path.name}"
+
+    def record(copies: Sequence[Copy]) -> None:
+        if wanted or plan.outdated:
+            written = own | {name(copy.target): copy.digest for copy in copies}
+            write_versioned(plan.folder / RECORD_FILE, _FORMAT_VERSION, {"copies": written}, None)
+
+    record(wanted)  # Beforehand, so that a kill leaves no copy unrecorded.
+    done = 0
+    try:
+        for copy in wanted:
+            context.progress("Copying photos", done, len(wanted))
+            _write(copy)
+            done += 1
+        present = {c.digest: c.target for c in plan.copies}
+        for path, digest in plan.outdated.items():
+            if _is_plain_copy(path, digest) and _holds(present[digest], digest):
+                with explaining(f"move {path}"):
+                    path.unlink()
+                own.pop(name(path), None)
+                with suppress(OSError):  # An empty folder would pass for a class.
+                    path.parent.rmdir()
+    finally:
+        record(wanted[:done])
+    return done
+
+
+def _write(copy: Copy) -> None:
+    if os.path.lexists(copy.target) or copy.target.parent.resolve() != copy.target.parent:
+        raise _changed(copy.target)
+    with staged(copy.target) as draft:
+        shutil.copyfile(copy.photo.path, draft)
+        if not _holds(draft, copy.digest):
+            raise _changed(Path(copy.photo.path))
+        status = Path(copy.photo.path).stat()
+        os.utime(draft, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def _changed(path: Path) -> FewshiftError:
+    return FewshiftError(f"{path} has changed since the preview. Start the copy again.")
+
+
+def _own_copies(folder: Path) -> dict[str, int]:
+    file = folder / RECORD_FILE
+    return read_versioned(file, _FORMAT_VERSION, _Record)["copies"] if file.exists() else {}
+
+
+def _is_plain_copy(path: Path, digest: int) -> bool:
+    """No link may lead to it, since that could end at an original."""
+    return _holds(path, digest) and path.resolve() == path
+
+
+def _holds(path: Path, digest: int) -> bool:
+    with suppress(OSError, ValueError), open_file(path) as file:
+        return content_digest(file) == digest
+    return False
 
 
 def refuse_among_photos(places: Sequence[Path], originals: Iterable[str]) -> None:
@@ -89,11 +165,6 @@ def _identity(folder: Path) -> tuple[int, int] | Path:
     return (status.st_dev, status.st_ino) if status.st_ino else folder.resolve()
 
 
-def _require_free(target: Path) -> None:
-    if os.path.lexists(target) or target.parent.resolve() != target.parent:
-        raise FewshiftError(f"{target} has changed since the preview. Start the copy again.")
-
-
 def _entries(folder: Path) -> dict[str, Path]:
     return {folded(path.name): path for path in folder.iterdir()} if folder.is_dir() else {}
 
@@ -115,13 +186,13 @@ def _class_folders(root: Path, labels: Sequence[Label]) -> dict[Label, Path]:
 def _place(rows: Sequence[Labelled], folder: Path, context: JobContext) -> Iterator[Copy]:
     existing, taken = _entries(folder), set()
     names: dict[str, Iterator[str]] = {}
-    for row in rows:
+    for row, digest in zip(rows, file_digests([row.path for row in rows], context), strict=True):
         context.check()
         own = Path(row.path).name
         for name in names.setdefault(own, spellings(own, is_file=True)):
             there = existing.get(folded(name))
-            fits = there is None or (there.is_file() and filecmp.cmp(there, row.path, False))
+            fits = there is None or _holds(there, digest)
             if fits and folded(name) not in taken:
                 taken.add(folded(name))
-                yield Copy(row, there or folder / name, there is not None)
+                yield Copy(row, there or folder / name, there is not None, digest)
                 break

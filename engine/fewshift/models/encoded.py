@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from fewshift.data.dataset import NONE, Dataset, Ids, Photo, Skipped
+from fewshift.data.dataset import NONE, Dataset, Ids, Photo, Skipped, UnreadableClass
 from fewshift.data.index import check_images
 from fewshift.episodes.episode import Episode
 from fewshift.errors import FewshiftError
@@ -110,6 +110,9 @@ def encode_episode(model: Model, episode: Episode, context: JobContext) -> Encod
     ]
     supports, digests, skipped = _readable(given, context)
     counts = Counter(photo.label for photo in supports)
+    for name, photos in episode.supports.items():
+        if photos and name not in counts:
+            raise UnreadableClass(name, next(s for s in skipped if s.path == photos[0].path))
     if len(counts) < 2:
         raise TooFewClasses
     table, rows = photo_table(supports, digests), np.arange(len(supports))

@@ -1,29 +1,36 @@
 """Run folders: a trained method with everything needed to score with it or train it again."""
 
-import dataclasses
 import shutil
 import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
+
+import msgspec
 
 from fewshift.errors import FewshiftError
 from fewshift.features.backbones import Backbone
 from fewshift.jobs import CurvePoint
 from fewshift.params import Value
 from fewshift.storage.atomic import staged
+from fewshift.storage.file_index import digest_name
 from fewshift.storage.home import data_folder
-from fewshift.storage.versioned import check_types, read_versioned, write_versioned
+from fewshift.storage.versioned import read_record, read_versioned, reading, write_versioned
 from fewshift.words.lookup import Words
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_CURVES_VERSION = 1
 RECORD_FILE = "run.json"
 CURVES_FILE = "curves.json"
 WEIGHTS_FILE = "weights.safetensors"
 BACKBONE_FILE = "backbone.safetensors"
 _FILES = (CURVES_FILE, WEIGHTS_FILE, BACKBONE_FILE, RECORD_FILE)
+
+
+class _Curves(TypedDict):
+    points: list[tuple[str, int, dict[str, float]]]
 
 
 @dataclass(frozen=True)
@@ -55,16 +62,12 @@ class Run:
     created: str
     versions: Mapping[str, str]
     notes: Sequence[str]
+    checksums: Mapping[str, str] = field(default_factory=dict)
+    """Of the weights, by file name. A run of format 1 has none."""
 
     def curves(self) -> list[CurvePoint]:
-        record = read_versioned(self.path / CURVES_FILE, FORMAT_VERSION)
-        try:
-            return [
-                CurvePoint(str(stage), int(step), {name: float(values[name]) for name in values})
-                for stage, step, values in record["points"]
-            ]
-        except (KeyError, TypeError, ValueError, IndexError) as error:
-            raise FewshiftError(f"{self.path / CURVES_FILE} is damaged: {error}.") from error
+        curves = read_versioned(self.path / CURVES_FILE, _CURVES_VERSION, _Curves)
+        return [CurvePoint(*point) for point in curves["points"]]
 
     @property
     def losses(self) -> list[float]:
@@ -77,32 +80,36 @@ def is_run(path: Path) -> bool:
 
 
 def open_run(path: str | Path) -> Run:
+    """Read a run's folder. One whose weights have changed since training is refused."""
+    run = _read_run(path)
+    for name, title in ((WEIGHTS_FILE, "classifier"), (BACKBONE_FILE, run.backbone.title)):
+        if name in run.checksums and digest_name(run.path / name) != run.checksums[name]:
+            raise FewshiftError(
+                f"{run.path / name} is damaged: it is not the {title} that {run.name} was saved "
+                "with. Restore it from a backup, or train the run again."
+            )
+    return run
+
+
+def _read_run(path: str | Path) -> Run:
     folder = Path(path).absolute()
     if not is_run(folder):
         raise FewshiftError(
             f"{path} is not a run: it has no {RECORD_FILE}. Give a folder that training wrote."
         )
     folder = folder if folder.is_dir() else folder.parent
-    record = read_versioned(folder / RECORD_FILE, FORMAT_VERSION)
-    try:
-        stored = record.pop("backbone")
-        backbone = Backbone(
-            **stored
-            | {name: tuple(stored[name]) for name in ("mean", "std")}
-            | {"weights": str(folder / BACKBONE_FILE) if stored["weights"] else ""}
-        )
-        words = record.pop("words")
-        words = Words(tuple(words["files"]), words["substitutes"])
-        run = Run(path=folder, backbone=backbone, words=words, **record)
+    record = read_record(folder / RECORD_FILE, FORMAT_VERSION)
+    with reading(folder / RECORD_FILE):
+        if record["format"] > 1 and "checksums" not in record:
+            raise ValueError("it has no checksums")
+        run = msgspec.convert({"path": folder} | record, Run)
         _check(run)
-    except (KeyError, TypeError, ValueError) as error:
-        raise FewshiftError(f"{folder / RECORD_FILE} is damaged: {error}.") from error
-    return run
+    weights = str(folder / BACKBONE_FILE) if run.backbone.weights else ""
+    return replace(run, backbone=replace(run.backbone, weights=weights))
 
 
 def _check(run: Run) -> None:
     """A run may come from anyone, and its numbers decide how much memory loading it takes."""
-    check_types(run)
     backbone, shape = run.backbone, run.shape
     sizes = {
         "size": (backbone.size, 1, 1024),
@@ -122,8 +129,13 @@ def _check(run: Run) -> None:
         raise ValueError("its shape or its splits are not those of a run")
 
 
+def with_checksums(run: Run, folder: Path) -> Run:
+    names = (name for name in (WEIGHTS_FILE, BACKBONE_FILE) if (folder / name).exists())
+    return replace(run, checksums={name: digest_name(folder / name) for name in names})
+
+
 def write_record(run: Run, folder: Path) -> None:
-    record: dict[str, Any] = dataclasses.asdict(run)
+    record: dict[str, Any] = asdict(run)
     del record["path"]
     record["backbone"]["weights"] = BACKBONE_FILE if run.backbone.weights else ""
     write_versioned(folder / RECORD_FILE, FORMAT_VERSION, record)
@@ -131,7 +143,7 @@ def write_record(run: Run, folder: Path) -> None:
 
 def write_curves(points: Sequence[CurvePoint], folder: Path) -> None:
     rows = [(point.stage, point.step, point.values) for point in points]
-    write_versioned(folder / CURVES_FILE, FORMAT_VERSION, {"points": rows}, indent=None)
+    write_versioned(folder / CURVES_FILE, _CURVES_VERSION, {"points": rows}, indent=None)
 
 
 def new_run_path() -> Path:
@@ -143,11 +155,12 @@ def list_runs() -> list[Run]:
     runs = []
     for folder in data_folder("runs").glob("[!.]*"):
         with suppress(FewshiftError):
-            runs.append(open_run(folder))
+            runs.append(_read_run(folder))
     return sorted(runs, key=lambda run: run.created, reverse=True)
 
 
 def copy_run(run: Run, target: Path) -> Run:
+    open_run(run.path)
     check_free(target)
     with staged(target) as draft:
         draft.mkdir()
@@ -162,7 +175,8 @@ def import_run(path: str | Path) -> Run:
     run = open_run(path)
     for known in list_runs():
         if (known.created, known.fingerprint) == (run.created, run.fingerprint):
-            return known
+            with suppress(FewshiftError):  # A sound copy is the cure for a damaged one.
+                return open_run(known.path)
     return copy_run(run, new_run_path())
 
 

@@ -1,14 +1,20 @@
 """The labels of a saved project."""
 
+from fewshift.data.names import listing
 from fewshift.jobs import QUIET, JobContext
 from fewshift.labelling.guesses import guess_labels
 from fewshift.labelling.table import Labelled, labelled_photos
 from fewshift.models.model import load_model
 from fewshift.projects.project import Project
+from fewshift.projects.reconciling import reconcile
 
 
 def label_project(project: Project, context: JobContext = QUIET) -> list[Labelled]:
-    """What the project's Label page holds."""
+    """What the project's Label page holds, for the photos as they are on disk now."""
+    checked = reconcile(project, context)
+    project = checked.project
+    if checked.missing:
+        context.note(f"Cannot find {listing(checked.missing, 2)}. Their labels are kept.")
     episode, review = project.desk.episode, project.review
     model = load_model(project.model, context)
     guesses = guess_labels(model, episode, review.photos, project.strictness, context)

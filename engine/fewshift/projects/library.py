@@ -3,6 +3,7 @@
 import uuid
 from contextlib import suppress
 from pathlib import Path
+from typing import TypedDict
 
 from filelock import BaseFileLock, FileLock, Timeout
 
@@ -13,6 +14,10 @@ from fewshift.storage.versioned import read_versioned, write_versioned
 
 _FORMAT_VERSION = 1
 _RECENT_FILE = "recent-projects-v1.json"
+
+
+class _Recent(TypedDict):
+    titles: dict[str, str]
 
 
 def new_project_file() -> Path:
@@ -39,9 +44,9 @@ def lock_project(file: Path) -> BaseFileLock:
 
 def recent_projects() -> dict[Path, str]:
     """Titles by file, the latest first. Those on a drive that is unplugged stay listed."""
-    with suppress(FewshiftError, KeyError, AttributeError):
-        record = read_versioned(data_folder() / _RECENT_FILE, _FORMAT_VERSION)
-        return {Path(file): str(title) for file, title in record["titles"].items()}
+    with suppress(FewshiftError):
+        recent = read_versioned(data_folder() / _RECENT_FILE, _FORMAT_VERSION, _Recent)
+        return {Path(file): title for file, title in recent["titles"].items()}
     return {}
 
 

@@ -10,7 +10,9 @@ from fewshift.data.tags import write_manifest
 from fewshift.jobs import QUIET, JobContext
 from fewshift.labelling.sorting import refuse_among_photos
 from fewshift.models.runs import check_free, copy_run, open_run
+from fewshift.projects.pictures import Pictures
 from fewshift.projects.project import PROJECT_FILE, Project, paths_of, save_project, with_paths
+from fewshift.projects.reconciling import reconcile
 from fewshift.storage.atomic import staged
 from fewshift.storage.portable import claim_name
 from fewshift.words.files import indexed
@@ -23,6 +25,7 @@ def pack_project(project: Project, target: Path, context: JobContext = QUIET) ->
     """
     target = target.resolve()
     check_free(target)
+    project = reconcile(project, context).project
     has_data = project.data and Path(project.data).exists()
     dataset = load_dataset(project.data, context, columns=project.columns) if has_data else None
     run = open_run(project.model.run) if project.model.run else None
@@ -43,6 +46,8 @@ def pack_project(project: Project, target: Path, context: JobContext = QUIET) ->
         if run:
             moved[project.model.run] = str(copy_run(run, draft / "run").path)
         packed = with_paths(project, lambda path: moved.get(path, path))
+        digests = {moved.get(p, p): digest for p, digest in project.pictures.digests.items()}
+        packed = replace(packed, pictures=Pictures(digests, project.pictures.replaced))
         if dataset:
             paths = tuple(moved.get(path, path) for path in dataset.paths)
             manifest = draft / claim_name(f"{dataset.name}.csv", set(), is_file=True)

@@ -1,22 +1,24 @@
 """Project folders: a user's photos, answers and settings. docs/projects.md gives the format."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
+
+import msgspec
 
 from fewshift.data.dataset import Photo
-from fewshift.data.tags import Tag, Tags
+from fewshift.data.tags import Tags
 from fewshift.episodes.episode import Episode
 from fewshift.episodes.plan import EpisodeSettings
-from fewshift.errors import FewshiftError
 from fewshift.labelling.paths import PathList
-from fewshift.labelling.review import Label, Review
+from fewshift.labelling.review import Review
 from fewshift.models.spec import ModelSpec
-from fewshift.storage.versioned import check_types, read_versioned, write_versioned
-from fewshift.words.lookup import Words
+from fewshift.projects.pictures import Pictures, with_digests, with_unseen
+from fewshift.storage.file_index import last_seen
+from fewshift.storage.versioned import read_record, reading, write_versioned
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PROJECT_FILE = "project.fewshift"
 T = TypeVar("T")
 
@@ -31,6 +33,11 @@ class Desk:
     name: str = ""
     is_edited: bool = False
     set_aside: tuple[Episode, ...] = ()
+
+    @property
+    def is_drawn(self) -> bool:
+        """Whether the episode is as a data set gave it."""
+        return not self.is_edited and (self.index is not None or bool(self.name))
 
 
 @dataclass(frozen=True)
@@ -47,8 +54,9 @@ class Project:
     model: ModelSpec = field(default_factory=ModelSpec)
     is_method_chosen: bool = False
     """Otherwise the method follows the photos."""
-    strictness: float = 0.5
+    strictness: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.5
     page: str = "Episode"
+    pictures: Pictures = field(default_factory=Pictures)
 
     @property
     def has_work(self) -> bool:
@@ -66,7 +74,7 @@ class Project:
 
 def episode_title(episode: Episode) -> str:
     names = list(episode.supports)
-    return ", ".join(names[:3]) + f" +{len(names) - 3}" * (len(names) > 3)
+    return ", ".join(names[:3]) + (f" +{len(names) - 3}" if len(names) > 3 else "")
 
 
 def is_project(path: Path) -> bool:
@@ -78,7 +86,7 @@ def project_file(path: Path) -> Path:
 
 
 def with_paths(project: Project, change: Callable[[str], str]) -> Project:
-    """The project with ``change`` applied to every path that it holds."""
+    """The project with ``change`` applied to every path that it holds, but for its `Pictures`."""
 
     def each(paths: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(map(change, paths))
@@ -123,6 +131,24 @@ def paths_of(project: Project) -> list[str]:
     return list(found)
 
 
+def photo_paths(project: Project) -> dict[str, None]:
+    """Every photo, in order."""
+    desk = project.desk
+    queries = (p.path for episode in (desk.episode, *desk.set_aside) for p in episode.queries)
+    groups = (project.review.photos, labelled_paths(project), queries)
+    return {path: None for group in groups for path in group}
+
+
+def labelled_paths(project: Project) -> dict[str, None]:
+    """The photos that have an answer, a class or a tag."""
+    return dict.fromkeys((*project.review.answers, *support_paths(project), *project.tags))
+
+
+def support_paths(project: Project) -> list[str]:
+    episodes = (project.desk.episode, *project.desk.set_aside)
+    return [p.path for episode in episodes for held in episode.supports.values() for p in held]
+
+
 def save_project(project: Project, file: Path) -> None:
     folder = file.absolute().parent
     start = str(folder)
@@ -131,77 +157,54 @@ def save_project(project: Project, file: Path) -> None:
         is_inside = path.startswith(start) and Path(path).is_relative_to(folder)
         return f"./{Path(path).relative_to(folder).as_posix()}" if is_inside else path
 
-    write_versioned(file, FORMAT_VERSION, asdict(with_paths(project, stored)), indent=None)
+    pictures, listed = with_unseen(project.pictures, labelled_paths(project)), project.review.photos
+    others = photo_paths(replace(project, review=replace(project.review, photos=PathList())))
+    digests, replaced = pictures.digests, pictures.replaced
+    pictures = Pictures(
+        {stored(path): digests[path] for path in others if path in digests and path not in listed},
+        {stored(path): stored(replaced[path]) for path in others if path in replaced},
+        tuple(map(stored, pictures.archives)),
+    )
+    record = msgspec.to_builtins(replace(with_paths(project, stored), pictures=pictures))
+    # In the order of the photos, since writing each path twice would double a large file.
+    record["review"]["digests"] = [digests.get(path) for path in listed]
+    write_versioned(file, FORMAT_VERSION, record, indent=None)
 
 
 def open_project(path: str | Path) -> Project:
     """Read a project's folder or file. Photos that are missing stay in it."""
     file = project_file(Path(path))
-    record = read_versioned(file, FORMAT_VERSION)
+    record = read_record(file, FORMAT_VERSION)
 
     def found(stored: str) -> str:
         return str(file.parent / stored) if stored.startswith("./") else stored
 
-    try:
-        project = _project(record)
-        check_types(project.model)
-        return with_paths(project, found)
-    except (KeyError, TypeError, ValueError, AttributeError, FewshiftError) as error:
-        raise FewshiftError(
-            f"{file} is damaged ({error!r}). It has not been changed; restore it from a backup."
-        ) from error
+    with reading(file):
+        is_format_1 = record["format"] < 2
+        stored = _converted({"pictures": {}} | record if is_format_1 else record)
+        project, pictures = with_paths(stored, found), stored.pictures
+        if not is_format_1:
+            column = msgspec.convert(record["review"]["digests"], list[int | None])
+            rows = (*zip(stored.review.photos, column, strict=True), *pictures.digests.items())
+            pictures = Pictures(
+                {found(path): digest for path, digest in rows if digest is not None},
+                {found(name): found(path) for name, path in pictures.replaced.items()},
+                tuple(map(found, pictures.archives)),
+            )
+            return replace(project, pictures=pictures)
+    # Format 1 has no digests, but the cache knows what each file held when it was last read.
+    pictures = with_digests(pictures, last_seen([*photo_paths(project)]))
+    return replace(project, pictures=with_unseen(pictures, labelled_paths(project)))
 
 
-def _project(record: dict[str, Any]) -> Project:
-    desk, review, model = record["desk"], record["review"], record["model"]
-    if not 0 <= record["strictness"] <= 1:
-        raise ValueError("strictness")
-    words = Words(tuple(model["words"]["files"]), dict(model["words"]["substitutes"]))
-    return Project(
-        name=_text(record["name"]),
-        desk=Desk(
-            _episode(desk["episode"]),
-            None if desk["index"] is None else int(desk["index"]),
-            _text(desk["name"]),
-            bool(desk["is_edited"]),
-            tuple(map(_episode, desk["set_aside"])),
-        ),
-        review=Review(
-            tuple(review["sources"]),
-            PathList(review["photos"]),
-            _labels(review["answers"]),
-            tuple(review["postponed"]),
-            _labels(review["audit"]),
-            int(review["audit_population"]),
-        ),
-        tags={
-            path: Tag(_text(tag["attribute"]), bool(tag["model_labelled"]))
-            for path, tag in record["tags"].items()
-        },
-        data=_text(record["data"]),
-        has_demo=bool(record["has_demo"]),
-        columns=dict(record["columns"]),
-        settings=EpisodeSettings(**record["settings"]),
-        model=ModelSpec(**model | {"words": words, "settings": dict(model["settings"])}),
-        is_method_chosen=bool(record["is_method_chosen"]),
-        strictness=record["strictness"],
-        page=_text(record["page"]),
-    )
+def _converted(record: dict[str, Any]) -> Project:
+    def build(kind: type, value: object) -> object:
+        return PathList(msgspec.convert(value, list[str])) if kind is PathList else value
 
-
-def _episode(record: dict[str, Any]) -> Episode:
-    def photos(held: list[dict[str, Any]]) -> tuple[Photo, ...]:
-        return tuple(Photo(**{key: _text(text) for key, text in item.items()}) for item in held)
-
-    supports = {name: photos(held) for name, held in record["supports"].items()}
-    return Episode(supports, photos(record["queries"]))
-
-
-def _labels(record: dict[str, Any]) -> dict[str, Label]:
-    return {path: None if label is None else _text(label) for path, label in record.items()}
-
-
-def _text(value: object) -> str:
-    if not isinstance(value, str):
-        raise TypeError(f"{value!r} is not text")
-    return value
+    project = msgspec.convert(record, Project, dec_hook=build)
+    # A default in place of a lost key would be saved over the work that it held.
+    parts = {Project: record, Review: record["review"], Desk: record["desk"]}
+    for kind, part in (*parts.items(), (Episode, record["desk"]["episode"])):
+        if absent := {field.name for field in fields(kind)} - part.keys():
+            raise ValueError(f"it has no {min(absent)}")
+    return project

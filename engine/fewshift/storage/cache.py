@@ -86,10 +86,11 @@ def size_text(size: int) -> str:
 
 
 def _limit_gb() -> float:
-    with suppress(FewshiftError, KeyError, TypeError):
-        limit = read_versioned(data_folder() / _SETTINGS_FILE, _FORMAT_VERSION)["limit_gb"]
+    with suppress(FewshiftError, KeyError):
+        settings = read_versioned(data_folder() / _SETTINGS_FILE, _FORMAT_VERSION, dict[str, float])
+        limit = settings["limit_gb"]
         if LIMITS_GB[0] <= limit <= LIMITS_GB[1]:
-            return float(limit)
+            return limit
     return DEFAULT_LIMIT_GB
 
 

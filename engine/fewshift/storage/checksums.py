@@ -34,9 +34,8 @@ def write_checksum(folder: Path, origin: str = "") -> None:
 
 
 def read_checksum(folder: Path) -> FolderChecksum | None:
-    with suppress(FewshiftError, KeyError, TypeError, ValueError):
-        record = read_versioned(folder / CHECKSUM_FILE, _FORMAT_VERSION)
-        return FolderChecksum(str(record["checksum"]), int(record["size"]), str(record["origin"]))
+    with suppress(FewshiftError):
+        return read_versioned(folder / CHECKSUM_FILE, _FORMAT_VERSION, FolderChecksum)
     return None
 
 

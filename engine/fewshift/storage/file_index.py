@@ -4,7 +4,6 @@ import hashlib
 import os
 import sqlite3
 import stat
-import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
@@ -13,9 +12,11 @@ from typing import BinaryIO
 import xxhash
 
 from fewshift.errors import FewshiftError
+from fewshift.jobs import JobContext
 from fewshift.runtime.parallel import in_batches
 from fewshift.storage.database import database
 from fewshift.storage.home import cache_folder
+from fewshift.storage.stamps import settled_stamp, stamp_of
 
 _INDEX_FILE = "files-v2.sqlite"
 _SCHEMA = "".join(
@@ -36,12 +37,21 @@ def file_digest(path: Path) -> int:
         return known
     try:
         with open_file(path) as file:
-            stamp = settled_stamp(path)
+            stamp = settled_stamp(str(path))
             digest = content_digest(file)
     except OSError as error:
         raise FewshiftError(f"Cannot read {path}: {access_problem(error)}.") from error
     remember("files", [(path_key(str(path)), stamp, digest)])
     return digest
+
+
+def file_digests(paths: Sequence[str], context: JobContext) -> list[int]:
+    """`file_digest` for many files, most of which have been checked as images."""
+    digests = []
+    for path, known in zip(paths, recall("images", paths), strict=True):
+        context.check()
+        digests.append(known if isinstance(known, int) else file_digest(Path(path)))
+    return digests
 
 
 def digest_name(path: Path) -> str:
@@ -59,33 +69,34 @@ def path_key(path: str) -> bytes:
     return os.path.abspath(path).encode(errors="surrogatepass")  # noqa: PTH100
 
 
-def _stamp(status: os.stat_result) -> str:
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
-
-
-def settled_stamp(path: str | Path) -> str:
-    """The stamp, or nothing if the file is so new that another write could leave it the same."""
-    status = os.stat(path)  # noqa: PTH116
-    in_whole_seconds = status.st_mtime_ns % 10**9 == 0
-    clock_tick = 2.0 if in_whole_seconds else 0.02
-    age = time.time() - max(status.st_mtime, status.st_ctime)
-    return "" if abs(age) < clock_tick else _stamp(status)
-
-
 def recall(table: str, paths: Sequence[str]) -> list[Result | None]:
+    rows = zip(paths, _stored(table, paths), strict=True)
+    return [None if row is None else _if_unchanged(path, *row) for path, row in rows]
+
+
+def last_seen(paths: Sequence[str]) -> dict[str, int]:
+    """The digest that each image had when it was last read, whatever has become of it since."""
+    rows = ((path, *row) for path, row in zip(paths, _stored("images", paths), strict=True) if row)
+    return {
+        path: digest
+        for path, stamp, digest in rows
+        if isinstance(digest, int) and str(stamp).endswith(f" {digest}")
+    }
+
+
+def _stored(table: str, paths: Sequence[str]) -> list[tuple[str, Result] | None]:
     keys = [path_key(path) for path in paths]
     stored: dict[bytes, tuple[str, Result]] = {}
     with suppress(FewshiftError, OSError), _index() as connection:
         for batch in in_batches(keys, _ROWS_PER_QUERY):
             query = f"SELECT * FROM {table} WHERE path IN ({','.join('?' * len(batch))})"
             stored.update((row[0], row[1:]) for row in connection.execute(query, batch))
-    rows = zip(paths, map(stored.get, keys), strict=True)
-    return [None if row is None else _if_unchanged(path, *row) for path, row in rows]
+    return [*map(stored.get, keys)]
 
 
 def _if_unchanged(path: str, stamp: str, result: Result) -> Result | None:
     try:
-        return result if f"{_stamp(os.stat(path))} {result}" == stamp else None  # noqa: PTH116
+        return result if f"{stamp_of(path)} {result}" == stamp else None
     except (OSError, ValueError):
         return None
 

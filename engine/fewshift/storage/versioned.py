@@ -1,35 +1,43 @@
 """JSON files that carry the version of their format."""
 
-import dataclasses
 import functools
 import json
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from types import UnionType
-from typing import Any, get_args, get_origin, get_type_hints
+from typing import Any, TypeVar
+
+import msgspec
 
 from fewshift.errors import FewshiftError
 from fewshift.storage.atomic import staged
 
+T = TypeVar("T")
 MAX_BYTES = 500 * 10**6
 
 
 def write_versioned(
     path: Path, version: int, record: Mapping[str, Any], indent: int | None = 2
 ) -> None:
+    # msgspec's own JSON has no NaN, and refuses file names that are not valid Unicode.
     text = json.dumps({"format": version, **record}, indent=indent, ensure_ascii=False)
     with staged(path) as draft:
-        # File names need not be valid Unicode; JSON's own escapes carry them.
         draft.write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
-def read_versioned(path: Path, version: int) -> dict[str, Any]:
+def read_versioned(path: Path, version: int, kind: type[T]) -> T:
+    record = read_record(path, version)
+    with reading(path):
+        return msgspec.convert(record, kind)
+
+
+def read_record(path: Path, version: int) -> dict[str, Any]:
+    """Unchecked, and with its ``format``, which may be older than ``version``."""
     try:
         if not path.is_file() or path.stat().st_size > MAX_BYTES:
             raise ValueError(f"it should be a file of at most {MAX_BYTES // 10**6} MB")
         record: dict[str, Any] = json.loads(path.read_text(encoding="utf-8-sig"))
-        newer = record.pop("format") > version
+        newer = record["format"] > version
     except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise FewshiftError(f"{path} is missing or damaged ({error}).") from error
     if newer:
@@ -40,23 +48,15 @@ def read_versioned(path: Path, version: int) -> dict[str, Any]:
     return record
 
 
-def check_types(value: object, expected: Any = None, name: str = "") -> None:
-    """Raise TypeError unless a dataclass that was filled from JSON holds what it declares."""
-    kind, parts = get_origin(expected) or expected or type(value), get_args(expected)
-    if kind is Any:
-        return
-    allowed = parts if kind is UnionType else (int, float) if kind is float else kind
-    if not isinstance(value, allowed) or (kind is Sequence and isinstance(value, str)):
-        raise TypeError(f"{name} cannot be {value!r:.40}")
-    if dataclasses.is_dataclass(value):
-        for field, declared in get_type_hints(type(value)).items():
-            check_types(getattr(value, field), declared, field)
-    elif isinstance(value, Mapping):
-        for item in value.values():
-            check_types(item, parts[1], name)
-    elif isinstance(value, list | tuple):
-        for item in value:
-            check_types(item, parts[0], name)
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Blame ``path`` for a record that is not of the expected form."""
+    try:
+        yield
+    except (msgspec.ValidationError, LookupError, TypeError, ValueError, FewshiftError) as error:
+        raise FewshiftError(
+            f"{path} is damaged ({error}). It has not been changed; restore it from a backup."
+        ) from error
 
 
 @functools.cache

@@ -14,7 +14,7 @@ from fewshift.reports.figures import sweep_figure
 from fewshift.reports.tables import Cell, Table
 from fewshift.results.evaluation import METRIC_NAMES, Estimate
 from fewshift.storage.home import cache_folder
-from fewshift.storage.versioned import read_versioned, write_versioned
+from fewshift.storage.versioned import read_record, write_versioned
 from fewshift.studies import Row
 from fewshift.studies.published import published_score
 from fewshift.studies.request import Outcome, StudyRequest
@@ -50,7 +50,7 @@ def _summary(request: StudyRequest, row: Row, plan: EpisodePlan) -> Summary:
     key = key_of(task.key(), task.scoring, episodes)
     saved: Path = cache_folder("scores") / f"{key}.v{_FORMAT_VERSION}.json"
     with suppress(FewshiftError, KeyError):
-        record = read_versioned(saved, _FORMAT_VERSION)
+        record = read_record(saved, _FORMAT_VERSION)
         if record["checksum"] == key_of(json.dumps(record["summary"])):
             return dict(record["summary"])
     summary = evaluate_model(request.model(row, plan.shots), plan, request.context).summary()

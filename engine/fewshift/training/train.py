@@ -122,7 +122,7 @@ def _train(
         photos = {SEEN_PHOTOS: torch.from_numpy(np.unique(seen))}
         save_weights(trained.method, draft / runs.WEIGHTS_FILE, **photos)
         runs.write_curves([point for record in trained.records for point in record.curves], draft)
-        runs.write_record(_describe(task, trained, target, name), draft)
+        runs.write_record(runs.with_checksums(_describe(task, trained, target, name), draft), draft)
         if with_checksum:
             write_checksum(draft)
     Checkpoint(task.key()).discard()

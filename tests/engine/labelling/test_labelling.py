@@ -98,6 +98,7 @@ def test_awkward_classes_and_clashing_names_each_get_their_own_place(tmp_path, r
     fewshift.copy_photos(plan)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["out", "photos"]
     assert {path.name for path in out.iterdir()} == {
+        ".fewshift-copies.json",
         *("_x", "a_b", "a_b (2)", "_CON", "Cat", "cat (2)", "_", "é" * 60),
         *("unknown", "unknown (2)"),
     }
@@ -137,3 +138,31 @@ def test_a_linked_class_folder_is_not_followed_and_missing_photos_are_left_out(t
         ["Cat (2)"],
         (rows[3].path,),
     )
+
+
+def sorted_into(out, rows):
+    fewshift.copy_photos(fewshift.plan_copies(rows, out))
+    return {path.relative_to(out).as_posix(): path.read_text() for path in out.glob("*/*")}
+
+
+def test_a_corrected_photo_leaves_its_old_class_folder(tmp_path, rows):
+    first, second = (replace(row, label="cat") for row in rows[:2])
+    sorted_into(tmp_path / "out", [first, replace(second, label=None)])
+    out = (tmp_path / "out").rename(tmp_path / "renamed")
+    assert sorted_into(out, [replace(first, label="dog"), second]) == {
+        "dog/1.jpg": "0",
+        "cat/1 (2).jpg": "1",
+    }
+    assert not (out / "unknown").exists()
+
+
+def test_only_fewshifts_own_unchanged_copies_are_moved(tmp_path, rows):
+    out, labels = tmp_path / "out", ("edited", "theirs", "other")
+    (out / "theirs").mkdir(parents=True)
+    shutil.copy2(rows[1].path, out / "theirs")
+    sorted_into(out, [replace(row, label=name) for row, name in zip(rows, labels, strict=False)])
+    plan = fewshift.plan_copies([replace(row, label="dog") for row in rows[:2]], out)
+    assert [*plan.outdated] == [out / "edited" / "1.jpg"]
+    (out / "edited" / "1.jpg").write_text("mine now")
+    fewshift.copy_photos(plan)
+    assert [(out / name / "1.jpg").read_text() for name in labels] == ["mine now", "1", "2"]

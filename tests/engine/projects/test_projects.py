@@ -10,9 +10,10 @@ from fewshift.data.dataset import Photo
 from fewshift.data.tags import Tag
 from fewshift.episodes.episode import Episode
 from fewshift.labelling.paths import PathList
-from fewshift.labelling.review import Review
+from fewshift.labelling.review import Review, confirmed
 from fewshift.models.spec import ModelSpec
 from fewshift.projects.project import PROJECT_FILE, Desk, Project, paths_of, save_project
+from fewshift.projects.reconciling import reconcile
 
 FIXTURE = Path(__file__).parents[2] / "fixtures" / "project-format-1"
 
@@ -30,10 +31,22 @@ def test_a_format_1_project_opens_and_saves_as_it_was(tmp_path):
     assert tmp_path.name not in (folder / PROJECT_FILE).read_text()
 
 
+def test_a_format_2_project_opens_with_its_digests_and_its_replaced_picture(tmp_path):
+    folder = Path(shutil.copytree(FIXTURE.with_name("project-format-2"), tmp_path / "moved"))
+    project = fewshift.open_project(folder)
+    one, two = project.review.photos
+    assert reconcile(project).project == project
+    assert confirmed(project.review, project.desk.episode) == {one: "dog"}
+    shutil.copyfile(FIXTURE / "photos" / "two.png", two)
+    assert reconcile(project).project.review.answers == {one: "dog", two: None}
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format": 2}, "newer"),
+        ({"format": 3}, "newer"),
+        ({"format": 2}, "damaged"),
+        ({"review": {"photos": []}}, "damaged"),
         ({"desk": None}, "damaged"),
         ({"name": 3}, "damaged"),
         ({"strictness": 7}, "damaged"),

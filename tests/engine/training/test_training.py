@@ -112,6 +112,18 @@ def test_a_run_refuses_other_backbone_weights(shapes):
         fewshift.evaluate(shapes, model=run)
 
 
+@pytest.mark.parametrize("name", [runs.WEIGHTS_FILE, runs.BACKBONE_FILE])
+def test_a_run_with_damaged_weights_is_refused_until_it_is_imported_again(shapes, tmp_path, name):
+    sound = fewshift.train(shapes, method="tffcn", settings={"steps": 1}, out=tmp_path / "run")
+    run = runs.rename_run(runs.import_run(sound.path), "mine")
+    content = (run.path / name).read_bytes()
+    (run.path / name).write_bytes(content[: len(content) // 2].ljust(len(content), b"\0"))
+    with pytest.raises(FewshiftError, match=f"{name} is damaged"):
+        fewshift.evaluate(shapes, model=run)
+    assert fewshift.list_runs() == [run]
+    assert runs.import_run(sound.path).path != run.path
+
+
 def test_runs_are_listed_renamed_imported_and_deleted(shapes, tmp_path):
     outside = fewshift.train(shapes, method="protonet", out=tmp_path / "mine")
     assert fewshift.list_runs() == []
