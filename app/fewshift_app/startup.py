@@ -4,7 +4,10 @@ import gc
 import os
 import signal
 import sys
+import tempfile
 from importlib import import_module
+
+from fewshift.storage.home import cache_folder, data_folder
 
 SWITCH_SECONDS = 0.0002
 """Painting takes Python's lock hundreds of times, and by default waits 5 ms for each."""
@@ -17,14 +20,22 @@ def open_window(path: str | None = None) -> int:
     if sys.platform == "darwin":
         os.environ.setdefault("FEWSHIFT_DEVICE", "cpu")  # Two threads on MPS abort the process.
     from PySide6.QtCore import QTimer
-    from PySide6.QtWidgets import QApplication
+    from PySide6.QtWidgets import QApplication, QWidget
 
+    from fewshift_app.widgets.dialogs import inform
+    from fewshift_app.widgets.theme import theme
     from fewshift_app.window import MainWindow
     from fewshift_app.workers.garbage import GarbageCollector
 
     sys.setswitchinterval(SWITCH_SECONDS)
     application = QApplication.instance() or QApplication(["Fewshift"])
     application.setApplicationName("Fewshift")
+    if problem := _home_problem():
+        print(f"fewshift: {problem}", file=sys.stderr)
+        theme().set_mode("system")
+        parent = QWidget()
+        inform(parent, "Fewshift cannot save its work", problem).exec()
+        return 2
     GarbageCollector(application)
     window = MainWindow()
     sys.excepthook = lambda _, error, __: window.report(error)
@@ -34,3 +45,17 @@ def open_window(path: str | None = None) -> int:
     application.processEvents()
     window.workspace.start(path)
     return application.exec()
+
+
+def _home_problem() -> str:
+    """Only writing shows whether a folder can be written."""
+    for folder in (data_folder, cache_folder):
+        try:
+            tempfile.TemporaryFile(dir=folder()).close()
+        except OSError as error:
+            place = os.environ.get("FEWSHIFT_HOME") or error.filename
+            return (
+                f"Cannot write to {place}: {error.strerror}. Make that folder writable, or set "
+                "FEWSHIFT_HOME to one that is, and start Fewshift again."
+            )
+    return ""

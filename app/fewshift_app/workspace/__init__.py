@@ -78,7 +78,10 @@ class Workspace(QObject):
 
     def start(self, path: str | None = None) -> None:
         """Open ``path`` or the last project, and only then load torch, so photos show first."""
-        if path and is_project(Path(path)):
+        if path == "demo" and not Path(path).exists():
+            self.projects.begin()
+            self.data.open_demo()
+        elif path and is_project(Path(path)):
             self.projects.open(path)
             self.projects.begin()
         elif path and not is_run(Path(path)) and not is_training(Path(path)):

@@ -46,6 +46,7 @@ def _inspect(arguments: Arguments, context: JobContext) -> Output:
         "classes": dataset.classes,
         "attributes": dataset.attributes,
         "skipped": [*map(asdict, dataset.skipped)],
+        "unlabelled": dataset.unlabelled,
         "layout": dataset.layout,
         "splits": splits,
         "counts": dataset.class_counts(),
@@ -60,9 +61,11 @@ def _inspect(arguments: Arguments, context: JobContext) -> Output:
             f"{split}: {len(names):,} classes, {len(dataset.rows_of(names)):,} images"
             for split, names in splits.items()
         ),
-        *dataset.notes,
-        *skipped_lines(dataset.skipped),
     ]
+    if dataset.unlabelled:
+        count, first = len(dataset.unlabelled), dataset.unlabelled[0]
+        lines.append(f"Photos with no label, to sort: {count:,}, such as {first}")
+    lines += [*dataset.notes, *skipped_lines(dataset.skipped)]
     return Output(record, "\n".join(lines))
 
 
@@ -136,7 +139,9 @@ def _predict(arguments: Arguments, context: JobContext) -> Output:
         for row in result.rows
     ]
     lines = [
-        f"{row.photo.path}\t{row.label or '(unknown)'}\t{row.confidence:.0%}" for row in result.rows
+        f"{row.photo.path}\t{row.label or '(unknown)'}\t{row.confidence:.0%}"
+        + ("\t(also a support)" if row.is_support else "")
+        for row in result.rows
     ]
     record = {
         "predictions": predictions,

@@ -1,5 +1,6 @@
 """Running one command, and turning its outcome into output and an exit status."""
 
+import errno
 import json
 import os
 import sys
@@ -32,9 +33,20 @@ def _run(arguments: Namespace) -> int:
         with terminal_context() as context:
             output = COMMANDS[arguments.command](vars(arguments), context)
         text = json.dumps(output.record) if "json" in arguments else output.text
-        print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
+        _print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
 
     return _reporting_errors(work)
+
+
+def _print(text: str) -> None:
+    """A reader such as ``head`` may leave early, which is no fault."""
+    try:
+        print(text, flush=True)
+    except OSError as error:
+        # Python flushes once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if error.errno not in {errno.EPIPE, errno.EINVAL}:  # The second is how Windows says it.
+            raise
 
 
 def _reporting_errors(work: Callable[[], None]) -> int:

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import stat
+import struct
 import tarfile
 import zipfile
 import zlib
@@ -13,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from fewshift.data.images import is_clutter
+from fewshift.data.images import has_image_suffix, is_clutter
 from fewshift.errors import FewshiftError
 from fewshift.jobs import JobContext
 from fewshift.storage.cached_folders import Fill, cached_folder
@@ -29,6 +30,9 @@ MAX_GROWTH = 200
 _ALWAYS_ALLOWED_BYTES = 100 * 10**6
 _local_name = windows_name if os.name == "nt" else str
 _UTF8_NAME_FLAG = 0x800
+_UNICODE_PATH_FIELD = 0x7075
+_UTF8_SYSTEMS = {3, 19}
+"""Unix and macOS, which write UTF-8 names without saying so."""
 _DAMAGE = (
     zipfile.BadZipFile,
     gzip.BadGzipFile,
@@ -36,6 +40,7 @@ _DAMAGE = (
     zlib.error,
     EOFError,
     NotImplementedError,
+    UnicodeDecodeError,
 )
 
 _Member = tuple[str, int, IO[bytes] | None]
@@ -49,12 +54,14 @@ class DamagedArchive(FewshiftError):
 def unpacked(archive: Path, context: JobContext) -> Path:
     """A folder in the cache with the archive's files, made on first use."""
     context.progress("Unpacking")
-    return unpacked_with(lambda draft: unpack(archive, draft, context), archive, context)
+    # Such names were once unpacked garbled. Projects may point there, so that folder is left be.
+    edition = "-unicode" if _check_names(archive) else ""
+    return unpacked_with(lambda draft: unpack(archive, draft, context), archive, context, edition)
 
 
-def unpacked_with(fill: Fill, packed: Path, context: JobContext) -> Path:
+def unpacked_with(fill: Fill, packed: Path, context: JobContext, edition: str = "") -> Path:
     """The folder is named after the content, so that a changed file is unpacked afresh."""
-    folder = cache_folder("archives-v1") / digest_name(packed)
+    folder = cache_folder("archives-v1") / f"{digest_name(packed)}{edition}"
     return cached_folder(folder, fill, context, origin=packed.absolute())
 
 
@@ -98,15 +105,57 @@ def _zip_members(archive: Path, file: IO[bytes]) -> Iterator[_Member]:
         for member in members:
             if member.flag_bits & 1:
                 raise FewshiftError(f"{archive} has a password. Unpack it and open the folder.")
-            name = member.filename
-            if not member.flag_bits & _UTF8_NAME_FLAG:
-                with suppress(UnicodeError):  # macOS writes UTF-8 names without saying so.
-                    name = name.encode("cp437").decode()
+            name = _stated_name(member) or member.filename
             if name.endswith(("/", "\\")):
                 yield name, 0, None
             elif not stat.S_ISLNK(member.external_attr >> 16):
                 with zipped.open(member) as content:
                     yield name, member.file_size, content
+
+
+def _check_names(archive: Path) -> bool:
+    """Refuse a zip whose names are in an unknown encoding. Say whether any is in an extra field."""
+    members = []
+    # Damage is reported by unpacking.
+    with suppress(*_DAMAGE), archive.open("rb") as file:
+        if file.read(2) == b"PK":
+            members = zipfile.ZipFile(file).infolist()
+    for member in members:
+        *folders, name = PurePosixPath(member.filename).parts or [""]
+        matters = has_image_suffix(name) or member.is_dir() or not "".join(folders).isascii()
+        if matters and _stated_name(member) is None and not any(map(is_clutter, (*folders, name))):
+            raise FewshiftError(
+                f"{archive} does not say which encoding its file names are in (such as GBK, "
+                "Shift-JIS or CP866), so they would be garbled. Unpack it on the computer that "
+                "made it and open the folder, or zip it again with UTF-8 names."
+            )
+    return any(map(_extra_name, members))
+
+
+def _stated_name(member: zipfile.ZipInfo) -> str | None:
+    if member.flag_bits & _UTF8_NAME_FLAG or member.orig_filename.isascii():
+        return member.filename
+    if name := _extra_name(member):
+        return name
+    if member.create_system in _UTF8_SYSTEMS:
+        with suppress(UnicodeError):
+            return member.filename.encode("cp437").decode()
+    return None
+
+
+def _extra_name(member: zipfile.ZipInfo) -> str | None:
+    """Info-ZIP's Unicode Path field, which holds while its checksum fits the plain name."""
+    if member.flag_bits & _UTF8_NAME_FLAG or member.orig_filename.isascii():
+        return None
+    start = struct.pack("<BL", 1, zlib.crc32(member.orig_filename.encode("cp437")))
+    extra = member.extra
+    while len(extra) >= 4:
+        kind, size = struct.unpack_from("<HH", extra)
+        field, extra = extra[4 : 4 + size], extra[4 + size :]
+        if kind == _UNICODE_PATH_FIELD and field.startswith(start):
+            with suppress(UnicodeError):
+                return field.removeprefix(start).decode().partition("\0")[0]
+    return None
 
 
 def _tar_members(file: IO[bytes]) -> Iterator[_Member]:

@@ -35,12 +35,14 @@ class Listing:
     notes: Sequence[str] = ()
     name: str = ""
     benchmark: str = ""
+    unlabelled: Sequence[str] = ()
 
 
 def assemble(found: Listing, name: str, source: Path, context: JobContext) -> Dataset:
     entries, digests, skipped = _readable(found, context)
     if not entries:
         raise FewshiftError(_why_empty(source, skipped))
+    unlabelled = _readable_unlabelled(found, skipped, context)
     classes, class_ids = numbered([entry.label for entry in entries])
     attributes, attribute_ids = numbered([entry.attribute for entry in entries])
     given_splits = np.array([SPLITS.index(e.split) if e.split else NONE for e in entries])
@@ -68,6 +70,7 @@ def assemble(found: Listing, name: str, source: Path, context: JobContext) -> Da
         skipped=tuple(skipped),
         notes=tuple(notes),
         benchmark=found.benchmark,
+        unlabelled=unlabelled,
     )
 
 
@@ -87,7 +90,7 @@ def refreshed(dataset: Dataset, context: JobContext) -> Dataset:
     found = Listing(dataset.layout, entries, dataset.skipped, benchmark=dataset.benchmark)
     fresh = assemble(found, dataset.name, dataset.source, context)
     notes = tuple(dict.fromkeys(dataset.notes + fresh.notes))
-    return replace(fresh, notes=notes, is_demo=dataset.is_demo)
+    return replace(fresh, notes=notes, is_demo=dataset.is_demo, unlabelled=dataset.unlabelled)
 
 
 def _readable(found: Listing, context: JobContext) -> tuple[list[Entry], Ids, list[Skipped]]:
@@ -101,6 +104,15 @@ def _readable(found: Listing, context: JobContext) -> tuple[list[Entry], Ids, li
             entries.append(entry)
             digests.append(result)
     return entries, np.array(digests, dtype=np.int64), skipped
+
+
+def _readable_unlabelled(
+    found: Listing, skipped: list[Skipped], context: JobContext
+) -> tuple[str, ...]:
+    """The others are added to ``skipped``."""
+    results = dict(zip(found.unlabelled, check_images(found.unlabelled, context), strict=True))
+    skipped += (result for result in results.values() if isinstance(result, Skipped))
+    return tuple(path for path, result in results.items() if not isinstance(result, Skipped))
 
 
 def _why_empty(source: Path, skipped: Sequence[Skipped]) -> str:

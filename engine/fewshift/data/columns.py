@@ -23,10 +23,17 @@ _ALIASES = {
         "class",
         "label object obj classname classlabel labelname labels classes",
         "category",
+        "target choice breed species diagnosis dx classid categoryid labelid",
     ),
     "attribute": ("attribute", "attr attrib attributes attributename"),
     "split": ("split", "set subset partition splits"),
 }
+_IDS = {"id", "imageid", "imgid", "photoid", "fileid", "idcode"}
+_FLAGS = {"0": False, "0.0": False, "1": True, "1.0": True}
+
+
+class NoLabels(FewshiftError):
+    """A table lacks the rows or the columns of a manifest."""
 
 
 class AmbiguousColumns(FewshiftError):
@@ -55,6 +62,10 @@ def _matches(headers: Sequence[str], role: str) -> list[int]:
     return []
 
 
+def _ids(headers: Sequence[str]) -> list[int]:
+    return [place for place, header in enumerate(headers) if _key(header) in _IDS]
+
+
 def find_header(rows: Sequence[Row]) -> tuple[tuple[int, bool], int | None]:
     """How much a table's first rows look like a manifest, and the place of its header if any."""
     has_photo = [any(map(has_image_suffix, cells)) for _, cells in rows]
@@ -66,6 +77,7 @@ def find_header(rows: Sequence[Row]) -> tuple[tuple[int, bool], int | None]:
         is_parted = any(width(cells) > 1 for _, cells in compress(rows, has_photo))
         return (2, is_parted), roles.index(max(roles))
     if not any(has_photo):
+        roles = [n + bool(_ids(cells)) for n, (_, cells) in zip(roles, rows, strict=True)]
         return (max(roles, default=0), False), roles.index(max(roles)) if rows else None
     first = has_photo.index(True)
     columns = min(width(cells) for _, cells in rows[first : first + 5])
@@ -92,6 +104,7 @@ def assign_roles(
         found = [place for place in _matches(header, role) if place in free]
         if role == "path" and len(found) != 1:
             found = [p for p in found or free if any(map(has_image_suffix, column(p)))] or found
+            found = found or [place for place in _ids(header) if place in free]
         if len(found) > 1:
             found = [place for place in found if column(place)] or found[:1]
         if not found and not any(header) and role != "path":
@@ -101,12 +114,28 @@ def assign_roles(
         elif found or role in _REQUIRED:
             choices = [names[place] for place in found or free if column(place)]
             if not choices:
-                raise FewshiftError(
+                raise NoLabels(
                     f"{path} has no {role} column. "
                     "A manifest has the columns path and class, and may have attribute and split."
                 )
             raise AmbiguousColumns(path, role, choices)
     return places
+
+
+def one_hot_columns(header: Sequence[str], body: Sequence[Row]) -> list[int]:
+    """The columns of 0 and 1, in a table that has one for each class and no class column."""
+    flags = [
+        place
+        for place, name in enumerate(header)
+        if name and all(place < len(cells) and cells[place] in _FLAGS for _, cells in body)
+    ]
+    others = set(range(len(header))) - {*flags, *_matches(header, "split")}
+    return flags if len(flags) > 1 and len(others) == 1 and not _matches(header, "class") else []
+
+
+def classes_marked(header: Sequence[str], cells: Sequence[str], flags: Sequence[int]) -> list[str]:
+    """Roboflow marks a photo that has no class in a column of its own."""
+    return [header[p] for p in flags if _FLAGS[cells[p]] and header[p] != "Unlabeled"]
 
 
 def _by_content(role: str, columns: Mapping[int, Sequence[str]]) -> list[int]:
@@ -127,5 +156,5 @@ def _chosen(path: Path, names: Sequence[str], role: str, name: str) -> int:
         raise FewshiftError(f"“{role}” is not the role of a column. Use one of {listing(ROLES)}.")
     keys = [_key(other) for other in names]
     if name not in names and _key(name) not in keys:
-        raise FewshiftError(f"{path} has no column “{name}”. It has {listing(names, 20)}.")
+        raise NoLabels(f"{path} has no column “{name}”. It has {listing(names, 20)}.")
     return names.index(name) if name in names else keys.index(_key(name))

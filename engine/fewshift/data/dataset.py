@@ -65,6 +65,8 @@ class Dataset:
     is_demo: bool = False
     benchmark: str = ""
     """``mit-states``, ``c-gqa``, ``ut-zappos``, ``mini-imagenet``, ``cub`` or ``cifar-fs``."""
+    unlabelled: tuple[str, ...] = ()
+    """Readable photos that came with no class, and so have no row: photos to sort."""
 
     def __len__(self) -> int:
         return len(self.paths)

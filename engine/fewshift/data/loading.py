@@ -5,24 +5,30 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from fewshift.data.annotations import marks_in, read_annotations
 from fewshift.data.archives import ARCHIVE_SUFFIXES, unpacked
 from fewshift.data.assembly import Listing, assemble
 from fewshift.data.benchmarks import BENCHMARK_SUFFIXES, read_benchmark
 from fewshift.data.columns import AmbiguousColumns
 from fewshift.data.dataset import Dataset
-from fewshift.data.folders import read_folders
-from fewshift.data.images import has_image_suffix, is_clutter
+from fewshift.data.folders import has_class_folders, read_file_names, read_folders
+from fewshift.data.images import has_image_suffix, is_clutter, walk_images
+from fewshift.data.label_tables import read_label_tables
 from fewshift.data.manifest import read_manifest
+from fewshift.data.tables import TABLE_SUFFIXES
 from fewshift.errors import FewshiftError
 from fewshift.jobs import QUIET, JobContext
 from fewshift.storage.file_index import access_problem
 
-__all__ = ["DATASET_SUFFIXES", "DEMO_MARKER", "AmbiguousColumns", "load_dataset"]
+__all__ = ["DATASET_SUFFIXES", "DEMO_MARKER", "AmbiguousColumns", "NoClasses", "load_dataset"]
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
-DATASET_SUFFIXES = (*_TABLE_SUFFIXES, *ARCHIVE_SUFFIXES)
+DATASET_SUFFIXES = (*TABLE_SUFFIXES, *ARCHIVE_SUFFIXES)
 DEMO_MARKER = ".fewshift-demo"
 _MANIFEST_NAMES = ("manifest.csv", "manifest.tsv", "manifest.xlsx")
+
+
+class NoClasses(FewshiftError):
+    """There are photos, but nothing gives any of them a class."""
 
 
 def load_dataset(
@@ -42,6 +48,11 @@ def load_dataset(
     except OSError as error:
         problem = access_problem(error)
         raise FewshiftError(f"Cannot open {error.filename or source}: {problem}.") from error
+    if found.unlabelled and not found.entries:
+        raise NoClasses(
+            f"{source} holds photos but no class folders or labels. Put each class in its own "
+            "folder, open the folder above this one, or list the photos in a manifest.csv."
+        )
     dataset = assemble(found, name, source, context)
     folder = source.parent if source.name in _MANIFEST_NAMES else source
     is_demo = (folder / DEMO_MARKER).is_file()
@@ -64,6 +75,11 @@ def _read_file(path: Path, columns: Mapping[str, str], context: JobContext) -> t
     if path.suffix.lower() in BENCHMARK_SUFFIXES:
         if benchmark := read_benchmark(path.parent, context):
             return path.parent.name, benchmark
+        if marks_in(path)[1]:
+            root = path.parent.parent if path.parent.name == "annotations" else path.parent
+            photos = [photo for _, found in walk_images(str(root), context) for photo in found]
+            if export := read_annotations(root, photos, [path], context):
+                return root.name, export
         raise FewshiftError(f"{path} is not part of a known benchmark. Use a CSV manifest.")
     name = path.parent.name if path.stem.lower() == "manifest" else path.stem
     return name, read_manifest(path, columns, context)
@@ -80,11 +96,34 @@ def _read_folder(root: Path, columns: Mapping[str, str], context: JobContext) ->
         if benchmark := read_benchmark(folder, context):
             return benchmark
         folders = [child for child in children if child.is_dir()]
-        tables = [child for child in children if child.suffix.lower() in _TABLE_SUFFIXES]
-        # With no class folders, a lone table is the only place where labels can be.
-        if len(tables) == 1 and len(folders) <= 1 and not any(folder.glob("[!._]*/[!._]*/")):
-            return read_manifest(tables[0], columns, context)
         if len(folders) != 1:
             break
         [folder] = folders
-    return read_folders(root, context)
+    return _read_tree(root, columns, context)
+
+
+def _read_tree(root: Path, columns: Mapping[str, str], context: JobContext) -> Listing:
+    """Class folders decide. Without them, labels are sought in other files, then in names."""
+    context.progress("Finding photos")
+    tree = list(walk_images(str(root), context))
+    by_folder = read_folders(tree)
+    if has_class_folders(by_folder, tree):
+        return by_folder
+    photos = [photo for _, found in tree for photo in found]
+    files = [
+        file
+        for names, _ in tree
+        for file in sorted(root.joinpath(*names).iterdir())
+        if not is_clutter(file.name) and not has_image_suffix(file.name) and file.is_file()
+    ]
+    if not photos and any(file.suffix == ".parquet" for file in files):
+        raise FewshiftError(
+            f"{root} keeps its photos in Parquet files. Save them into one folder per class."
+        )
+    has_classes = len({entry.label for entry in by_folder.entries}) > 1
+    return (
+        read_annotations(root, photos, files, context)
+        or read_label_tables(root, tree, files, columns, context)
+        or (None if has_classes else read_file_names(tree))
+        or by_folder
+    )

@@ -13,6 +13,8 @@ _SPLIT = re.compile(
 )
 _FORMULA = re.compile(r"'*\s*[=+@-]")
 _FEW_SHOT_SPLITS = {"base": "train", "novel": "test"}
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W\d_]+")
+_CONTAINERS = {"images", "imgs", "photos", "jpegimages"}
 
 
 def clean_name(text: str) -> str:
@@ -40,6 +42,23 @@ def split_named(text: str) -> str | None:
     text = unicodedata.normalize("NFKC", text).strip(" .").casefold()
     match = _SPLIT.fullmatch(text)
     return match.lastgroup if match else _FEW_SHOT_SPLITS.get(text)
+
+
+def words_in(name: str) -> list[str]:
+    """The words and numbers of ``seg_train``, ``trainLabels`` or ``val2017``, in lower case."""
+    return [word.casefold() for word in _WORD.findall(name)]
+
+
+def split_in(name: str) -> str:
+    """The one split that a longer name mentions, if any."""
+    matches = filter(None, map(_SPLIT.fullmatch, words_in(name)))
+    splits = {match.lastgroup or "" for match in matches}
+    return splits.pop() if len(splits) == 1 else ""
+
+
+def is_container(name: str) -> bool:
+    """Whether a folder's name says only that it holds photos."""
+    return name.casefold() in _CONTAINERS
 
 
 def listing(names: Sequence[str], most: int = 5) -> str:

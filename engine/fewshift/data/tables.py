@@ -1,7 +1,8 @@
-"""The cells of a CSV, TSV or ``.xlsx`` file, as text."""
+"""The cells of a CSV, TSV, JSON Lines or ``.xlsx`` file, as text."""
 
 import csv
 import io
+import json
 import re
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -10,6 +11,7 @@ from typing import Any
 
 from fewshift.errors import FewshiftError
 
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl")
 MAX_BYTES = 500_000_000
 MAX_ROWS = 2_000_000
 _MAX_SHEET_COLUMNS = 256
@@ -29,6 +31,8 @@ def readings(path: Path) -> Iterator[Iterator[Row]]:
         raise FewshiftError(f"Cannot read {path}. Save it as .xlsx or as “CSV UTF-8”.")
     if path.suffix.lower() in {".xlsx", ".xlsm"}:
         yield from (_filled(path, _sheet_rows(sheet)) for sheet in _sheets(path))
+    elif path.suffix.lower() == ".jsonl":
+        yield _filled(path, _json_rows(path))
     else:
         text = read_text(path)
         _check_rows(path, text.rstrip().count("\n") + 1)
@@ -86,6 +90,28 @@ def _text_rows(text: str, separator: str) -> Iterator[Row]:
                 yield number, cells
     except csv.Error:  # A cell has grown past the library's limit.
         yield number + 1, [UNCLOSED]
+
+
+def _json_rows(path: Path) -> Iterator[Row]:
+    """The keys as a header, and then a row for each line."""
+    records = {}
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        try:
+            records[number] = {**json.loads(line.strip() or "{}")}
+        except (ValueError, TypeError):
+            raise FewshiftError(
+                f"Line {number} of {path} is not a JSON object. Mend or remove it."
+            ) from None
+    keys = list(dict.fromkeys(key for record in records.values() for key in record))
+    yield 0, keys
+    for number, record in records.items():
+        yield number, [_json_cell(record.get(key)) for key in keys]
+
+
+def _json_cell(value: object) -> str:
+    if isinstance(value, list) and len(value) <= 1:
+        return _json_cell(value[0]) if value else ""
+    return "" if value is None else value if isinstance(value, str) else json.dumps(value)
 
 
 def _sheets(path: Path) -> list[Any]:

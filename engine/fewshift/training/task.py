@@ -12,6 +12,7 @@ import numpy as np
 import torch
 
 from fewshift.data.dataset import Dataset, Ids
+from fewshift.data.names import listing
 from fewshift.data.splits import ClassSplit, split_for_training
 from fewshift.episodes.plan import (
     LIMITS,
@@ -238,6 +239,11 @@ def _fitted_plan(
         raise FewshiftError(f"The training classes are too small. {error}") from error
 
 
+def _short_classes(dataset: Dataset, classes: tuple[str, ...], shots: int) -> str:
+    short = [n for n in classes if len(set(dataset.digests[dataset.rows_of([n])])) <= shots]
+    return f" To validate, {listing(short)} would need {shots + 1} photos." if short else ""
+
+
 def _validation_plan(
     dataset: Dataset, split: ClassSplit, settings: EpisodeSettings
 ) -> tuple[EpisodePlan, str]:
@@ -248,8 +254,9 @@ def _validation_plan(
     with suppress(FewshiftError):
         return _fitted_plan(dataset, split.val, settings, _VALIDATION_QUERIES), (
             "Too few validation classes have two attributes, so validation uses standard episodes."
+            + _short_classes(dataset, split.val, settings.shots)
         )
     return _fitted_plan(dataset, split.train, settings, _VALIDATION_QUERIES), (
         "There are too few classes to validate on, so the validation score comes from the "
-        "training classes and is optimistic."
+        f"training classes and is optimistic.{_short_classes(dataset, split.val, settings.shots)}"
     )

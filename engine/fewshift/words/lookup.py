@@ -71,7 +71,7 @@ class Words:
 
 
 def _words_of(phrase: str) -> list[str]:
-    return [word for word in re.split(r"[\s_.,/-]+", phrase) if word]
+    return [word for word in re.split(r"[\s_.,;:/()\[\]{}-]+", phrase) if word]
 
 
 def _look_up(phrase: str, table: WordTable) -> dict[str, Vector]:

@@ -1,12 +1,15 @@
 import shutil
+import struct
 import tarfile
 import zipfile
+import zlib
 
 import pytest
 
 from fewshift.data import archives
 from fewshift.data.loading import load_dataset
 from fewshift.errors import FewshiftError
+from fewshift.jobs import QUIET
 from fewshift.storage.portable import windows_name
 
 
@@ -80,3 +83,40 @@ def test_names_are_made_safe_for_windows():
     assert first != second
     assert first.endswith(".jpg")
     assert len(first) < 60
+
+
+def legacy_zip(plant, name, encoding, *, says_name=False, system=0):
+    """A zip of one photo, whose class is written in ``encoding`` with no UTF-8 flag."""
+    root, raw = plant("1.png"), f"{name}/1.png".encode(encoding)
+    member = zipfile.ZipInfo("x" * len(raw))
+    member.create_system = system
+    if says_name:
+        field = struct.pack("<BL", 1, zlib.crc32(raw)) + f"{name}/1.png".encode()
+        member.extra = struct.pack("<HH", 0x7075, len(field)) + field
+    with zipfile.ZipFile(root / "set.zip", "w") as archive:
+        archive.writestr(member, (root / "1.png").read_bytes())
+    (root / "set.zip").write_bytes((root / "set.zip").read_bytes().replace(b"x" * len(raw), raw))
+    return root / "set.zip"
+
+
+# The GBK bytes of the first are also valid UTF-8, and those of the second end in a backslash.
+@pytest.mark.parametrize(("name", "encoding"), [("猫", "gbk"), ("表", "sjis"), ("кот", "cp866")])
+@pytest.mark.parametrize("says_name", [False, True])
+def test_legacy_names_are_right_or_refused_even_if_cached(plant, name, encoding, says_name):
+    archive = legacy_zip(plant, name, encoding, says_name=says_name)
+
+    def garble(draft):
+        (draft / "garbled").mkdir()
+        shutil.copy(archive.with_name("1.png"), draft / "garbled")
+
+    earlier = archives.unpacked_with(garble, archive, QUIET)
+    if says_name:
+        assert load_dataset(archive).classes == (name,)
+    else:
+        with pytest.raises(FewshiftError, match=r"encoding.*UTF-8"):
+            load_dataset(archive)
+    assert (earlier / "garbled/1.png").is_file()
+
+
+def test_unflagged_utf8_names_from_a_mac_are_read(plant):
+    assert load_dataset(legacy_zip(plant, "猫", "utf-8", system=3)).classes == ("猫",)

@@ -60,10 +60,8 @@ def test_what_is_left_out_is_named_and_no_label_shifts(plant, labels):
     before = set(root.rglob("*"))
     dataset = load_dataset(root)
     assert labels(dataset) == [("ant", "", ""), ("dog", "", "")]
-    assert [file.path for file in dataset.skipped] == [
-        str(root / "loose.png"),
-        str(root / "cat/1.png"),
-    ]
+    assert [file.path for file in dataset.skipped] == [str(root / "cat/1.png")]
+    assert dataset.unlabelled == (str(root / "loose.png"),)
     assert "“bee”" in dataset.notes[0]
     assert "“cat”" in dataset.notes[1]
     assert set(root.rglob("*")) == before

@@ -63,7 +63,8 @@ def read_mini_imagenet_lists(root: Path, context: JobContext) -> Listing | None:
         for entry in read_manifest(path, {}, context).entries
     ]
     is_mini = {entry.label for entry in entries} <= mini_imagenet_ids()
-    return benchmark_listing("mini-imagenet" * is_mini, "images/ with split lists", entries)
+    benchmark = "mini-imagenet" if is_mini else ""
+    return benchmark_listing(benchmark, "images/ with split lists", entries)
 
 
 def _lists_wordnet_ids(path: Path) -> bool:
