@@ -61,11 +61,9 @@ def _inspect(arguments: Arguments, context: JobContext) -> Output:
             f"{split}: {len(names):,} classes, {len(dataset.rows_of(names)):,} images"
             for split, names in splits.items()
         ),
+        *dataset.notes,
+        *skipped_lines(dataset.skipped),
     ]
-    if dataset.unlabelled:
-        count, first = len(dataset.unlabelled), dataset.unlabelled[0]
-        lines.append(f"Photos with no label, to sort: {count:,}, such as {first}")
-    lines += [*dataset.notes, *skipped_lines(dataset.skipped)]
     return Output(record, "\n".join(lines))
 
 

@@ -56,6 +56,8 @@ def assemble(found: Listing, name: str, source: Path, context: JobContext) -> Da
         *_duplicates(entries, digests, given_splits, "in two splits"),
         *_duplicates(entries, digests ^ class_ids, attribute_ids, "under two attributes"),
     ]
+    if unlabelled:
+        notes.append(f"Photos with no label, to sort: {len(unlabelled):,}, such as {unlabelled[0]}")
     return Dataset(
         name=found.name or clean_name(name),
         source=source,

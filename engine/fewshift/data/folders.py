@@ -46,6 +46,9 @@ def read_folders(tree: Tree) -> Listing:
     second = {names[1] for names in filled if len(names) > 1 and names[0] not in to_sort}
     has_inner_splits = not splits and bool(second) and all(map(split_named, second))
     padding = {top: _padding(top, filled) for top in splits}
+    with_classes = {names[0] for names in filled if len(names) > padding.get(names[0], len(names))}
+    if with_classes:  # Where another split has classes, photos in train/train show trains.
+        padding |= {top: 1 for top in splits.keys() - with_classes if (top, "train") in filled}
     entries: list[Entry] = []
     unlabelled: list[str] = []
     named: set[str] = set()
@@ -125,7 +128,11 @@ def _without_masks(tree: Tree) -> Tree:
     """``masks/`` beside ``images/`` holds neither a class nor photos."""
     parents = {names[:-1] for names, _ in tree if names and _is_images(names[-1])}
     masks = {n for n, _ in tree if n and n[:-1] in parents and _MASKS.fullmatch(_spoken(n[-1]))}
-    return [(n, images) for n, images in tree if not any(n[: len(m)] == m for m in masks)]
+    return [(n, images) for n, images in tree if not _lies_in(n, masks)]
+
+
+def _lies_in(names: _Names, folders: Collection[_Names]) -> bool:
+    return any(names[: depth + 1] in folders for depth in range(len(names)))
 
 
 def _is_images(name: str) -> bool:
@@ -158,7 +165,7 @@ def _split_folders(filled: Collection[_Names]) -> Mapping[str, str]:
 
 
 def _affixed_splits(top: Collection[str]) -> dict[str, str]:
-    """``seg_train`` and ``seg_test`` share their other words, unlike ``toy train``, ``test tube``."""
+    """``seg_train`` and ``seg_test`` share a word, unlike ``toy train`` and ``test tube``."""
     groups: dict[_Names, dict[str, str]] = {}
     for name in top:
         if split := split_in(name):

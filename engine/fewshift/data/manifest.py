@@ -12,10 +12,23 @@ from urllib.parse import unquote, urlsplit
 from urllib.request import url2pathname
 
 from fewshift.data.assembly import Entry, Listing
-from fewshift.data.columns import NoLabels, assign_roles, classes_marked, find_header, one_hot_columns
+from fewshift.data.columns import (
+    NoLabels,
+    assign_roles,
+    classes_marked,
+    find_header,
+    one_hot_columns,
+)
 from fewshift.data.dataset import Skipped
 from fewshift.data.images import has_image_suffix, is_clutter
-from fewshift.data.names import clean_name, from_spreadsheet_text, is_container, listing, split_in, split_named
+from fewshift.data.names import (
+    clean_name,
+    from_spreadsheet_text,
+    is_container,
+    listing,
+    split_in,
+    split_named,
+)
 from fewshift.data.tables import UNCLOSED, Row, readings, width
 from fewshift.errors import FewshiftError
 from fewshift.jobs import JobContext

@@ -71,7 +71,7 @@ class Words:
 
 
 def _words_of(phrase: str) -> list[str]:
-    return [word for word in re.split(r"[\s_.,;:/()\[\]{}-]+", phrase) if word]
+    return [word for word in re.split(r"[\s_.,/-]+", phrase) if word]
 
 
 def _look_up(phrase: str, table: WordTable) -> dict[str, Vector]:
@@ -81,6 +81,6 @@ def _look_up(phrase: str, table: WordTable) -> dict[str, Vector]:
         cased = [form for text in spellings for form in (text, text.lower(), text.title())]
         return dict(list(table.read(cased).items())[:1])
 
-    words = _words_of(phrase)
+    words = _words_of(re.sub(r"[][(){};:!?\"“”]", " ", phrase))
     whole = first_known(phrase, *(joiner.join(words) for joiner in ("_", "-", "")))
     return whole or {used: vector for word in words for used, vector in first_known(word).items()}

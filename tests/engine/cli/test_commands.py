@@ -1,6 +1,7 @@
 """The command contract, through the same entry point as the installed command."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -82,10 +83,29 @@ def test_train_then_predict(run, method, shapes_folder, small_folder, tmp_path):
     assert all(0 <= row["confidence"] <= 1 for row in result["predictions"])
 
 
-def test_a_query_that_is_also_a_support_is_flagged(run, small_folder, tmp_path):
+def test_a_query_that_is_also_a_support_is_flagged(run, small_folder, tmp_path, capsys):
     copy = shutil.copy(next(small_folder.glob("cat/*/0.jpg")), tmp_path / "renamed.jpg")
     [row] = run("predict", "--support", small_folder, copy)["predictions"]
     assert (row["label"], row["is_support"]) == ("cat", True)
+    assert main(["predict", "--support", str(small_folder), str(copy)]) == 0
+    assert capsys.readouterr().out.endswith("\t(also a support)\n")
+
+
+def test_inspect_reports_photos_to_sort(run, small_folder, tmp_path, capsys):
+    data = shutil.copytree(small_folder, tmp_path / "data")
+    loose = shutil.copy(next(data.glob("cat/*/0.jpg")), data / "loose.jpg")
+    assert run("inspect", data)["unlabelled"] == [str(loose)]
+    assert main(["inspect", str(data)]) == 0
+    assert "no label, to sort: 1," in capsys.readouterr().out
+
+
+def test_a_reader_that_leaves_early_is_no_error():
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "fewshift", "cache"]
+    ended = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (ended.returncode, ended.stderr) == (0, b"")
 
 
 @pytest.mark.parametrize(

@@ -161,6 +161,13 @@ def test_c_gqa_keeps_frequent_pairs_and_gets_the_papers_class_counts(tmp_path):
     assert list(map(len, classes)) == [120, 30, 31]
 
 
+def test_c_gqa_opens_inside_the_folder_that_its_archive_adds(plant, labels):
+    root = plant("cgqa/images/2373554-11-white-snow.jpg", "__MACOSX/cgqa/._images.jpg")
+    torch.save([record("2373554-11-white-snow.jpg", "white", "snow")], root / "cgqa" / METADATA)
+    dataset = load_dataset(root)
+    assert (dataset.benchmark, labels(dataset)) == ("c-gqa", [("snow", "white", "")])
+
+
 def test_c_gqa_without_metadata_is_read_from_its_file_names(plant, labels):
     dataset = load_dataset(plant("images/2373554-11-white-dry-erase_board.jpg"))
     assert (dataset.benchmark, labels(dataset)) == ("c-gqa", [("dry-erase_board", "white", "")])

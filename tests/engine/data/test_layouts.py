@@ -49,6 +49,7 @@ LAYOUTS = {
     "inner images": ("train/images/cat/1=cat train/images/dog/1=dog test/images/1=", {}),
     "flat test": ("cat/1=cat train/1=train test/1= unsorted/1=", {"sample_submission.csv": "id"}),
     "class train": ("train/train/1=train train/bus/1=bus test/train/1=train", {}),
+    "only trains": ("train/train/1=train test/bus/1=bus", {}),
     "class test": ("control/1=control test/1=test", {}),
     "split words": ("toy_train/a/1=toy_train test_tube/a/1=test_tube", {}),
     "class photos": ("photos/1=photos labels/1=labels", {}),

@@ -59,6 +59,11 @@ def test_a_phrase_is_tried_whole_and_then_averaged(tmp_path):
     assert "golden_delicious: golden + delicious" in watcher.notes
 
 
+def test_brackets_hide_no_word(tmp_path):
+    words = words_from(tmp_path, glove())
+    assert words.vectors(["golden_(delicious)"], QUIET).tolist() == [[0.5, 1.5]]
+
+
 def test_an_unknown_name_asks_for_a_substitute(tmp_path):
     with pytest.raises(UnknownWords, match="--word") as raised:
         words_from(tmp_path, glove()).vectors(["golden", "zzz"], QUIET)
