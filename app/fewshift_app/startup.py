@@ -34,7 +34,9 @@ def open_window(path: str | None = None) -> int:
         print(f"fewshift: {problem}", file=sys.stderr)
         theme().set_mode("system")
         parent = QWidget()
-        inform(parent, "Fewshift cannot save its work", problem).exec()
+        dialog = inform(parent, "Fewshift cannot save its work", problem)
+        dialog.setFixedHeight(dialog.heightForWidth(dialog.width()))
+        dialog.exec()
         return 2
     GarbageCollector(application)
     window = MainWindow()

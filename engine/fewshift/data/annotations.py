@@ -73,7 +73,7 @@ def _listing(title: str, root: Path, photos: Sequence[str], marks: Iterable[_Mar
             classes[found] |= mark.classes
         else:
             skipped.append(Skipped(mark.photo, f"{mark.file.name} names no one photo by it"))
-    entries = []
+    entries: list[Entry] = []
     for photo, names in classes.items():
         if len(names) > 1:
             raise several_classes(f"{root} is a {title} export", photo.name, names)

@@ -129,7 +129,8 @@ def one_hot_columns(header: Sequence[str], body: Sequence[Row]) -> list[int]:
         for place, name in enumerate(header)
         if name and all(place < len(cells) and cells[place] in _FLAGS for _, cells in body)
     ]
-    others = set(range(len(header))) - {*flags, *_matches(header, "split")}
+    filled = {place for _, cells in body for place, cell in enumerate(cells) if cell}
+    others = filled - {*flags, *_matches(header, "split")}
     return flags if len(flags) > 1 and len(others) == 1 and not _matches(header, "class") else []
 
 

@@ -61,7 +61,8 @@ def read_manifest(
     finder = FileFinder(path.parent, homes)
     entries: dict[tuple[str, ...], Entry] = {}
     classes: dict[str, str] = {}
-    skipped, unlabelled = [], []
+    skipped = []
+    unlabelled: list[str] = []
     for number, cells in body:
         context.check()
         cell = {

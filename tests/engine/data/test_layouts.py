@@ -87,7 +87,7 @@ LAYOUTS = {
         "train/1=cat train/2= valid/1=train",
         {
             "train/_classes.csv": "filename, cat, train, Unlabeled\n1.png, 1, 0, 0\n2.png, 0, 0, 1",
-            "valid/_classes.csv": "filename, cat, train\n1.png, 0, 1",
+            "valid/_classes.csv": "filename, cat, train,\n1.png, 0, 1,",
         },
     ),
     "yolo": (

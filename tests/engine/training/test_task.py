@@ -1,9 +1,9 @@
 import pytest
-from helpers import table_dataset
 
 from fewshift.episodes.plan import EpisodeSettings
 from fewshift.models.spec import ModelSpec
 from fewshift.training.task import prepare_task
+from helpers import table_dataset
 
 
 @pytest.mark.parametrize("others", [["owl"], ["owl", "yak"]])
