@@ -4,15 +4,14 @@ from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import save
-from timm.data import ImageNetInfo
 
 from fewshift.cli.terminal import terminal_context
-from fewshift.words.siglip import name_vectors
+from fewshift.features.backbones import BACKBONES
+from fewshift.words.tower import imagenet_nouns, name_vectors
 
 TARGET = Path(__file__).parent.parent / "assets" / "fewshift_assets" / "siglip_nouns.safetensors"
 
 if __name__ == "__main__":
-    classes = ImageNetInfo()
-    nouns = [classes.index_to_description(index).partition(",")[0] for index in range(1000)]
     with terminal_context() as context:
-        TARGET.write_bytes(save({"nouns": name_vectors(nouns, context).astype(np.float16)}))
+        nouns = name_vectors(BACKBONES["siglip2"].record, imagenet_nouns(), context)
+    TARGET.write_bytes(save({"nouns": nouns.astype(np.float16)}))

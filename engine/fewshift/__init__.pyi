@@ -14,6 +14,7 @@ from .errors import Cancelled as Cancelled
 from .errors import FewshiftError as FewshiftError
 from .estimator import FewShotClassifier as FewShotClassifier
 from .features.backbones import backbone_names as backbone_names
+from .features.backbones import register_backbone as register_backbone
 from .jobs import JobContext as JobContext
 from .labelling.sorting import copy_photos as copy_photos
 from .labelling.sorting import plan_copies as plan_copies

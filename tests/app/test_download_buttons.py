@@ -41,7 +41,7 @@ def test_the_demo_switches_to_the_default_backbone_once_that_is_downloaded(launc
         stand_in = replace(small, name="resnet18", title="ResNet-18")
         monkeypatch.setitem(backbones.BACKBONES, "resnet18", stand_in)
 
-    monkeypatch.setattr(backbones, "hub_file", download)
+    monkeypatch.setattr(backbones.record, "hub_file", download)
     user = launch()
     assert user.window.header.backbone.text() == "Conv-4 (demo)"
     user.press("Get ResNet-18 (47 MB)")

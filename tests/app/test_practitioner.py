@@ -11,7 +11,6 @@ from PySide6.QtWidgets import QFileDialog
 import fewshift
 from fewshift.features.backbones import BACKBONES
 from fewshift.models.spec import ModelSpec
-from fewshift.storage import hub
 from fewshift_app.widgets.wording import native
 
 Key = Qt.Key
@@ -213,7 +212,7 @@ def test_no_download_starts_unasked_and_the_smaller_backbone_is_remembered(
     request.getfixturevalue("stand_in_hub")
     monkeypatch.setitem(BACKBONES, "siglip2", large)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *args, **_: started.append(args))
-    assert hub.downloaded_file(large.repository, "model.safetensors") is None
+    assert large.needs_download
     user = launch(shapes_folder)
     user.workspace.comparing.choose([ModelSpec("protonet"), ModelSpec("auto")])
     user.workspace.comparing.start()

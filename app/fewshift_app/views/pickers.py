@@ -50,7 +50,7 @@ def backbone_title(name: str, for_demo: bool) -> str:
 
 def fill_backbone_menu(menu: QMenu, current: str, chosen: Callable[[str], object]) -> None:
     for name, backbone in BACKBONES.items():
-        remark = "" if backbone.repository else "\tno pretrained weights"
+        remark = "" if backbone.has_pretrained_weights else "\tno pretrained weights"
         if backbone.needs_download:
             remark = f"\t{backbone.megabytes:,} MB download"
         add_item(menu, backbone.title + remark, partial(chosen, name), ticked=name == current)

@@ -47,20 +47,20 @@ class Extractor:
 
     @classmethod
     def open(
-        cls, backbone: Backbone, device: torch.device, context: JobContext, precision: str = "auto"
+        cls,
+        backbone: Backbone,
+        device: torch.device,
+        context: JobContext,
+        precision: str = "auto",
+        wanted: str = "",
     ) -> "Extractor":
-        """``precision`` is as ``--precision`` takes it."""
-        weights = backbone.weights_file(context)
-        parts = (
-            backbone.architecture,
-            backbone.size,
-            backbone.crop_from,
-            backbone.mean,
-            backbone.std,
-        )
-        digest = context.wait_for(functools.partial(file_digest, weights))
-        text = repr((_PREPROCESSING_VERSION, *parts, digest))
-        identity = xxhash.xxh3_64_hexdigest(text.encode())
+        """``precision`` is as ``--precision`` takes it. If weights on disk give the identity
+        ``wanted``, they are used, whichever commit they came from.
+        """
+        versions = backbone.downloaded_versions() if wanted else []
+        matching = (path for path in versions if _identity(backbone, path, context) == wanted)
+        weights = next(matching, None) or backbone.weights_file(context)
+        identity = _identity(backbone, weights, context)
         if precision == "auto":
             precision = float_precision(device)
         elif precision == "int8":
@@ -135,6 +135,12 @@ class Extractor:
                 done += len(batch.digests)
                 context.progress("Extracting features", done, len(photos))
         trim_cache()
+
+
+def _identity(backbone: Backbone, weights: Path, context: JobContext) -> str:
+    parts = backbone.architecture, backbone.size, backbone.crop_from, backbone.mean, backbone.std
+    digest = context.wait_for(functools.partial(file_digest, weights))
+    return xxhash.xxh3_64_hexdigest(repr((_PREPROCESSING_VERSION, *parts, digest)).encode())
 
 
 def _computed(

@@ -20,7 +20,7 @@ Pixels = NDArray[np.uint8]
 KnownPhoto = tuple[str, int]
 """A path, and the digest that its content must still have."""
 
-_CPU_BATCH, _GPU_BATCH = 8, 128
+_GPU_BATCH = 128
 _FILES_PER_TASK = 16
 
 
@@ -45,8 +45,7 @@ def read_whole(photos: Sequence[KnownPhoto], least_side: int) -> list[Pixels]:
 def photo_batches(
     photos: Sequence[KnownPhoto], backbone: Backbone, device: "torch.device"
 ) -> list[Sequence[KnownPhoto]]:
-    """A CPU is fastest while a batch's activations stay in its cache."""
-    at_224 = _GPU_BATCH if device.type != "cpu" else _CPU_BATCH // (1 + (backbone.megabytes > 500))
+    at_224 = _GPU_BATCH if device.type != "cpu" else backbone.record.cpu_batch
     return in_batches(photos, max(1, min(256, at_224 * 224**2 // backbone.size**2)))
 
 

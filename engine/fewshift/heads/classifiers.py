@@ -10,7 +10,6 @@ from fewshift.heads.metric import class_means, squared_distances
 from fewshift.heads.svm import class_pairs, fit_svm
 
 _DISTANCE_SHARPNESS, _WHITENED_SHARPNESS = 4.5, 7.5
-DISTANCE_CONFIDENCE = {"siglip": 2.1, "vit_small_patch14_dinov2": 1.5}
 
 
 def fit_classifier(

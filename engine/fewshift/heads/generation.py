@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 import torch
 from torch import Tensor, nn
 
-from fewshift.heads.classifiers import DISTANCE_CONFIDENCE, classifier_evidence, fit_classifier
+from fewshift.heads.classifiers import classifier_evidence, fit_classifier
 from fewshift.heads.inputs import BaseClasses, Examples, Needs, Shape, TrainingEpisode
 from fewshift.heads.method import Landmarks, Method, QueryFunction
 from fewshift.heads.metric import class_means, pool
@@ -32,7 +32,7 @@ class Generator(Method):
     """
 
     Params = GeneratorParams
-    confidence_scales = DISTANCE_CONFIDENCE
+    confidence_kind = "distance"
     shots_exponent = 0.05
     smallest_map = 3
     schedule = "tffcn"

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fewshift.errors import FewshiftError
-from fewshift.features.backbones import DEFAULT_BACKBONE
+from fewshift.features.backbones import DEFAULT_BACKBONE, record_of
 from fewshift.heads.inputs import BaseClasses, Examples, Needs, Shape, TrainingEpisode
 from fewshift.heads.metric import class_means, pool
 from fewshift.heads.semantics import WordProjection
@@ -44,8 +44,8 @@ class Method(nn.Module):
     summary: ClassVar[str]
     Params: ClassVar[type[MethodParams]] = MethodParams
     default_backbone: ClassVar[str] = DEFAULT_BACKBONE
-    confidence_scales: ClassVar[Mapping[str, float]] = {}
-    """By backbone architecture, where it is not 1: the scale to use until training fits one."""
+    confidence_kind: ClassVar[str] = ""
+    """Which of a backbone's ``confidence_scales`` to use until training fits a scale."""
     shots_exponent: ClassVar[float] = 0.25
     """More supports make a steadier prototype, so the same lead earns more confidence."""
     smallest_map: ClassVar[int] = 0
@@ -71,9 +71,8 @@ class Method(nn.Module):
         self.params = params
         self.shape = shape
         self.prepare = Whitening(shape.channels) if params.whiten else nn.Identity()
-        self.register_buffer(
-            "confidence_scale", torch.tensor(self.confidence_scales.get(shape.architecture, 1.0))
-        )
+        scale = record_of(shape.architecture).confidence_scales.get(self.confidence_kind, 1.0)
+        self.register_buffer("confidence_scale", torch.tensor(scale))
 
     @classmethod
     def needs(cls, params: MethodParams) -> Needs:

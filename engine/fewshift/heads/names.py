@@ -4,9 +4,8 @@ import torch
 from torch import Tensor
 
 from fewshift.heads.metric import class_means
+from fewshift.heads.nouns import NounSpace
 
-_SHARPNESS = 100.0
-"""Turns a cosine between an image and a phrase into a logit, much as SigLIP's own scale does."""
 _LISTED_ODDS, _OWN_ODDS = 2.0, 4.0
 """The head start, in logits, of any class name over a noun, and of a class's own name."""
 _WEIGHT_AT_ONE_SHOT = 8.0
@@ -23,9 +22,10 @@ class NameEvidence:
     so one misleading name among good ones gives way to a better word.
     """
 
-    def __init__(self, images: Tensor, names: Tensor, members: Tensor, nouns: Tensor) -> None:
+    def __init__(self, images: Tensor, names: Tensor, members: Tensor, space: NounSpace) -> None:
+        nouns, self._scale = space.nouns, space.logit_scale
         self._nouns, self._names = nouns, class_means(names, members)
-        means = _SHARPNESS * class_means(images, members)
+        means = self._scale * class_means(images, members)
         by_name, by_noun = means @ self._names.mT, means @ nouns.T
         self._fit = by_name.diagonal(dim1=1, dim2=2) - by_noun.logsumexp(-1)
         chance = 1 / len(members)
@@ -49,6 +49,6 @@ class NameEvidence:
 
     def familiarity(self, queries: Tensor) -> Tensor:
         """The same shape: negative where a name suits a query less than it suits its supports."""
-        rivals = (_SHARPNESS * queries @ self._nouns.T).logsumexp(-1, keepdim=True)
-        fit = _SHARPNESS * queries @ self._names.mT - rivals - self._fit.clamp(max=0)[:, None]
+        rivals = (self._scale * queries @ self._nouns.T).logsumexp(-1, keepdim=True)
+        fit = self._scale * queries @ self._names.mT - rivals - self._fit.clamp(max=0)[:, None]
         return self.trust * (_FAMILIARITY_PER_LOGIT * fit).clamp(max=_MOST_FAMILIARITY)

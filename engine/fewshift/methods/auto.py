@@ -1,17 +1,17 @@
 """Auto: the most that a frozen backbone, the supports and their class names can give."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from fewshift.features.backbones import record_of
 from fewshift.heads.inputs import BaseClasses, Examples, Needs, Shape
 from fewshift.heads.method import Method, QueryFunction
 from fewshift.heads.metric import class_means, pool
 from fewshift.heads.names import NameEvidence
-from fewshift.heads.nouns import WIDTH, NounSpace
+from fewshift.heads.nouns import NounSpace
 from fewshift.heads.settings import MethodParams
 from fewshift.heads.whitening import inverse_root, within_class_covariance
 from fewshift.methods import register
@@ -50,15 +50,15 @@ class Auto(Method):
     summary = "The most accurate choice for your own photos. Needs no training and no settings."
     Params = AutoParams
     default_backbone = "siglip2"
-    confidence_scales: ClassVar = {"siglip": 1.35}
+    confidence_kind = "auto"
     params: AutoParams
     centre: Tensor
     matrix: Tensor
 
     def __init__(self, params: AutoParams, shape: Shape) -> None:
         super().__init__(params, shape)
-        self.space = NounSpace() if shape.text_tower else None
-        self.width = WIDTH if shape.text_tower else None
+        self.space = NounSpace(record_of(shape.architecture)) if shape.text_tower else None
+        self.width = None if self.space is None else self.space.width
         self.reads_names = shape.text_tower and params.names
         self.register_buffer("centre", torch.zeros(self.width or shape.channels))
         self.register_buffer("matrix", torch.eye(len(self.centre)))
@@ -127,7 +127,7 @@ class Auto(Method):
         if self.space is None or not self.reads_names:
             return None
         images, names = supports[..., self.width :].chunk(2, -1)
-        return NameEvidence(images, names, members, self.space.nouns)
+        return NameEvidence(images, names, members, self.space)
 
 
 def _support_whitening(places: Tensor, means: Tensor, members: Tensor) -> QueryFunction:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from torch import Tensor
 from torch.nn import functional
 
-from fewshift.heads.classifiers import DISTANCE_CONFIDENCE, classifier_evidence, fit_classifier
+from fewshift.heads.classifiers import classifier_evidence, fit_classifier
 from fewshift.heads.inputs import Examples, Needs
 from fewshift.heads.method import Method, QueryFunction
 from fewshift.heads.metric import pool
@@ -39,7 +39,7 @@ class ProtoNet(Method):
     title = "ProtoNet"
     summary = "Picks the class whose mean support is nearest. Needs no training."
     Params = ProtoNetParams
-    confidence_scales = DISTANCE_CONFIDENCE
+    confidence_kind = "distance"
     params: ProtoNetParams
 
     @classmethod

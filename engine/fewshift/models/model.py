@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from fewshift.features.backbones.weights import read_weights
 from fewshift.features.extraction import Extractor
 from fewshift.heads.inputs import Needs, Shape
 from fewshift.heads.method import Method
+from fewshift.heads.nouns import prepare_nouns
 from fewshift.jobs import QUIET, JobContext
 from fewshift.methods import method_class
 from fewshift.models.runs import WEIGHTS_FILE, Run, open_run
@@ -22,7 +24,7 @@ from fewshift.models.source import Vocabulary, look_up_words
 from fewshift.models.spec import DEFAULT_METHOD, ModelSpec
 from fewshift.runtime.devices import choose_device, seeded
 from fewshift.words.lookup import Words
-from fewshift.words.siglip import name_vectors
+from fewshift.words.tower import name_vectors
 
 SEEN_PHOTOS = "seen_photos"
 """The entry of a run's weights file that holds the digests of its training photos."""
@@ -77,7 +79,7 @@ class Model:
         needs = self.needs
         by_tower = needs.text_tower and self.method.shape.text_tower
         return look_up_words(
-            name_vectors if by_tower else self.words.vectors,
+            partial(name_vectors, self.extractor.backbone.record) if by_tower else self.words.vectors,
             dataset,
             class_rows=supports if by_tower or needs.class_words else None,
             attribute_rows=supports if needs.support_attribute_words else None,
@@ -103,6 +105,7 @@ def load_model(spec: ModelSpec, context: JobContext = QUIET, *, for_demo: bool =
     params, device = method.Params().updated(spec.settings), choose_device(spec.device)
     backbone = choose_backbone(spec.backbone, for_demo=for_demo, default=method.default_backbone)
     extractor = Extractor.open(backbone, device, context, spec.precision)
+    prepare_nouns(backbone, context)
     untrained = method(
         params, Shape(architecture=backbone.architecture, text_tower=backbone.has_text_tower)
     )
@@ -128,12 +131,13 @@ def _load_run(run: Run, spec: ModelSpec, context: JobContext) -> Model:
             )
     device = choose_device(spec.device)
     require_known(run.backbone)
-    extractor = Extractor.open(run.backbone, device, context, spec.precision)
+    extractor = Extractor.open(run.backbone, device, context, spec.precision, run.backbone_identity)
     if extractor.identity != run.backbone_identity:
         raise FewshiftError(
             f"{extractor.weights} is not the {run.backbone.title} that {run.name} was trained "
             "with. Restore those weights, or train the run again."
         )
+    prepare_nouns(run.backbone, context)
     with seeded(0):
         method = method_type(params, Shape(**run.shape))
     weights = read_weights(run.path / WEIGHTS_FILE)

@@ -17,10 +17,8 @@ from fewshift.heads.nouns import NounSpace
 
 DEFAULT_STRICTNESS = 0.5
 
-_THRESHOLDS = {"siglip": 0.42, "vit_small_patch14_dinov2": 0.2, "resnet18": 0.54}
-"""The cosine to the nearest class under which a photo is unknown, for the published weights."""
 _SHARE_OF_BETWEEN = 0.85
-"""Any other backbone: a photo is unknown if less like a class than classes are like each other."""
+"""With no threshold on record, unknown is less like a class than classes are like each other."""
 _SOFTNESS = 0.04
 """Confidence fades over this share of the distance from the threshold to a perfect match."""
 
@@ -52,12 +50,12 @@ class Judge:
         if not 0 <= strictness <= 1:
             raise FewshiftError(f"strictness must be from 0 to 1, not {strictness}.")
         self._method, self._shots = method, members.shape[1] / members.shape[0]
-        self._space = NounSpace().to(pooled.device) if backbone.has_text_tower else nn.Identity()
+        self._space = NounSpace(backbone.record).to(pooled.device) if backbone.has_text_tower else nn.Identity()
         self._bonus = method.familiarity_bonus(supports, members)
         self._members, self._places = members, self._place(pooled)
         means = class_means(self._places[None], members)[0]
         self._prototypes = functional.normalize(means)
-        threshold = None if backbone.weights else _THRESHOLDS.get(backbone.architecture)
+        threshold = backbone.unknown_threshold
         if threshold is None:
             between = (means @ means.T)[~torch.eye(len(means), dtype=torch.bool)].mean()
             threshold = min(0.5, _SHARE_OF_BETWEEN * float(between))

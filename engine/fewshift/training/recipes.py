@@ -14,6 +14,7 @@ from fewshift.features.backbones.weights import imagenet_classifier, load_weight
 from fewshift.features.extraction import Extractor
 from fewshift.heads.inputs import BaseClasses
 from fewshift.heads.method import Method
+from fewshift.heads.nouns import prepare_nouns
 from fewshift.jobs import QUIET, JobContext
 from fewshift.models.runs import BACKBONE_FILE
 from fewshift.models.source import Source, Vocabulary, base_classes, cached_maps
@@ -50,6 +51,7 @@ def save_weights(module: nn.Module, path: Path, **extra: torch.Tensor) -> None:
 
 def train_quick(task: Task, context: JobContext) -> Trained:
     extractor = Extractor.open(task.backbone, task.device, context, task.precision)
+    prepare_nouns(task.backbone, context)
     return _train_on_frozen(task, extractor, task.vocabulary(context), [], context)
 
 

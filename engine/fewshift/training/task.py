@@ -5,7 +5,7 @@ import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -38,7 +38,7 @@ from fewshift.storage.versioned import package_versions
 from fewshift.training.checkpoints import key_of
 from fewshift.training.settings import PaperParams, resolve_settings
 from fewshift.words.lookup import Words
-from fewshift.words.siglip import name_vectors
+from fewshift.words.tower import name_vectors
 
 _VALIDATION_EPISODES = {"shift": 600, "standard": 200}
 _VALIDATION_QUERIES = 5
@@ -106,7 +106,7 @@ class Task:
             self.train_rows[:0] if by_tower else self.train_rows, self.validation.supports
         )
         return look_up_words(
-            name_vectors if by_tower else self.words.vectors,
+            partial(name_vectors, self.backbone.record) if by_tower else self.words.vectors,
             self.dataset,
             class_rows=rows if by_tower or self.needs.class_words else None,
             attribute_rows=rows if self.needs.attribute_words else None,
@@ -213,7 +213,7 @@ def _from_pixels(backbone: Backbone, paper: PaperParams) -> Backbone:
     )
     if paper.checkpoint and not Path(paper.checkpoint).is_file():
         raise FewshiftError(f"The backbone checkpoint {paper.checkpoint} does not exist.")
-    if origin == "pretrained" and not backbone.repository:
+    if origin == "pretrained" and not backbone.has_pretrained_weights:
         raise FewshiftError(f"{backbone.name} has no pretrained weights; set imagenet to false.")
     crop_from = 92 if size == 84 else int(size * 1.15)
     return replace(

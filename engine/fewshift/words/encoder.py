@@ -9,11 +9,20 @@ import numpy as np
 from safetensors.numpy import load
 
 from fewshift.jobs import JobContext
-from fewshift.storage.hub import hub_folder
+from fewshift.storage.hub import HubModel, hub_folder
 from fewshift.words.table import Vector, remembered
 
 REPOSITORY = "sentence-transformers/all-MiniLM-L6-v2"
-_FILES = ("config.json", "tokenizer_config.json", "tokenizer.json", "model.safetensors")
+FILES = HubModel(
+    REPOSITORY,
+    "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    {
+        "config.json": "72b987fd805cfa2b58c4c8c952b274a11bfd5a00",
+        "tokenizer_config.json": "c79f2b6a0cea6f4b564fed1938984bace9d30ff0",
+        "tokenizer.json": "cb202bfe2e3c98645018a6d12f182a434c9d3e02",
+        "model.safetensors": "53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db",
+    },
+)
 
 
 def encoded_phrases(phrases: Sequence[str], context: JobContext) -> dict[str, Vector]:
@@ -26,7 +35,7 @@ def encoded_phrases(phrases: Sequence[str], context: JobContext) -> dict[str, Ve
 def encode(phrases: Sequence[str], context: JobContext) -> dict[str, Vector]:
     import torch
 
-    folder = str(hub_folder(REPOSITORY, _FILES, context))
+    folder = str(hub_folder(FILES, context))
     tokenizer, network = context.wait_for(lambda: _load(folder))
     tokens = tokenizer(list(phrases), padding=True, truncation=True, return_tensors="pt")
     with torch.inference_mode():

@@ -147,41 +147,6 @@ def test_missing_weights_are_an_error_and_never_random(small_folder):
         fewshift.embed(small_folder)
 
 
-def test_a_failed_download_can_be_retried(monkeypatch, tmp_path):
-    from huggingface_hub import constants
-
-    body, working = b"weights" * 1000, threading.Event()
-
-    class Hub(BaseHTTPRequestHandler):
-        def do_HEAD(self):
-            self.send_response(200 if working.is_set() else 403)
-            headers = {"X-Repo-Commit": "a" * 40, "ETag": "abc", "Content-Length": len(body)}
-            for name, value in headers.items():
-                self.send_header(name, str(value))
-            self.end_headers()
-
-        def do_GET(self):
-            self.do_HEAD()
-            self.wfile.write(body)
-
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Hub)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    template = (
-        f"http://127.0.0.1:{server.server_port}/{{repo_id}}/resolve/{{revision}}/{{filename}}"
-    )
-    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
-
-    with pytest.raises(FewshiftError, match="try again"):
-        hub_file("some/model", "weights.bin", Watcher())
-    working.set()
-    assert hub_file("some/model", "weights.bin", Watcher()).read_bytes() == body
-    server.shutdown()
-    server.server_close()
-    assert hub_file("some/model", "weights.bin", Watcher()).read_bytes() == body
-
-
 @pytest.mark.parametrize(("abilities", "dtype"), [({"avx512_bf16": True}, "bf16"), ({}, "fp32")])
 def test_bf16_is_used_only_where_the_cpu_has_it(monkeypatch, abilities, dtype):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: abilities)

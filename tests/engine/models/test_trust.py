@@ -23,7 +23,7 @@ from fewshift.models.model import load_model
 from fewshift.models.spec import ModelSpec
 from fewshift.models.verdict import Judge
 
-NOUNS = NounSpace().nouns
+NOUNS = NounSpace(BACKBONES["siglip2"].record).nouns
 OBJECTS = [10, 420, 560, 780, 950]
 MEMBERS = membership([1] * 5, torch.device("cpu"))
 
@@ -35,7 +35,7 @@ def photos_of(objects, seed):
 
 
 def auto_with(words, **settings):
-    method = Auto(Auto.Params(**settings), Shape(text_tower=True))
+    method = Auto(Auto.Params(**settings), Shape(architecture="siglip", text_tower=True))
     images = photos_of(OBJECTS, seed=0)
     return (
         method,

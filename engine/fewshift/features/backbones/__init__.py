@@ -1,32 +1,33 @@
 """The image encoders on offer. Nothing here imports torch, so listing them is instant."""
 
+import re
 from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 from fewshift.errors import FewshiftError
+from fewshift.features.backbones.record import IMAGENET_MEAN, IMAGENET_STD, WEIGHTS_FILE
+from fewshift.features.backbones.record import BackboneRecord as BackboneRecord
+from fewshift.features.backbones.record import NoPretrainedWeights as NoPretrainedWeights
+from fewshift.features.backbones.record import TextTower as TextTower
+from fewshift.features.backbones.shipped import ANY_TIMM_MODEL, SHIPPED
 from fewshift.jobs import JobContext
-from fewshift.storage.hub import downloaded_file, hub_file
+from fewshift.storage.hub import HubModel, downloaded_file, versions_on_disk
 
-WEIGHTS_FILE = "model.safetensors"
 DEFAULT_BACKBONE = "resnet18"
-
-
-class NoPretrainedWeights(FewshiftError):
-    def __init__(self, name: str) -> None:
-        super().__init__(
-            f"{name} has no pretrained weights. Train it from pixels with the Paper recipe "
-            "(--recipe paper), or choose a pretrained backbone such as resnet18."
-        )
 
 
 @dataclass(frozen=True)
 class Backbone:
-    """An architecture, its weights and its preprocessing."""
+    """A network with chosen weights and preprocessing: what a run stores. `record` has the rest.
+
+    Its fields are part of the run format, and its ``repr`` of the keys of training checkpoints.
+    """
 
     name: str
     architecture: str
-    """``conv4``, ``resnet12``, ``resnet18``, ``siglip``, or timm's name for it."""
+    """The name that its record is filed under, or timm's name for it."""
     title: str
     size: int
     """The side of the square that the network sees."""
@@ -37,15 +38,28 @@ class Backbone:
     """A local file that replaces the repository's weights."""
     crop_from: int = 0
     """If set, resize to this square and crop the centre, as the papers test."""
-    mean: tuple[float, ...] = (0.485, 0.456, 0.406)
-    std: tuple[float, ...] = (0.229, 0.224, 0.225)
+    mean: tuple[float, ...] = IMAGENET_MEAN
+    std: tuple[float, ...] = IMAGENET_STD
     origin: str = "pretrained"
     """``pretrained`` on other images, trained ``from scratch``, or the user's ``checkpoint``."""
 
     @property
+    def record(self) -> BackboneRecord:
+        return record_of(self.architecture)
+
+    @property
     def has_text_tower(self) -> bool:
         """Weights of the user's own no longer line up with the published text tower."""
-        return self.architecture == "siglip" and not self.weights
+        return self.record.text_tower is not None and not self.weights
+
+    @property
+    def unknown_threshold(self) -> float | None:
+        """It holds only for the published weights."""
+        return None if self.weights else self.record.unknown_threshold
+
+    @property
+    def has_pretrained_weights(self) -> bool:
+        return bool(self.repository or self.record.weights)
 
     @property
     def visible_share(self) -> float:
@@ -54,46 +68,78 @@ class Backbone:
 
     @property
     def needs_download(self) -> bool:
-        return bool(
-            not self.weights
-            and self.repository
-            and downloaded_file(self.repository, WEIGHTS_FILE) is None
-        )
+        published = self._published
+        if self.weights or published.weights or published.hub is None:
+            return False
+        return downloaded_file(published.hub, WEIGHTS_FILE) is None
 
     def weights_file(self, context: JobContext) -> Path:
-        if self.weights:
-            return Path(self.weights)
-        if not self.repository:
-            raise NoPretrainedWeights(self.name)
-        return hub_file(self.repository, WEIGHTS_FILE, context)
+        return Path(self.weights) if self.weights else self._published.weights_file(context)
+
+    def downloaded_versions(self) -> list[Path]:
+        """The repository's weights under every commit that is on disk."""
+        is_from_hub = self.repository and not self.weights
+        return versions_on_disk(self.repository, WEIGHTS_FILE) if is_from_hub else []
+
+    @property
+    def _published(self) -> BackboneRecord:
+        """A timm model that the user names has a repository, but no pinned commit."""
+        hub = self.record.hub or (HubModel(self.repository) if self.repository else None)
+        return replace(self.record, name=self.name, hub=hub)
+
+    def __getstate__(self) -> tuple[dict[str, Any], BackboneRecord | None]:
+        """The record goes along, since another process has not run the user's registration."""
+        return vars(self), _records.get(self.architecture)
+
+    def __setstate__(self, state: tuple[dict[str, Any], BackboneRecord | None]) -> None:
+        fields, record = state
+        vars(self).update(fields)
+        if record:
+            _records.setdefault(self.architecture, record)
 
 
-BACKBONES = {
-    backbone.name: backbone
-    for backbone in (
-        Backbone("resnet18", "resnet18", "ResNet-18", 224, "timm/resnet18.a1_in1k", 47),
-        Backbone("resnet12", "resnet12", "ResNet-12", 84),
-        Backbone("conv4", "conv4", "Conv-4", 84),
-        Backbone(
-            "dinov2",
-            "vit_small_patch14_dinov2",
-            "DINOv2-S",
-            224,
-            "timm/vit_small_patch14_dinov2.lvd142m",
-            88,
-        ),
-        Backbone(
-            "siglip2",
-            "siglip",
-            "SigLIP 2",
-            224,
-            "google/siglip2-base-patch16-224",
-            1500,
-            mean=(0.5, 0.5, 0.5),
-            std=(0.5, 0.5, 0.5),
-        ),
+BACKBONES: dict[str, Backbone] = {}
+"""What is on offer, by name."""
+_records: dict[str, BackboneRecord] = {}
+
+
+def record_of(architecture: str) -> BackboneRecord:
+    return _records.get(architecture, ANY_TIMM_MODEL)
+
+
+def register_backbone(record: BackboneRecord) -> None:
+    """Offer a backbone under ``record.name`` wherever one can be chosen, in this process.
+
+    Registering a name again replaces its record. See docs/adding-a-backbone.md for an example.
+    """
+    name, architecture = record.name, record.architecture or record.name
+    if not re.fullmatch(r"\w[\w.-]*", name):
+        raise FewshiftError(f"Name a backbone with letters, digits, _, - and ., not {name!r}.")
+    others = [known for known in BACKBONES.values() if known.name != name]
+    is_shipped = any(name == shipped.name for shipped in SHIPPED)
+    if is_shipped or any(known.architecture == architecture for known in others):
+        taken = name if is_shipped else architecture
+        raise FewshiftError(f"{taken!r} is taken. Give {record.title} a name of its own.")
+    _offer(record)
+
+
+def _offer(record: BackboneRecord) -> None:
+    architecture = record.architecture or record.name
+    _records[architecture] = record
+    BACKBONES[record.name] = Backbone(
+        record.name,
+        architecture,
+        record.title,
+        record.size,
+        record.hub.repository if record.hub else "",
+        record.megabytes,
+        mean=tuple(record.mean),
+        std=tuple(record.std),
     )
-}
+
+
+for _shipped in SHIPPED:
+    _offer(_shipped)
 
 
 def choose_backbone(
@@ -128,7 +174,8 @@ def _timm_backbone(name: str) -> Backbone:
     if config is None:
         raise FewshiftError(
             f"There is no backbone named {name!r}. Choose {', '.join(BACKBONES)}, "
-            "or a timm model such as resnet50.a1_in1k."
+            "or a timm model such as resnet50.a1_in1k. One of your own must be registered first, "
+            "with register_backbone."
         )
     return Backbone(
         name,

@@ -13,7 +13,7 @@ from fewshift.features.backbones import Backbone
 
 def can_fuse(backbone: Backbone, device: torch.device) -> bool:
     has_kernels = torch.backends.mkldnn.is_available() and torch.cpu.get_capabilities().get("avx2")
-    fits = backbone.architecture == "resnet18" and backbone.size % 4 == 0
+    fits = backbone.record.fusable and backbone.size % 4 == 0
     return bool(fits and device.type == "cpu" and has_kernels)
 
 

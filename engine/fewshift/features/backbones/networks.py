@@ -1,6 +1,7 @@
 """Each backbone as a network from pixels to maps."""
 
 import math
+from collections import OrderedDict
 from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
@@ -65,7 +66,18 @@ class Network(nn.Module):
                     setattr(parent, next_name, nn.Identity())
 
 
-class _TimmNetwork(Network):
+class _PlainNetwork(Network):
+    """Around a module of which nothing is known but its output."""
+
+    def encode(self, images: Tensor) -> tuple[Tensor, Tensor | None]:
+        output = self.body(images)
+        return output[..., None, None] if output.ndim == 2 else output, None
+
+    def fuse(self) -> None:
+        """Left out: layers need not run in the order that they are listed."""
+
+
+class _TimmNetwork(_PlainNetwork):
     def encode(self, images: Tensor) -> tuple[Tensor, Tensor | None]:
         features = self.body.forward_features(images)
         pooled = self.body.forward_head(features, pre_logits=True)
@@ -75,11 +87,8 @@ class _TimmNetwork(Network):
             features = features.permute(0, 3, 1, 2)
         return features, pooled if pooled.shape[1] == features.shape[1] else None
 
-    def fuse(self) -> None:
-        """Left out: in timm's models, layers need not run in the order that they are listed."""
 
-
-class _SiglipNetwork(Network):
+class _SiglipNetwork(_PlainNetwork):
     """Patch tokens lie in another space than the pooled vector until the head has seen them."""
 
     def encode(self, images: Tensor) -> tuple[Tensor, Tensor | None]:
@@ -90,9 +99,6 @@ class _SiglipNetwork(Network):
         # The head's attention is token-first inside, and far slower unless that is contiguous.
         pooled = body.head(tokens.transpose(0, 1).contiguous().transpose(0, 1))
         return _tokens_as_map(regions), pooled
-
-    def fuse(self) -> None:
-        """It has no BatchNorm."""
 
 
 class InFittingBatches:
@@ -127,21 +133,33 @@ def _shrink(maps: Tensor) -> Tensor:
 
 def build_network(backbone: Backbone) -> Network:
     """Build the architecture with fresh random weights."""
-    if backbone.architecture == "conv4":
-        return Network(backbone, small.conv4(backbone.size))
-    if backbone.architecture == "resnet12":
-        return Network(backbone, small.resnet12())
-    if backbone.architecture == "resnet18":
-        from collections import OrderedDict
+    built = backbone.record.build(backbone)
+    return built if isinstance(built, Network) else _PlainNetwork(backbone, built)
 
-        from torchvision.models import resnet18
 
-        return Network(backbone, nn.Sequential(OrderedDict([*resnet18().named_children()][:-2])))
-    if backbone.architecture == "siglip":
-        from transformers import SiglipVisionConfig, SiglipVisionModel
+def conv4(backbone: Backbone) -> Network:
+    return Network(backbone, small.conv4(backbone.size))
 
-        model = SiglipVisionModel(SiglipVisionConfig(image_size=backbone.size))
-        return _SiglipNetwork(backbone, getattr(model, "vision_model", model))
+
+def resnet12(backbone: Backbone) -> Network:
+    return Network(backbone, small.resnet12())
+
+
+def resnet18(backbone: Backbone) -> Network:
+    from torchvision import models
+
+    layers = [*models.resnet18().named_children()][:-2]
+    return Network(backbone, nn.Sequential(OrderedDict(layers)))
+
+
+def siglip(backbone: Backbone) -> Network:
+    from transformers import SiglipVisionConfig, SiglipVisionModel
+
+    model = SiglipVisionModel(SiglipVisionConfig(image_size=backbone.size))
+    return _SiglipNetwork(backbone, getattr(model, "vision_model", model))
+
+
+def timm_network(backbone: Backbone) -> Network:
     import timm
 
     resized = {"img_size": backbone.size} if backbone.architecture.startswith("vit_") else {}

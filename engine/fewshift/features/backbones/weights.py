@@ -2,6 +2,7 @@
 
 import math
 import pickle
+from collections.abc import Mapping
 from pathlib import Path
 
 import torch
@@ -41,14 +42,20 @@ def read_weights(path: Path) -> dict[str, Tensor]:
     }
 
 
-def load_weights(network: Network, backbone: Backbone, path: Path) -> None:
-    found = read_weights(path)
-    expected = network.body.state_dict()
-    if backbone.name == "dinov2" and "pos_embed" in found.keys() & expected.keys():
+def resample_positions(found: dict[str, Tensor], expected: Mapping[str, Tensor]) -> None:
+    """Fit a vision transformer's position embeddings to another image size."""
+    if "pos_embed" in found:
         from timm.layers import resample_abs_pos_embed
 
         side = math.isqrt(expected["pos_embed"].shape[1] - 1)
         found["pos_embed"] = resample_abs_pos_embed(found["pos_embed"], [side, side])
+
+
+def load_weights(network: Network, backbone: Backbone, path: Path) -> None:
+    found = read_weights(path)
+    expected = network.body.state_dict()
+    if adapt := backbone.record.adapt_weights:
+        adapt(found, expected)
     faults = [
         f"{name} should be {tuple(tensor.shape)} and is "
         + (str(tuple(found[name].shape)) if name in found else "missing")

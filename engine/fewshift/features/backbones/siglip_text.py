@@ -4,41 +4,31 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
 
-from fewshift.features.backbones import BACKBONES, WEIGHTS_FILE
+from fewshift.features.backbones.shipped import SIGLIP_FILES
+from fewshift.features.backbones.siglip_tokens import token_ids
 from fewshift.jobs import JobContext
 from fewshift.runtime.devices import fast_dtype, seeded
 from fewshift.runtime.second_process import SecondProcess
 from fewshift.storage.hub import hub_folder
-from fewshift.words.table import Vector, remembered
-from fewshift.words.tokens import token_ids
 
-REPOSITORY = BACKBONES["siglip2"].repository
-FILES = ("config.json", "tokenizer.json", WEIGHTS_FILE)
 _PROMPT = "a photo of a {}."
 
 _tokenizing = SecondProcess()
 
 
-def name_vectors(names: Sequence[str], context: JobContext) -> Vector:
-    phrases = [" ".join(name.replace("_", " ").split()) for name in names]
-    known = remembered("siglip2-base", phrases, encode, context)
-    return np.stack([known[phrase] for phrase in phrases])
-
-
-def encode(phrases: Sequence[str], context: JobContext) -> dict[str, Vector]:
+def encode(phrases: Sequence[str], context: JobContext) -> torch.Tensor:
     """The tower was trained on lower case, padded to 64 tokens; its tokenizer file pads so."""
-    folder = str(hub_folder(REPOSITORY, FILES, context))
+    folder = str(hub_folder(SIGLIP_FILES, context))
     texts = [_PROMPT.format(phrase).lower() for phrase in phrases]
     tokens = _tokenizing.run(
         functools.partial(token_ids, f"{folder}/tokenizer.json", texts), context
     )
     network = context.wait_for(lambda: _load(folder))
     with torch.inference_mode():
-        pooled = network(torch.tensor(tokens)).pooler_output
-    return dict(zip(phrases, torch.nn.functional.normalize(pooled.float()).numpy(), strict=True))
+        pooled: torch.Tensor = network(torch.tensor(tokens)).pooler_output
+    return pooled
 
 
 @functools.cache
