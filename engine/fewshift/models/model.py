@@ -79,7 +79,9 @@ class Model:
         needs = self.needs
         by_tower = needs.text_tower and self.method.shape.text_tower
         return look_up_words(
-            partial(name_vectors, self.extractor.backbone.record) if by_tower else self.words.vectors,
+            partial(name_vectors, self.extractor.backbone.record)
+            if by_tower
+            else self.words.vectors,
             dataset,
             class_rows=supports if by_tower or needs.class_words else None,
             attribute_rows=supports if needs.support_attribute_words else None,

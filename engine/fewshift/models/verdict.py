@@ -50,7 +50,11 @@ class Judge:
         if not 0 <= strictness <= 1:
             raise FewshiftError(f"strictness must be from 0 to 1, not {strictness}.")
         self._method, self._shots = method, members.shape[1] / members.shape[0]
-        self._space = NounSpace(backbone.record).to(pooled.device) if backbone.has_text_tower else nn.Identity()
+        self._space = (
+            NounSpace(backbone.record).to(pooled.device)
+            if backbone.has_text_tower
+            else nn.Identity()
+        )
         self._bonus = method.familiarity_bonus(supports, members)
         self._members, self._places = members, self._place(pooled)
         means = class_means(self._places[None], members)[0]

@@ -89,7 +89,8 @@ def test_the_network_conforms(backbone):
     maps = network(pixels)
 
     count, height, width, channels = maps.shape
-    assert count == 3 and 1 <= height == width <= LARGEST_MAP, "maps are square, one a photo"
+    assert count == 3, "each photo has a map"
+    assert 1 <= height == width <= LARGEST_MAP, "maps are square"
     assert maps.half().isfinite().all(), "features fit in 16 bits"
     assert not torch.equal(maps[0], maps[1]), "features depend on the photo"
     alone = torch.cat([network(photo[None]) for photo in pixels])

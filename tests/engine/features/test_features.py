@@ -1,7 +1,5 @@
 import shutil
-import threading
 from dataclasses import replace
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
@@ -20,7 +18,6 @@ from fewshift.jobs import Progress
 from fewshift.models.model import load_model
 from fewshift.models.spec import ModelSpec
 from fewshift.runtime import devices
-from fewshift.storage.hub import hub_file
 from helpers import Watcher, build_method, logits_of, random_episode
 
 

@@ -52,6 +52,9 @@ def server(monkeypatch):
             self.end_headers()
 
         def do_GET(self):
+            if "/resolve/" not in self.path:  # The client asks for other things too.
+                self.send_error(404)
+                return
             state.paths.append(self.path)
             self.do_HEAD()
             with suppress(ConnectionError):
@@ -137,7 +140,8 @@ def test_an_unpinned_model_survives_a_moved_main_and_a_run_keeps_its_weights(
     monkeypatch.setitem(backbones.BACKBONES, "unpinned", unpinned)
     first = put(cache, OLDER, "model.safetensors", Path(demo.weights).read_bytes())
     put(cache, NEWER, "config.json", b"")
-    assert not unpinned.needs_download and unpinned.weights_file(Watcher()) == first
+    assert not unpinned.needs_download
+    assert unpinned.weights_file(Watcher()) == first
     run = fewshift.train(shapes_folder, method="auto", backbone="unpinned")
     before = fewshift.embed(small_folder, model=run).features
 
@@ -157,7 +161,8 @@ def test_cancel_stops_the_transfer_itself(server, cache, stop):
 
     with pytest.raises(stop):
         hub_file(MODEL, "weights.bin", Watcher(once_under_way))
-    assert server.ended.wait(10) and server.sent < server.repeats / 4
+    assert server.ended.wait(10)
+    assert server.sent < server.repeats / 4
     deadline = time.monotonic() + 5
     while constants.HF_HUB_DISABLE_XET and time.monotonic() < deadline:
         time.sleep(0.01)
