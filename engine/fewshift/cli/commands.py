@@ -46,6 +46,7 @@ def _inspect(arguments: Arguments, context: JobContext) -> Output:
         "classes": dataset.classes,
         "attributes": dataset.attributes,
         "skipped": [*map(asdict, dataset.skipped)],
+        "unlabelled": dataset.unlabelled,
         "layout": dataset.layout,
         "splits": splits,
         "counts": dataset.class_counts(),
@@ -136,7 +137,9 @@ def _predict(arguments: Arguments, context: JobContext) -> Output:
         for row in result.rows
     ]
     lines = [
-        f"{row.photo.path}\t{row.label or '(unknown)'}\t{row.confidence:.0%}" for row in result.rows
+        f"{row.photo.path}\t{row.label or '(unknown)'}\t{row.confidence:.0%}"
+        + ("\t(also a support)" if row.is_support else "")
+        for row in result.rows
     ]
     record = {
         "predictions": predictions,

@@ -35,12 +35,14 @@ class Listing:
     notes: Sequence[str] = ()
     name: str = ""
     benchmark: str = ""
+    unlabelled: Sequence[str] = ()
 
 
 def assemble(found: Listing, name: str, source: Path, context: JobContext) -> Dataset:
     entries, digests, skipped = _readable(found, context)
     if not entries:
         raise FewshiftError(_why_empty(source, skipped))
+    unlabelled = _readable_unlabelled(found, skipped, context)
     classes, class_ids = numbered([entry.label for entry in entries])
     attributes, attribute_ids = numbered([entry.attribute for entry in entries])
     given_splits = np.array([SPLITS.index(e.split) if e.split else NONE for e in entries])
@@ -55,6 +57,8 @@ def assemble(found: Listing, name: str, source: Path, context: JobContext) -> Da
         *_duplicates(entries, digests, given_splits, "in two splits"),
         *_duplicates(entries, digests ^ class_ids, attribute_ids, "under two attributes"),
     ]
+    if unlabelled:
+        notes.append(f"Photos with no label, to sort: {len(unlabelled):,}, such as {unlabelled[0]}")
     return Dataset(
         name=found.name or clean_name(name),
         source=source,
@@ -70,6 +74,7 @@ def assemble(found: Listing, name: str, source: Path, context: JobContext) -> Da
         notes=tuple(notes),
         benchmark=found.benchmark,
         lost_classes=tuple(lost.items()),
+        unlabelled=unlabelled,
     )
 
 
@@ -94,6 +99,7 @@ def refreshed(dataset: Dataset, context: JobContext) -> Dataset:
         notes=notes,
         is_demo=dataset.is_demo,
         lost_classes=dataset.lost_classes + fresh.lost_classes,
+        unlabelled=dataset.unlabelled,
     )
 
 
@@ -108,6 +114,15 @@ def _readable(found: Listing, context: JobContext) -> tuple[list[Entry], Ids, li
             entries.append(entry)
             digests.append(result)
     return entries, np.array(digests, dtype=np.int64), skipped
+
+
+def _readable_unlabelled(
+    found: Listing, skipped: list[Skipped], context: JobContext
+) -> tuple[str, ...]:
+    """The others are added to ``skipped``."""
+    results = dict(zip(found.unlabelled, check_images(found.unlabelled, context), strict=True))
+    skipped += (result for result in results.values() if isinstance(result, Skipped))
+    return tuple(path for path, result in results.items() if not isinstance(result, Skipped))
 
 
 def _why_empty(source: Path, skipped: Sequence[Skipped]) -> str:

@@ -82,6 +82,8 @@ class Dataset:
     """``mit-states``, ``c-gqa``, ``ut-zappos``, ``mini-imagenet``, ``cub`` or ``cifar-fs``."""
     lost_classes: tuple[tuple[str, Skipped], ...] = ()
     """Each class that has files but no readable one, with one of them."""
+    unlabelled: tuple[str, ...] = ()
+    """Readable photos that came with no class, and so have no row: photos to sort."""
 
     def __len__(self) -> int:
         return len(self.paths)
