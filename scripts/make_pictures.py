@@ -83,27 +83,28 @@ def animate(window: "MainWindow") -> None:
 def photograph(window: "MainWindow") -> None:
     from fewshift.episodes.episode import Episode
     from fewshift.models.spec import ModelSpec
+    from fewshift_app.prompts import PageId
     from fewshift_app.widgets.theme import theme
-    from fewshift_app.workspace.intake import Dropped
+    from fewshift_app.workspace.project.intake import Dropped
 
     workspace = window.workspace
 
-    def save(page: str, width: int = 1280, height: int = 720) -> None:
+    def save(page: PageId, width: int = 1280, height: int = 720) -> None:
         window.resize(width, height)
         window.pages.show(page)
         settle(window)
-        picture(window).save(IMAGES / f"{page.lower()}.png")
+        picture(window).save(IMAGES / f"{page.name.lower()}.png")
 
-    save("Episode", 1440, 900)
+    save(PageId.EPISODE, 1440, 900)
     animate(window)
-    save("Failures", 1440, 1040)
+    save(PageId.FAILURES, 1440, 1040)
     workspace.training.train_method("mcd")
-    save("Train")
+    save(PageId.TRAIN)
     workspace.comparing.start()
-    save("Compare", 1440, 1040)
+    save(PageId.COMPARE, 1440, 1040)
     workspace.second_model.choose(ModelSpec("protonet"))
     theme().set_mode("dark")
-    save("Map")
+    save(PageId.MAP)
 
     theme().set_mode("light")
     demo = workspace.data.dataset
@@ -112,7 +113,7 @@ def photograph(window: "MainWindow") -> None:
     workspace.episode.take_back(Episode(supports))
     workspace.model.use(ModelSpec("auto", backbone="conv4"))
     workspace.intake.add_to_label(Dropped(paths=[photo.path for photo in photos]))
-    save("Label")
+    save(PageId.LABEL)
 
 
 def main(scratch: str) -> None:

@@ -2,8 +2,26 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from enum import StrEnum
 
 from PySide6.QtCore import QObject, Signal
+
+
+class PageId(StrEnum):
+    """Projects store these values, so they stay as they are when a page's title changes."""
+
+    DATA = "Data"
+    EPISODE = "Episode"
+    LABEL = "Label"
+    TRAIN = "Train"
+    FAILURES = "Failures"
+    MAP = "Map"
+    COMPARE = "Compare"
+    STUDIES = "Studies"
+
+    @classmethod
+    def _missing_(cls, value: object) -> "PageId":
+        return cls.EPISODE  # A project may name a page that this version lacks.
 
 
 @dataclass(frozen=True)
@@ -40,7 +58,7 @@ class Prompts(QObject):
     asked = Signal(object)
     offered = Signal(object)
     crashed = Signal(object)
-    page_wanted = Signal(str)
+    page_wanted = Signal(object)
 
     def tell(self, text: str, actions: Mapping[str, Callable[[], object]] | None = None) -> None:
         self.noticed.emit(Notice(text, actions or {}))
@@ -48,7 +66,7 @@ class Prompts(QObject):
     def refuse(self, text: str, actions: Mapping[str, Callable[[], object]] | None = None) -> None:
         self.noticed.emit(Notice(text, actions or {}, is_problem=True))
 
-    def go(self, page: str) -> None:
+    def go(self, page: PageId) -> None:
         self.page_wanted.emit(page)
 
     def withdraw(self) -> None:

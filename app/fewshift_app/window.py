@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QMainWindow, QSplitter
 
 from fewshift.errors import FewshiftError, explained
 from fewshift.storage.home import data_folder
-from fewshift_app.prompts import Offer, Question
+from fewshift_app.prompts import Offer, PageId, Question
 from fewshift_app.shell.errors import report_error
 from fewshift_app.shell.header import Header
 from fewshift_app.shell.job_bar import JobBar
@@ -64,7 +64,7 @@ class MainWindow(QMainWindow):
         ):
             if isinstance(saved := self._layout.value(key), QByteArray):
                 restore(saved)
-        pages.show("Episode")
+        pages.show(PageId.EPISODE)
         self.setFocus()
 
     def report(self, error: BaseException) -> None:

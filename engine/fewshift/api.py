@@ -22,10 +22,10 @@ from fewshift.features.backbones import choose_backbone
 from fewshift.features.extraction import Extractor
 from fewshift.jobs import QUIET, JobContext
 from fewshift.models.classify import classify_episode
-from fewshift.models.evaluation import compare_models, evaluate_model, plan_for
+from fewshift.models.evaluation import compare_models, evaluate_on
 from fewshift.models.model import load_model
 from fewshift.models.runs import Run, open_run
-from fewshift.models.spec import DEFAULT_METHOD, ModelSpec
+from fewshift.models.spec import DEFAULT_METHOD, OWN_METHOD, ModelSpec
 from fewshift.models.verdict import DEFAULT_STRICTNESS
 from fewshift.results.breakdown import Breakdown
 from fewshift.results.comparison import Comparison
@@ -128,7 +128,7 @@ def evaluate(
     dataset = as_dataset(data, context)
     check_test_episodes(dataset, [spec], settings)
     model = ready_model(dataset, spec, settings, context)
-    return evaluate_model(model, plan_for([model], dataset, settings), context)
+    return evaluate_on(model, dataset, settings, context)
 
 
 @explaining()
@@ -152,7 +152,7 @@ def failures(
     model = ready_model(dataset, spec, settings, context)
     tagged = with_tags(dataset, find_groups(groups, model, dataset, context))
     context.note(f"The attributes are model-labelled {groups} groups.")
-    return Breakdown(evaluate_model(model, plan_for([model], tagged, settings), context))
+    return Breakdown(evaluate_on(model, tagged, settings, context))
 
 
 @explaining()
@@ -256,7 +256,7 @@ def export(
 def classifier_spec(options: Options) -> ModelSpec:
     """For a user's own photos, where the default is ``auto``."""
     spec, _ = split_options(options)
-    return spec if spec.method or spec.run else replace(spec, method="auto")
+    return spec if spec.method or spec.run else replace(spec, method=OWN_METHOD)
 
 
 def read_supports(

@@ -13,6 +13,10 @@ class FewshiftError(Exception):
     """A request that cannot be met. The message names the cause and the cure."""
 
 
+class Int8Refused(FewshiftError):
+    """The same request can be met in floating point."""
+
+
 class Cancelled(Exception):
     """The user stopped the job."""
 

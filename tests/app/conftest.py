@@ -33,7 +33,8 @@ class User:
                 return
 
     def page(self, title):
-        self.bot.mouseClick(self.window.pages.buttons[title], LEFT)
+        [button] = [b for b in self.window.pages.buttons.values() if b.text() == title]
+        self.bot.mouseClick(button, LEFT)
         self.settle()
         return self.window.pages.current
 

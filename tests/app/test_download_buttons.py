@@ -13,7 +13,7 @@ from fewshift.features import backbones
 
 
 @pytest.fixture
-def table_reader(tmp_path, monkeypatch):
+def served(tmp_path, monkeypatch):
     """The grocery download comes from ``shop.zip`` in this folder."""
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:

@@ -90,7 +90,7 @@ def test_the_demos_top_finding_leads_to_its_episode_and_one_photo_cures_it(launc
 
 
 def test_with_no_finding_the_page_says_so_and_leads_to_the_worst_group(user, monkeypatch):
-    monkeypatch.setattr("fewshift_app.workspace.failures.find_weak_pairs", lambda _: [])
+    monkeypatch.setattr("fewshift_app.workspace.analyses.failures.find_weak_pairs", lambda _: [])
     findings = user.page("Failures").findings
     worst = user.workspace.failures.analysis().breakdown.worst_group
     assert findings.verdict.text().startswith("No attribute pair stands out")

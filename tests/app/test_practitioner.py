@@ -11,7 +11,9 @@ from PySide6.QtWidgets import QFileDialog
 import fewshift
 from fewshift.features.backbones import BACKBONES
 from fewshift.models.spec import ModelSpec
+from fewshift.projects.project import Project, save_project
 from fewshift.storage import hub
+from fewshift_app.prompts import PageId
 from fewshift_app.widgets.wording import native
 
 Key = Qt.Key
@@ -311,7 +313,7 @@ def test_a_project_that_cannot_be_saved_is_not_closed_silently(owner, monkeypatc
         raise OSError("No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr("fewshift_app.workspace.projects.save_project", full_disk)
+        patch.setattr("fewshift_app.workspace.project.projects.save_project", full_disk)
         owner.workspace.episode.new_class("boat")
         owner.window.close()
         assert "could not be saved" in owner.window.banner.notice.text
@@ -336,9 +338,15 @@ def test_a_small_folder_of_classes_that_opened_as_data_becomes_the_supports(user
     user.drop(user.window, photos / "examples")
     user.press("Use them as my classes")
     assert (user.supports, user.workspace.model.title) == (dict.fromkeys(CLASSES, 2), "Auto")
-    assert user.window.pages.title == "Label"
+    assert user.window.pages.shown is PageId.LABEL
 
 
 def test_classes_dropped_on_the_label_page_do_not_mix_with_a_sampled_episode(user, photos):
     user.drop(user.page("Label"), photos / "examples")
     assert [*user.supports.items()] == [(name, 2) for name in CLASSES]
+
+
+@pytest.mark.parametrize(("saved", "page"), [("Label", PageId.LABEL), ("Gone", PageId.EPISODE)])
+def test_a_project_reopens_on_its_saved_page(launch, tmp_path, saved, page):
+    save_project(Project(name="Old", page=saved), tmp_path / "old.fewshift")
+    assert launch(tmp_path / "old.fewshift").window.pages.shown is page

@@ -16,7 +16,7 @@ from fewshift.episodes.sampler import sample_episodes
 from fewshift.explain.advice import advise
 from fewshift.explain.explanation import explain_query
 from fewshift.models.classify import classify_episode
-from fewshift.models.evaluation import plan_for
+from fewshift.models.planning import plan_for
 from fewshift.models.spec import ModelSpec
 from fewshift.training.train import ready_model
 

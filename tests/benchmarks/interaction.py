@@ -20,6 +20,7 @@ from fewshift.episodes.plan import EpisodeSettings
 from fewshift.models.classify import classify_episode
 from fewshift.models.spec import ModelSpec
 from fewshift.training.train import ready_model
+from fewshift_app.prompts import PageId
 
 _WAYS, _SHOTS, _QUERIES = 10, 5, 500
 _EDITS, _FRAMES, _POINTS = 9, 60, 50_000
@@ -182,7 +183,7 @@ def large_map(data):
 
     figures = []
     with _window(data) as window, _every_mouse_move(pg):
-        window.pages.show("Map")
+        window.pages.show(PageId.MAP)
         _settle(window)
         page = window.pages.current
         window.workspace.maps.current = _large_map(data)

@@ -16,6 +16,7 @@ from figures import Figure
 from PIL import Image
 
 import fewshift
+from fewshift_app.prompts import PageId
 
 _CLASSES, _ATTRIBUTES, _ATTRIBUTES_PER_CLASS = 245, 115, 8
 _SIZES = (53_000, 530_000)
@@ -79,20 +80,20 @@ def _make(root, count):
 
 
 def _explore(window):
-    from fewshift_app.workspace.intake import Dropped
+    from fewshift_app.workspace.project.intake import Dropped
 
     workspace = window.workspace
     yield "opening"
     yield from settled(window)
     yield "scrolling"
-    window.pages.show("Data")
+    window.pages.show(PageId.DATA)
     yield
     bar = window.pages.current.grid.verticalScrollBar()
     for share in np.linspace(0, 1, 30):
         bar.setValue(int(share * bar.maximum()))
         yield from settled(window)
     yield "sampling ten episodes"
-    window.pages.show("Episode")
+    window.pages.show(PageId.EPISODE)
     for _ in range(10):
         workspace.sampling.step(1)
         yield
@@ -103,13 +104,13 @@ def _explore(window):
     workspace.evaluator.start()
     yield from settled(window)
     yield "the heatmap"
-    window.pages.show("Failures")
+    window.pages.show(PageId.FAILURES)
     yield from settled(window)
     assert workspace.failures.analysis()
     yield "labelling every photo"
     workspace.model.use_method("protonet")
     workspace.episode.rename_class(next(iter(workspace.episode.current.supports)), "mine")
-    window.pages.show("Label")
+    window.pages.show(PageId.LABEL)
     yield from settled(window)
     workspace.intake.add_to_label(Dropped(paths=[workspace.data.source]))
     yield from settled(window)

@@ -15,8 +15,9 @@ from fewshift.explain.layout import tsne
 from fewshift.heads.inputs import Shape, membership
 from fewshift.jobs import QUIET
 from fewshift.methods.tffcn import TFFCN
-from fewshift.models.evaluation import evaluate_model, plan_for
+from fewshift.models.evaluation import evaluate_model
 from fewshift.models.model import load_model
+from fewshift.models.planning import plan_for
 from fewshift.models.spec import ModelSpec
 from fewshift.training.settings import without_additions
 from fewshift.training.train import ready_model

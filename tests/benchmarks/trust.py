@@ -20,8 +20,8 @@ from fewshift.episodes.plan import EpisodeSettings
 from fewshift.episodes.sampler import sample_episodes
 from fewshift.exporting.export import compare_with_app, export_classifier
 from fewshift.models.classify import classify_episode
-from fewshift.models.evaluation import plan_for
 from fewshift.models.model import load_model
+from fewshift.models.planning import plan_for
 from fewshift.models.spec import ModelSpec
 from fewshift.training.train import ready_model
 

@@ -18,6 +18,7 @@ from figures import Figure
 
 import fewshift
 from fewshift.features.backbones import BACKBONES
+from fewshift_app.prompts import PageId
 
 
 def commands(data):
@@ -54,13 +55,13 @@ def _tour(window):
         yield title
         window.pages.show(title)
         yield from settled(window)
-    window.pages.show("Train")
+    window.pages.show(PageId.TRAIN)
     for method in ("mcd", "tffcn"):
         yield f"training {method}"
         window.workspace.training.train_method(method)
         yield from settled(window)
         assert window.workspace.model.run.method == method, window.banner.notice
-    window.pages.show("Episode")
+    window.pages.show(PageId.EPISODE)
 
 
 def window(data):
@@ -79,21 +80,21 @@ def window(data):
 
 
 def _practise(window, examples, inbox, out):
-    from fewshift_app.workspace.exports import classifier_export
-    from fewshift_app.workspace.intake import Dropped
+    from fewshift_app.workspace.analyses.exports import classifier_export
+    from fewshift_app.workspace.project.intake import Dropped
 
     workspace = window.workspace
     yield from _predictions(window)
     yield "examples"
     workspace.preferences.agree_to_download(BACKBONES["siglip2"].repository)
-    window.pages.show("Label")
+    window.pages.show(PageId.LABEL)
     for folder in (examples, inbox):
         window.pages.current.take(Dropped(paths=[folder]))
         yield from settled(window)
         yield "labelling" if folder == examples else "export"
     assert workspace.labelling.is_complete
     export = classifier_export(workspace.model.loaded, workspace.episode.current, 0.5)
-    workspace.exports.save(export, Path(out))
+    export.save(workspace.jobs, Path(out))
     yield from settled(window)
     assert Path(out).exists(), window.banner.notice
 

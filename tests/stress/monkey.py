@@ -95,7 +95,7 @@ class Monkey:
             patch(QFileDialog, name, picker)
         patch(QDesktopServices, "openUrl", lambda _: True)
         patch(photo_grid.QDrag, "exec", lambda *_: None)
-        patch("fewshift_app.workspace.data.download_dataset", lambda *_: self.data)
+        patch("fewshift_app.workspace.session.data.download_dataset", lambda *_: self.data)
         patch(errors, "log_error", lambda error: self.faults.append(error) or "")
         patch(sys, "excepthook", lambda _, error, __: self.faults.append(error))
         self.history = deque(maxlen=12)
@@ -123,7 +123,7 @@ class Monkey:
         else:
             self.root = self.window
         done = getattr(self, kind)()
-        self.history.append(f"{self.window.pages.title}: {kind} {done}")
+        self.history.append(f"{self.window.pages.shown}: {kind} {done}")
         spin(self.rng.choice([0, 0, 0.005, 0.03]))
         return None if done is False else kind
 

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QFrame, QMenu, QStackedWidget, QTreeWidgetItem
 
 from fewshift.data.dataset import NONE, SPLITS, Dataset, Ids
 from fewshift.data.downloads import DOWNLOADS
+from fewshift_app.prompts import PageId
 from fewshift_app.views.captions import labelled_caption
 from fewshift_app.views.page import Page
 from fewshift_app.views.photo_grid import PhotoGrid
@@ -36,7 +37,7 @@ from fewshift_app.widgets.states import Actions, Placeholder
 from fewshift_app.widgets.theme import GAP, TIGHT, dot
 from fewshift_app.widgets.wording import counted
 from fewshift_app.workspace import Workspace
-from fewshift_app.workspace.commands import command_line
+from fewshift_app.workspace.project.commands import command_line
 
 _COLOUR = Qt.ItemDataRole.UserRole
 _LAYOUTS = (
@@ -74,7 +75,9 @@ class DataPage(Page):
         self.state = Placeholder(box(column((row(counts, (photos, 1)), 1), self._notes)))
         self._open_folder = partial(open_folder, self, workspace)
         self._open = menu_button("Open another data set", self._fill_open, text="Open")
-        self._go = button("See an episode", partial(workspace.prompts.go, "Episode"), "primary")
+        self._go = button(
+            "See an episode", partial(workspace.prompts.go, PageId.EPISODE), "primary"
+        )
         self.attributes = attributes_button(workspace)
         self.lay_out([self.attributes, self._open, self._go], (self.state, 1))
         self.lay_out_side(
@@ -116,7 +119,7 @@ class DataPage(Page):
             is_retagged = self._dataset is not None and self._dataset.paths is dataset.paths
             place, scrolled = self.counts.current_row, self.grid.verticalScrollBar().value()
             self._dataset, origin = dataset, attribute_origin(self.workspace)
-            notes = [f"Read as {dataset.layout}.", *dataset.notes, f"{origin}." * bool(origin)]
+            notes = [f"Read as {dataset.layout}.", *dataset.notes, f"{origin}." if origin else ""]
             set_text(self._notes, " ".join(notes))
             self._skipped_button.setText(f"{counted(len(dataset.skipped), 'file')} skipped")
             self._skipped_button.setVisible(bool(dataset.skipped))

@@ -19,7 +19,7 @@ from fewshift_app.widgets.states import Banner, Placeholder
 from fewshift_app.widgets.theme import GAP, MARK, icon
 from fewshift_app.widgets.wording import stage_times
 from fewshift_app.workspace import Workspace
-from fewshift_app.workspace.commands import command_line
+from fewshift_app.workspace.project.commands import command_line
 
 if TYPE_CHECKING:
     from fewshift.studies.run import StudyResult

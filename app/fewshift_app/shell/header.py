@@ -7,12 +7,9 @@ from PySide6.QtWidgets import QFrame, QMenu
 
 from fewshift.features.backbones import DEFAULT_BACKBONE
 from fewshift.models.spec import ModelSpec
+from fewshift_app.prompts import PageId
 from fewshift_app.shell.menus import Menus
-from fewshift_app.views.pickers import (
-    backbone_title,
-    fill_backbone_menu,
-    open_folder,
-)
+from fewshift_app.views.pickers import backbone_title, fill_backbone_menu, open_folder
 from fewshift_app.views.projects import fill_recent_menu
 from fewshift_app.widgets.parts import (
     add_item,
@@ -159,14 +156,14 @@ class Header(QFrame):
 
     def _train(self, method: str) -> None:
         self._workspace.training.train_method(method)
-        self._workspace.prompts.go("Train")
+        self._workspace.prompts.go(PageId.TRAIN)
 
     def _set_up(self, method: str) -> None:
         workspace = self._workspace
         workspace.training.choose(
             ModelSpec(method=method, backbone=workspace.model.training_backbone)
         )
-        workspace.prompts.go("Train")
+        workspace.prompts.go(PageId.TRAIN)
 
     def _fill_backbones(self, menu: QMenu) -> None:
         model = self._workspace.model

@@ -89,7 +89,7 @@ class Inspector(QWidget):
 
     def _facts(self, photo: Photo) -> list[str]:
         episode = self._workspace.episode.current
-        facts = [f"Class: {photo.label}"] * bool(photo.label)
+        facts = [f"Class: {photo.label}"] if photo.label else []
         if attribute := attribute_text(self._workspace, photo):
             remark = ""
             if photo in episode.queries:

@@ -7,6 +7,7 @@ from PySide6.QtGui import QAction, QActionGroup, QGuiApplication, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu
 
 from fewshift.storage.home import data_folder
+from fewshift_app.prompts import PageId
 from fewshift_app.shell.cache import CacheDialog
 from fewshift_app.shell.help import show_about, show_terms
 from fewshift_app.shell.pages import Pages
@@ -70,8 +71,8 @@ class Menus:
         edit.addSeparator()
         self.command = _add(edit, "&Copy as command", self._copy_command, "Ctrl+Shift+C")
 
-        for number, title in enumerate(pages.buttons, 1):
-            _add(view, title, partial(pages.show, title), f"Ctrl+{number}")
+        for number, (page, button) in enumerate(pages.buttons.items(), 1):
+            _add(view, button.text(), partial(pages.show, page), f"Ctrl+{number}")
         view.addSeparator()
         themes, group = view.addMenu("&Theme"), QActionGroup(window)
         for mode in MODES:
@@ -108,7 +109,7 @@ class Menus:
         if command := pages.current.command() if pages.current else "":
             QGuiApplication.clipboard().setText(command)
             text = f"Copied: {command}"
-        elif workspace.ownership.is_own and pages.title in ("Episode", "Label"):
+        elif workspace.ownership.is_own and pages.shown in (PageId.EPISODE, PageId.LABEL):
             text = (
                 "A command needs photos to label, and one folder whose class folders hold exactly "
                 "these supports."

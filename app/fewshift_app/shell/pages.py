@@ -3,7 +3,8 @@
 from PySide6.QtCore import QObject, QSize, Qt
 from PySide6.QtWidgets import QStackedWidget, QToolButton, QWidget
 
-from fewshift_app.pages import PAGES, PageEntry
+from fewshift_app.pages import PAGES, PageEntry, page_class
+from fewshift_app.prompts import PageId
 from fewshift_app.shell.inspector import Inspector
 from fewshift_app.views.page import Page
 from fewshift_app.widgets.parts import box, column, explain
@@ -17,10 +18,9 @@ class Pages(QObject):
     def __init__(self, parent: QWidget, workspace: Workspace) -> None:
         super().__init__(parent)
         self._workspace = workspace
-        self._entries = {entry.title: entry for entry in PAGES}
-        self._built: dict[str, Page] = {}
-        self.title = ""
-        self.buttons = {entry.title: self._button(entry) for entry in PAGES}
+        self._built: dict[PageId, Page] = {}
+        self.shown = PageId.EPISODE
+        self.buttons = {page: self._button(page, entry) for page, entry in PAGES.items()}
         self.rail = box(column(*self.buttons.values(), None, gap=TIGHT, margin=GAP))
         self.rail.setObjectName("rail")
         self._stack = QStackedWidget()
@@ -41,17 +41,16 @@ class Pages(QObject):
     @property
     def current(self) -> Page | None:
         """None while the page waits for the engine."""
-        return self._built.get(self.title)
+        return self._built.get(self.shown)
 
-    def show(self, title: str) -> None:
-        title = title if title in self._entries else "Episode"
-        self._workspace.projects.note_page(title)
-        if title != self.title:
+    def show(self, page: PageId) -> None:
+        self._workspace.projects.note_page(page)
+        if page != self.shown:
             self._workspace.prompts.withdraw()
-        self.title = title
+        self.shown = page
         if not self.rail.isAncestorOf(self.rail.window().focusWidget() or self.centre):
             self.centre.setFocus()  # Otherwise Qt hands the focus to the page's first button.
-        self.buttons[title].setChecked(True)
+        self.buttons[page].setChecked(True)
         self._show_current()
 
     def set_compact(self, is_compact: bool) -> None:
@@ -62,10 +61,10 @@ class Pages(QObject):
 
     def _import_pages(self) -> None:
         """Off this thread, so that showing a page for the first time costs only its widgets."""
-        job = Job("Preparing the pages", lambda _: [e.module() for e in PAGES], lambda _: None)
+        job = Job("Preparing the pages", lambda _: [*map(page_class, PAGES)], lambda _: None)
         self._workspace.jobs.advice.submit(job)
 
-    def _button(self, entry: PageEntry) -> QToolButton:
+    def _button(self, page: PageId, entry: PageEntry) -> QToolButton:
         made = QToolButton()
         made.setText(entry.title)
         explain(made, f"{entry.title}. {entry.purpose}")
@@ -76,13 +75,13 @@ class Pages(QObject):
         made.setIconSize(QSize(22, 22))
         made.setFixedWidth(64)
         set_icon(made, entry.glyph)
-        made.clicked.connect(lambda: self.show(entry.title))
+        made.clicked.connect(lambda: self.show(page))
         return made
 
     def _show_current(self) -> None:
-        entry = self._entries[self.title]
+        entry = PAGES[self.shown]
         if self.current is None and (self._workspace.engine.is_ready or not entry.needs_engine):
-            page = self._built[self.title] = entry.build(self._workspace)
+            page = self._built[self.shown] = page_class(self.shown)(self._workspace)
             self.side.addWidget(page.side)
             self._stack.addWidget(page)
         if self.current:

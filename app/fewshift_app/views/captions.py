@@ -22,7 +22,9 @@ def labelled_caption(workspace: Workspace, photo: Photo) -> Caption:
 
 def attribute_text(workspace: Workspace, photo: Photo) -> str:
     tag = workspace.data.tags.get(photo.path)
-    return tag.attribute + " (model-labelled)" * tag.model_labelled if tag else photo.attribute
+    if tag is None:
+        return photo.attribute
+    return f"{tag.attribute} (model-labelled)" if tag.model_labelled else tag.attribute
 
 
 def query_caption(workspace: Workspace, photo: Photo) -> Caption:
@@ -50,7 +52,7 @@ def verdict(answer: Prediction) -> str:
     if answer.label is None:
         return f"Unknown: unlike every class. The nearest is {answer.nearest}."
     start = {True: "Right: predicted", False: "Wrong: predicted", None: "Predicted"}[answer.correct]
-    copy = " This photo is also a support." * answer.is_support
+    copy = " This photo is also a support." if answer.is_support else ""
     return f"{start} {answer.label}, with {answer.confidence:.0%} confidence.{copy}"
 
 

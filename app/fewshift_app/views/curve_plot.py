@@ -9,8 +9,8 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from fewshift_app.widgets.parts import Line, column, empty, label, legend_entry, row
 from fewshift_app.widgets.theme import MARK, PAD, colours, dot, theme
-from fewshift_app.workspace.colours import PALETTE
-from fewshift_app.workspace.curves import Series
+from fewshift_app.workspace.analyses.training import Series
+from fewshift_app.workspace.session.colours import PALETTE
 
 _MOST_POINTS = 100
 """Longer series are drawn as means of equal stretches, which also calms their noise."""

@@ -12,7 +12,7 @@ from fewshift.data.dataset import Photo
 from fewshift_app.widgets.dialogs import confirm
 from fewshift_app.widgets.parts import add_item, menu_button
 from fewshift_app.workspace import Workspace
-from fewshift_app.workspace.exports import Export, classifier_export
+from fewshift_app.workspace.analyses.exports import Export, classifier_export
 
 _LAST_FOLDER = "exportFolder"
 
@@ -38,7 +38,7 @@ def ask_target(
 
 
 def ask_to_export(parent: QWidget, workspace: Workspace, export: Export) -> None:
-    ask_target(parent, export.title, export.formats, partial(workspace.exports.save, export))
+    ask_target(parent, export.title, export.formats, partial(export.save, workspace.jobs))
 
 
 def export_button(workspace: Workspace, offers: Callable[[], Sequence[Export]]) -> QPushButton:

@@ -7,11 +7,12 @@ from PySide6.QtCore import QTimer, SignalInstance
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QPushButton, QWidget
 
+from fewshift_app.prompts import PageId
 from fewshift_app.widgets.parts import Item, Line, column, row, scrolling
 from fewshift_app.widgets.states import Actions, Placeholder
 from fewshift_app.widgets.theme import GAP, PAD, WIDE
 from fewshift_app.workspace import Workspace
-from fewshift_app.workspace.intake import Dropped
+from fewshift_app.workspace.project.intake import Dropped
 
 
 class Page(QWidget):
@@ -53,7 +54,7 @@ class Page(QWidget):
 
     def ask_for_data(self, state: Placeholder, why: str) -> None:
         actions: Actions = {
-            "Choose a data set": partial(self.workspace.prompts.go, "Data"),
+            "Choose a data set": partial(self.workspace.prompts.go, PageId.DATA),
             "Open the demo": self.workspace.data.open_demo,
         }
         state.say("folder-multiple-image", "Open a data set first", why, actions)
@@ -69,7 +70,7 @@ class Page(QWidget):
         photo, supports = workspace.selection.current, workspace.episode.current.supports
         place = photo.label if photo and photo in supports.get(photo.label, ()) else None
         workspace.intake.add(dropped, place)
-        workspace.prompts.go("Episode")
+        workspace.prompts.go(PageId.EPISODE)
 
     def command(self) -> str:
         """The command line that does what this page is set to do."""

@@ -15,7 +15,7 @@ from fewshift_app.widgets.parts import Line, add_item, column
 from fewshift_app.widgets.theme import WIDE
 from fewshift_app.widgets.tiles import paint_photo
 from fewshift_app.workspace import Workspace
-from fewshift_app.workspace.intake import Dropped
+from fewshift_app.workspace.project.intake import Dropped
 
 _RAMP = np.array([(20, 20, 90), (140, 40, 140), (245, 110, 30), (255, 250, 120)])
 """From cold to hot. It brightens all the way, so it reads without colour vision."""
@@ -118,7 +118,8 @@ class Viewer(QDialog):
         photo = self._photos[self._place]
         self.view.set_path(photo.path)
         self.setWindowTitle(Path(photo.path).name)
-        position = f"{self._place + 1:,} of {len(self._photos):,} (← →)" * (len(self._photos) > 1)
+        count = len(self._photos)
+        position = f"{self._place + 1:,} of {count:,} (← →)" if count > 1 else ""
         self._caption.setText("  ·  ".join(filter(None, (photo.label, photo.attribute, position))))
 
 

@@ -12,7 +12,7 @@ from fewshift.models.spec import ModelSpec
 from fewshift_app.widgets.dialogs import ask_name, pick_files, pick_folder
 from fewshift_app.widgets.parts import add_item
 from fewshift_app.workspace import Workspace
-from fewshift_app.workspace.intake import Dropped
+from fewshift_app.workspace.project.intake import Dropped
 
 
 def open_folder(parent: QWidget, workspace: Workspace) -> None:
@@ -71,7 +71,7 @@ def fill_model_menu(
     for name, method in workspace.engine.methods.items():
         if workspace.data.dataset or not method.needs_training:
             spec = ModelSpec(name, backbone=workspace.model.spec.backbone)
-            title = method.title + "\ttrains first" * method.needs_training
+            title = method.title + ("\ttrains first" if method.needs_training else "")
             add_item(menu, title, partial(chosen, spec), help=method.summary)
 
 

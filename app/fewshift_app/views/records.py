@@ -40,8 +40,8 @@ class RecordGrid(PhotoGrid):
         tally = f"wrong {record.errors:,} of {record.queries:,} times"
         return Caption(
             f"→ {record.predicted}" if record.errors else "Always right",
-            detail=truth * self._has_detail,
-            tag=f"{record.errors:,} of {record.queries:,}" * self._has_detail,
+            detail=truth if self._has_detail else "",
+            tag=f"{record.errors:,} of {record.queries:,}" if self._has_detail else "",
             help=f"{truth}: {tally}.\nClick to open episode {record.episode + 1:,}, where it was "
             f"called {record.predicted}.",
         )

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QPushButton
 from fewshift.results.evaluation import Evaluation
 from fewshift_app.widgets.parts import Line, Tile, column, label, row
 from fewshift_app.widgets.wording import TERMS
-from fewshift_app.workspace.failures import Focus
+from fewshift_app.workspace.analyses.failures import Focus
 
 _NAMES = {
     "ssa": "SSA · same attribute",

@@ -14,7 +14,7 @@ from fewshift_app.widgets.parts import Line, box, column, label, row, scrolling
 from fewshift_app.widgets.theme import GAP, RADIUS, WIDE, colours
 from fewshift_app.widgets.tiles import paint_photo
 from fewshift_app.workspace import Workspace
-from fewshift_app.workspace.insight import SupportViews
+from fewshift_app.workspace.analyses.insight import SupportViews
 
 if TYPE_CHECKING:
     from fewshift.explain.explanation import Attention, Cloud

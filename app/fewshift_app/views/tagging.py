@@ -42,7 +42,9 @@ def attributes_button(workspace: Workspace) -> QPushButton:
             find = partial(tagging.find_groups, name)
             offer(f"{title}\tmodel-labelled", find, workspace.model.loaded is not None)
         menu.addSeparator()
-        export = partial(ask_target, made, "Tagged manifest", {".csv": "CSV"}, tagging.export)
+        export = partial(
+            ask_target, made, "Tagged manifest", {".csv": "CSV"}, workspace.data.export_tags
+        )
         offer("Export tags as a manifest…", export, has_tags)
         offer("Remove all tags", partial(tagging.clear), has_tags)
 

@@ -3,14 +3,7 @@
 from collections.abc import Iterator
 
 from PySide6.QtCore import QEvent, QObject, Qt
-from PySide6.QtWidgets import (
-    QAbstractScrollArea,
-    QFrame,
-    QLayout,
-    QScrollArea,
-    QSplitter,
-    QWidget,
-)
+from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QLayout, QScrollArea, QSplitter, QWidget
 
 
 def tab_stops(part: QWidget | QLayout | None) -> Iterator[QWidget]:

@@ -99,7 +99,7 @@ class Form(QWidget):
             if name in _FILE_FIELDS:
                 pick = partial(self._pick, field)
                 extras.append(button("", pick, "quiet", "folder-outline", "Browse"))
-            help = field.help + " Not in the paper." * field.addition
+            help = field.help + (" Not in the paper." if field.addition else "")
             layout = self._advanced if field.advanced else self._plain
             layout.addWidget(labelled(field.label, editor, help, *extras))
 

@@ -78,7 +78,7 @@ class _Names(QHeaderView):
             painter.translate(rect.left(), rect.bottom())
             painter.rotate(-90)
             area, side = QRect(4, 0, rect.height() - 4, rect.width()), _Align.AlignLeft
-        area.adjust(0, 0, -6 * is_row, 0)
+        area.adjust(0, 0, -6 if is_row else 0, 0)
         font = self.font()
         font.setPixelSize(min(12, area.height()))
         painter.setFont(font)
@@ -197,7 +197,7 @@ class HeatTable(QTableView):
         self._left.setDefaultSectionSize(height)
         needed = self._top.depth_wanted + height * len(model.rows) + 2
         self.setFixedHeight(
-            min(_MOST_HEIGHT, needed + _SCROLL_BAR * (width * len(model.columns) > room))
+            min(_MOST_HEIGHT, needed + (_SCROLL_BAR if width * len(model.columns) > room else 0))
         )
         self.updateGeometries()
 

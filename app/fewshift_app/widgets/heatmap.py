@@ -49,7 +49,7 @@ class Heatmap(QFrame):
             return
         self.matrix = matrix
         rows, columns = (name.lower() for name in matrix.axes)
-        key = f" {_KEY}" * (matrix.kind != "confusion")
+        key = f" {_KEY}" if matrix.kind != "confusion" else ""
         self._key.setText(f"Rows: {rows}. Columns: {columns}.{key}")
         has_tools = len(matrix.names) >= _FEWEST_TO_SEARCH
         for tool in self._tools:

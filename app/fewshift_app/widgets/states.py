@@ -30,7 +30,8 @@ class ProgressBar(QProgressBar):
 def progress_text(progress: Progress | None) -> str:
     if progress is None:
         return ""
-    return progress.stage + f" · {progress.done:,} of {progress.total:,}" * bool(progress.total)
+    count = f" · {progress.done:,} of {progress.total:,}" if progress.total else ""
+    return progress.stage + count
 
 
 class _Meter(QWidget):

@@ -28,7 +28,7 @@ class Job(Generic[T]):
     title: str
     work: Callable[[JobContext], T]
     done: Callable[[T], object]
-    key: str = ""
+    key: object = None
     """A newer job with the same key supersedes this one, which then never answers."""
     heard: Callable[[Event], object] | None = None
     """Takes every event but progress."""
@@ -37,6 +37,8 @@ class Job(Generic[T]):
     explains: tuple[type[Exception], ...] = ()
     """The errors that ``stopped`` shows to the user itself."""
     can_retry: bool = False
+    edits_project: bool = False
+    """Whether its answer must be dropped when another project opens."""
 
     progress: Progress | None = field(default=None, init=False)
     submitted: float = field(default_factory=time.monotonic, init=False)
@@ -122,9 +124,9 @@ class JobQueue(QObject):
             self._start()
         self.changed.emit()
 
-    def drop(self, key: str) -> None:
+    def drop(self, key: object) -> None:
         """Supersede the jobs that have ``key``."""
-        for job in [job for job in self.jobs if key and job.key == key]:
+        for job in [job for job in self.jobs if key is not None and job.key == key]:
             job.is_superseded = True
             self.cancel(job)
 

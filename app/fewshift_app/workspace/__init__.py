@@ -9,68 +9,71 @@ from fewshift.projects.project import is_project
 from fewshift.training.progress_log import is_training
 from fewshift_app.prompts import Prompts
 from fewshift_app.workers.thumbnails import Thumbnails
-from fewshift_app.workspace.colours import ClassColours
-from fewshift_app.workspace.comparing import Comparing
-from fewshift_app.workspace.data import OpenDataset
-from fewshift_app.workspace.engine import Engine
-from fewshift_app.workspace.episode import EditedEpisode
-from fewshift_app.workspace.evaluation import Evaluator
-from fewshift_app.workspace.exports import Exports
-from fewshift_app.workspace.failures import Failures
-from fewshift_app.workspace.insight import Insight
-from fewshift_app.workspace.intake import Intake
-from fewshift_app.workspace.jobs import Jobs
-from fewshift_app.workspace.labelling import Labelling
-from fewshift_app.workspace.maps import MapLayout, SecondModel
-from fewshift_app.workspace.model import ChosenModel
-from fewshift_app.workspace.ownership import Ownership
-from fewshift_app.workspace.preferences import Preferences
-from fewshift_app.workspace.projects import Projects
-from fewshift_app.workspace.recovery import Recovery
-from fewshift_app.workspace.review import EditedReview
-from fewshift_app.workspace.runs import Runs
-from fewshift_app.workspace.sampling import Sampling
-from fewshift_app.workspace.scoring import LiveScoring
-from fewshift_app.workspace.selection import Selection
-from fewshift_app.workspace.studies import Studies
-from fewshift_app.workspace.tagging import Tagging
-from fewshift_app.workspace.training import Training
+from fewshift_app.workspace.analyses.comparing import Comparing
+from fewshift_app.workspace.analyses.evaluation import Evaluator
+from fewshift_app.workspace.analyses.failures import Failures
+from fewshift_app.workspace.analyses.insight import Insight
+from fewshift_app.workspace.analyses.labelling import Labelling
+from fewshift_app.workspace.analyses.maps import MapLayout, SecondModel
+from fewshift_app.workspace.analyses.studies import Studies
+from fewshift_app.workspace.analyses.tagging import Tagging
+from fewshift_app.workspace.analyses.training import Training
+from fewshift_app.workspace.base import Engine, Jobs, Preferences
+from fewshift_app.workspace.model import ChosenModel, LiveScoring, Recovery, Runs, Sampling
+from fewshift_app.workspace.project.intake import Intake
+from fewshift_app.workspace.project.projects import Projects
+from fewshift_app.workspace.session import (
+    EditedEpisode,
+    EditedReview,
+    OpenDataset,
+    Ownership,
+    Selection,
+)
+from fewshift_app.workspace.session.colours import ClassColours
 
 
 class Workspace(QObject):
-    """Each part listens only to those made before it, so changes flow one way."""
+    """Each part is given only the earlier parts that it needs, so changes flow one way."""
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
         self.prompts, self.preferences = Prompts(self), Preferences()
-        self.jobs = Jobs(self, self.prompts, self.preferences)
+        self.jobs = jobs = Jobs(self, self.prompts, self.preferences)
         self.thumbnails = Thumbnails(self)
-        self.engine = Engine(self)
-        self.data = OpenDataset(self)
-        self.episode = EditedEpisode(self)
-        self.review = EditedReview(self)
-        self.selection = Selection(self)
-        self.colours = ClassColours(self)
-        self.ownership = Ownership(self)
-        self.model = ChosenModel(self)
-        self.recovery = Recovery(self)
-        self.sampling = Sampling(self)
-        self.scoring = LiveScoring(self)
-        self.insight = Insight(self)
-        self.tagging = Tagging(self)
-        self.evaluator = Evaluator(self)
-        self.maps = MapLayout(self)
-        self.second_model = SecondModel(self)
-        self.second_maps = MapLayout(self)
-        self.failures = Failures(self)
-        self.runs = Runs(self)
-        self.training = Training(self)
-        self.comparing = Comparing(self)
-        self.studies = Studies(self)
-        self.exports = Exports(self)
-        self.labelling = Labelling(self)
-        self.projects = Projects(self)
-        self.intake = Intake(self)
+        self.engine = engine = Engine(jobs)
+
+        self.data = data = OpenDataset(jobs)
+        self.episode = episode = EditedEpisode(jobs)
+        self.review = review = EditedReview(episode)
+        self.selection = selection = Selection(episode)
+        self.colours = ClassColours(data, episode)
+        self.ownership = ownership = Ownership(data, episode, review)
+
+        self.model = model = ChosenModel(jobs, self.preferences, engine, data, ownership)
+        self.recovery = recovery = Recovery(jobs, self.preferences, data, model)
+        self.sampling = sampling = Sampling(jobs, data, episode, model)
+        self.scoring = scoring = LiveScoring(jobs, episode, model, recovery)
+        self.runs = runs = Runs(jobs, data, model)
+
+        self.insight = Insight(jobs, data, episode, model, scoring)
+        self.tagging = Tagging(jobs, data, episode, model)
+        self.evaluator = evaluator = Evaluator(jobs, model, recovery, sampling)
+        self.maps = MapLayout(jobs, data, episode, model, recovery, evaluator)
+        self.second_model = SecondModel(jobs, data, model, sampling)
+        self.second_maps = MapLayout(jobs, data, episode, model, recovery, evaluator)
+        self.failures = Failures(jobs, episode, selection, evaluator)
+        self.training = training = Training(jobs, engine, data, model, recovery, sampling, runs)
+        self.comparing = Comparing(jobs, data, episode, selection, model, recovery, sampling, runs)
+        self.studies = Studies(jobs, data, model, recovery)
+        self.labelling = labelling = Labelling(
+            jobs, episode, review, ownership, model, recovery, scoring
+        )
+
+        self.projects = projects = Projects(jobs, data, episode, review, model, sampling, scoring)
+        self.intake = Intake(
+            jobs, data, episode, review, ownership, runs, training, labelling, projects
+        )
+
         self.thumbnails.outdated.connect(self.scoring.rescore)
         self.thumbnails.outdated.connect(self.labelling.retry)
         self.data.changed.connect(self.thumbnails.forget)

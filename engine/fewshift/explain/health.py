@@ -69,7 +69,7 @@ def check_supports(model: Model, episode: Episode, context: JobContext = QUIET) 
         chances = _left_out(encoded, index, np.flatnonzero(~copies[index]), labels, context)
         if (best := int(chances.argmax())) != labels[index]:
             confused[tuple(encoded.classes[way] for way in sorted((best, labels[index])))] += 1
-            if chances[best] > _SURELY_ELSEWHERE:
+            if chances[best] > _SURELY_ELSEWHERE and not _is_alone(photos[index], episode):
                 suspects.append(Suspect(photos[index], encoded.classes[best], float(chances[best])))
     tried, right = len(chosen), len(chosen) - confused.total()
     low, high = wilson_interval(np.array(right / max(1, tried)), np.array(max(1e-9, tried)))
@@ -82,6 +82,12 @@ def check_supports(model: Model, episode: Episode, context: JobContext = QUIET) 
         tuple((photos[i], photos[j]) for i, j in np.argwhere(np.triu(same, 1)).tolist()),
         model.method.name_trust(encoded.support_codes, encoded.members),
     )
+
+
+def _is_alone(photo: Photo, episode: Episode) -> bool:
+    """The only support with its attribute looks odd because of the shift, not of its label."""
+    attributes = [other.attribute for other in episode.supports.get(photo.label, ())]
+    return bool(photo.attribute) and attributes.count(photo.attribute) == 1
 
 
 def _same_pictures(encoded: EncodedEpisode) -> NDArray[np.bool_]:

@@ -14,7 +14,7 @@ import numpy as np
 from fewshift.data.dataset import Photo
 from fewshift.data.images import UnreadableImage, read_image
 from fewshift.episodes.episode import Episode
-from fewshift.errors import FewshiftError
+from fewshift.errors import FewshiftError, Int8Refused
 from fewshift.exporting import onnx_session
 from fewshift.exporting.parts import Parts
 from fewshift.jobs import QUIET, JobContext
@@ -58,7 +58,7 @@ def export_classifier(
             f"{model.method.title} cannot be exported; {', '.join(EXPORTABLE)} can."
         )
     if model.extractor.precision not in DTYPES:
-        raise FewshiftError("An exported model computes in floating point. Leave out int8.")
+        raise Int8Refused("An exported model computes in floating point. Leave out int8.")
     if path.suffix.lower() != ".onnx":
         raise FewshiftError(f"A classifier is saved as an .onnx file, not as {path.name}.")
     groups = (tuple(chain(*episode.supports.values())), episode.queries)

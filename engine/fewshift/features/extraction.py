@@ -13,7 +13,7 @@ import torch
 import xxhash
 from torch import Tensor
 
-from fewshift.errors import FewshiftError
+from fewshift.errors import FewshiftError, Int8Refused
 from fewshift.features.backbones import Backbone, int8
 from fewshift.features.backbones.fused import FusedResNet, can_fuse
 from fewshift.features.backbones.networks import InFittingBatches, Network, build_network
@@ -65,7 +65,7 @@ class Extractor:
             precision = float_precision(device)
         elif precision == "int8":
             if not (can_fuse(backbone, device) and int8.shipped_ranges(identity)):
-                raise FewshiftError(
+                raise Int8Refused(
                     "The precision int8 is only for the pretrained resnet18 on an x86 CPU. Leave "
                     "it out, or choose that backbone and the device cpu."
                 )

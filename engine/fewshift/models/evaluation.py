@@ -10,24 +10,17 @@ import numpy as np
 from fewshift.data.dataset import Dataset
 from fewshift.data.names import listing
 from fewshift.data.splits import scored_classes
-from fewshift.episodes.plan import EpisodePlan, EpisodeSettings, plan_episodes
+from fewshift.episodes.plan import EpisodePlan, EpisodeSettings
 from fewshift.episodes.sampler import sample_episodes
 from fewshift.jobs import QUIET, JobContext
+from fewshift.models.adaptation import adapted
 from fewshift.models.model import Model
+from fewshift.models.planning import plan_for
 from fewshift.models.scoring import score_episodes
 from fewshift.models.source import Source, cached_maps
 from fewshift.results.comparison import Comparison
 from fewshift.results.evaluation import Evaluation
 from fewshift.storage.versioned import package_versions
-
-
-def plan_for(models: Sequence[Model], dataset: Dataset, settings: EpisodeSettings) -> EpisodePlan:
-    """One plan for all of ``models``, over classes that none of them has seen."""
-    seen = {name for model in models for name in model.seen_classes(dataset)}
-    only_names = not any(np.isin(dataset.digests, model.seen_photos).any() for model in models)
-    if only_names and len(set(scored_classes(dataset)) - seen) < 2:
-        seen = set()  # New photos of the same classes can be scored, and a note says what they are.
-    return plan_episodes(dataset, scored_classes(dataset, seen), settings)
 
 
 def _notes(model: Model, plan: EpisodePlan) -> Iterator[str]:
@@ -67,6 +60,14 @@ def evaluate_model(model: Model, plan: EpisodePlan, context: JobContext = QUIET)
     return Evaluation(
         model.title, episodes, scores, seconds, provenance(model) | {"notes": notes}, curves
     )
+
+
+def evaluate_on(
+    model: Model, dataset: Dataset, settings: EpisodeSettings, context: JobContext = QUIET
+) -> Evaluation:
+    """Plan the episodes, let the model learn from the training classes if it can, and score."""
+    plan = plan_for([model], dataset, settings)
+    return evaluate_model(adapted(model, dataset, context), plan, context)
 
 
 def compare_models(

@@ -46,6 +46,8 @@ class Model:
     seen_photos: Ids = field(default_factory=lambda: np.zeros(0, np.int64))
     query_codes: dict[int, Tensor] = field(default_factory=dict)
     """Recently encoded queries by digest, which makes rescoring an edited episode cheap."""
+    adapted_to: str = ""
+    """The fingerprint of the data set whose training classes `adapted` has fitted it on."""
 
     @property
     def title(self) -> str:

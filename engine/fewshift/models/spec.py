@@ -9,6 +9,8 @@ from fewshift.words.lookup import Words
 RECIPES = ("quick", "paper")
 PRECISIONS = ("auto", "fp32", "int8")
 DEFAULT_METHOD = "protonet"
+OWN_METHOD = "auto"
+"""The default for a user's own photos."""
 
 
 @dataclass(frozen=True)

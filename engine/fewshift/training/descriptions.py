@@ -16,6 +16,8 @@ class MethodInfo:
     needs_training: bool
     reads_words: bool
     default_backbone: str
+    reads_names: bool
+    adapts: bool
 
 
 def describe_methods() -> list[MethodInfo]:
@@ -31,6 +33,8 @@ def describe_methods() -> list[MethodInfo]:
                 needs.training,
                 needs.class_words,
                 method.default_backbone,
+                needs.text_tower,
+                needs.adapts,
             )
         )
     return sorted(

@@ -22,7 +22,7 @@ from fewshift.episodes.plan import (
     plan_episodes,
 )
 from fewshift.episodes.sampler import Episodes, sample_episodes
-from fewshift.errors import FewshiftError
+from fewshift.errors import FewshiftError, Int8Refused
 from fewshift.features.backbones import DEFAULT_BACKBONE, Backbone, choose_backbone
 from fewshift.heads.inputs import Needs
 from fewshift.heads.method import Method
@@ -156,7 +156,7 @@ def prepare_task(dataset: Dataset, spec: ModelSpec, settings: EpisodeSettings) -
     params, paper = resolve_settings(method, spec.recipe, settings.shots, spec.settings)
     device = choose_device(spec.device)
     if paper and spec.precision == "int8":
-        raise FewshiftError("int8 is only for pretrained weights, so not for the Paper recipe.")
+        raise Int8Refused("int8 is only for pretrained weights, so not for the Paper recipe.")
     if paper:
         backbone = _from_pixels(choose_backbone(spec.backbone or DEFAULT_BACKBONE), paper)
     else:

@@ -15,7 +15,7 @@ from fewshift.data.splits import scored_classes, split_for_training
 from fewshift.episodes.plan import EpisodeSettings, plan_episodes
 from fewshift.jobs import QUIET, Event, JobContext
 from fewshift.models import runs
-from fewshift.models.adaptation import adapted
+from fewshift.models.adaptation import load_adapted
 from fewshift.models.model import SEEN_PHOTOS, Model, load_model, needs_training
 from fewshift.models.spec import ModelSpec
 from fewshift.storage.atomic import discard, staged
@@ -57,11 +57,11 @@ def train_run(
 
 
 def ready_model(
-    dataset: Dataset, spec: ModelSpec, settings: EpisodeSettings, context: JobContext = QUIET
+    dataset: Dataset | None, spec: ModelSpec, settings: EpisodeSettings, context: JobContext = QUIET
 ) -> Model:
     """Load a model, training it first if it needs that and the same training is not cached."""
-    if not needs_training(spec):
-        return adapted(load_model(spec, context, for_demo=dataset.is_demo), dataset, context)
+    if dataset is None or not needs_training(spec):
+        return load_adapted(spec, dataset, context, for_demo=bool(dataset and dataset.is_demo))
     task = _checked_task(dataset, spec, settings, context)
     if task.needs.class_words:  # A name with no vector should stop this before the training.
         task.words.vectors(task.split.test, context)

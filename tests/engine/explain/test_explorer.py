@@ -23,7 +23,7 @@ from fewshift.explain.maps import map_dataset, map_episode
 from fewshift.jobs import Partial
 from fewshift.methods import method_class
 from fewshift.models.classify import classify_episode
-from fewshift.models.evaluation import plan_for
+from fewshift.models.planning import plan_for
 from fewshift.models.spec import ModelSpec
 from fewshift.reports.tables import Table
 from fewshift.results.evaluation import Estimate

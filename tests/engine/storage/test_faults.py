@@ -23,8 +23,9 @@ from fewshift.explain.maps import map_dataset
 from fewshift.features.backbones import BACKBONES
 from fewshift.features.backbones.networks import Network
 from fewshift.jobs import JobContext
-from fewshift.models.evaluation import evaluate_model, plan_for
+from fewshift.models.evaluation import evaluate_model
 from fewshift.models.model import load_model
+from fewshift.models.planning import plan_for
 from fewshift.models.spec import ModelSpec
 from fewshift.storage import atomic, locks
 from fewshift.storage.atomic import staged

@@ -10,7 +10,7 @@ from fewshift_app.widgets.form import commit_typing
 from fewshift_app.widgets.parts import button
 from fewshift_app.widgets.states import Placeholder
 from fewshift_app.workspace import Workspace
-from fewshift_app.workspace.commands import command_line
+from fewshift_app.workspace.project.commands import command_line
 
 
 class ComparePage(Page):

@@ -62,7 +62,7 @@ class Entries(QWidget):
     def _card(self, place: int, name: str, backbone: str) -> QFrame:
         fill = partial(self._fill, place)
         options = menu_button(f"Options for model {place + 1}", fill, "dots-horizontal", "quiet")
-        detail = Line(backbone + " · baseline" * (not place), "caption")
+        detail = Line(backbone + (" · baseline" if not place else ""), "caption")
         words = column(Line(name), detail, gap=0)
         return box(row(TIGHT, (words, 1), options, gap=0, margin=GAP), "card")
 

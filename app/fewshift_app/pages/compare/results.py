@@ -15,15 +15,15 @@ from fewshift_app.widgets.parts import Line, Table, box, card, column, label, ro
 from fewshift_app.widgets.theme import GAP, PAD, WIDE
 from fewshift_app.widgets.wording import TERMS, counted, tip
 from fewshift_app.workspace import Workspace
-from fewshift_app.workspace.comparing import Outcome
-from fewshift_app.workspace.exports import (
+from fewshift_app.workspace.analyses.comparing import Outcome
+from fewshift_app.workspace.analyses.exports import (
     Export,
     heatmap_export,
     plot_export,
     report_export,
     table_export,
 )
-from fewshift_app.workspace.failures import Focus
+from fewshift_app.workspace.analyses.failures import Focus
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -82,7 +82,7 @@ class Results(QWidget):
             grid.set_records(records)
             heading.setText(f"Right with {titles[place]}, wrong with {titles[1 - place]}")
             words = f"{counted(len(records), 'photo')} · {self._focus.title} · → the wrong answer"
-            detail.setText(words * bool(found))
+            detail.setText(words if found else "")
 
     def _show_table(self, outcome: Outcome) -> None:
         table = outcome.table
@@ -91,14 +91,13 @@ class Results(QWidget):
         self.table.setColumnHidden(weights, all(r[weights] == "pretrained" for r in table.rows))
         backbones = table.columns.index("Backbone")
         self.table.setColumnHidden(backbones, len({r[backbones] for r in table.rows}) == 1)
-        for place, name in enumerate(table.columns):
-            term = "difference" if name.endswith("difference") else name.lower()
+        for place, term in enumerate([*map(str.lower, table.columns[:-1]), "difference"]):
             self.table.headerItem().setToolTip(place, tip(TERMS.get(term, "")))
         self.table.setCurrentItem(items[1])
         self.table.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         header = self.table.header().sizeHint().height()
         self.table.setFixedHeight(header + len(items) * self.table.sizeHintForRow(0) + PAD)
-        terms = _TERMS * ("HM" in table.columns)
+        terms = _TERMS if "hm" in outcome.comparison.evaluations[0].estimates else ""
         self._notes.setText(" ".join([*table.notes, f"{terms}Click a number for its photos."]))
 
     def _show_curves(self, outcome: Outcome) -> None:
@@ -131,7 +130,7 @@ class Results(QWidget):
         return [
             table_export("Scores", lambda: outcome.table),
             heatmap_export("Difference heatmap", outcome.differences[self._index]),
-            *[curves] * bool(outcome.curves),
+            *([curves] if outcome.curves else []),
             report_export(outcome.comparison.evaluations),
         ]
 

@@ -10,6 +10,7 @@ from fewshift_app.pages.episode.guide import Guide
 from fewshift_app.pages.episode.queries import Queries
 from fewshift_app.pages.episode.settings import Scores, Settings
 from fewshift_app.pages.episode.supports import Supports
+from fewshift_app.prompts import PageId
 from fewshift_app.views.exporting import export_classifier
 from fewshift_app.views.page import Page
 from fewshift_app.views.projects import fill_set_aside_menu
@@ -19,7 +20,7 @@ from fewshift_app.widgets.states import Banner, Placeholder
 from fewshift_app.widgets.theme import PAD, TIGHT
 from fewshift_app.widgets.wording import TERMS, counted, native
 from fewshift_app.workspace import Workspace
-from fewshift_app.workspace.commands import classifier_command, command_line
+from fewshift_app.workspace.project.commands import classifier_command, command_line
 
 _WAIT_FOR_PREDICTIONS_MS = 200
 """Most arrive sooner, and drawing the page once rather than twice halves the wait."""
@@ -48,7 +49,7 @@ class EpisodePage(Page):
         self.kept = menu_button("Go back to an episode that you edited", fill, text="Your episodes")
         why = "Save the classifier as one ONNX file, to use without Fewshift."
         self._export = button("Export…", partial(export_classifier, self, workspace), help=why)
-        go = partial(workspace.prompts.go, "Label")
+        go = partial(workspace.prompts.go, PageId.LABEL)
         self._label = button("Label a folder", go, "primary")
         why = "Sort photos of your own, from about five examples of each class."
         self._own = button("Use my photos", go, help=why)
@@ -119,7 +120,7 @@ class EpisodePage(Page):
             part.refresh()
 
     def refresh_delay(self) -> int:
-        return _WAIT_FOR_PREDICTIONS_MS if self.workspace.jobs.find("scoring") else 0
+        return _WAIT_FOR_PREDICTIONS_MS if self.workspace.scoring.is_running else 0
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.refresh_soon()
@@ -137,7 +138,7 @@ class EpisodePage(Page):
         commit_typing(self)
         self.workspace.selection.clear()  # The scores go where the selected photo is shown.
         if self.workspace.evaluator.result and not self.workspace.sampling.is_drawing:
-            self.workspace.prompts.go("Failures")
+            self.workspace.prompts.go(PageId.FAILURES)
         else:
             self.workspace.evaluator.start()
 

@@ -78,25 +78,24 @@ class AdviceStrip(QFrame):
             best_of_kind.setdefault((change.photo.label, change.photo.attribute), change)
         helpful, removals = [*best_of_kind.values()], advice.harmful[:1]
         return [
-            *(self._tile(change, "Add to", wrong) for change in helpful[: room - len(removals)]),
-            *(self._tile(change, "Remove from", wrong) for change in removals),
+            *(self._tile(change, wrong) for change in helpful[: room - len(removals)]),
+            *(self._tile(change, wrong, is_removal=True) for change in removals),
         ]
 
-    def _tile(self, change: "Change", verb: str, wrong: str) -> QPushButton:
+    def _tile(self, change: "Change", wrong: str, *, is_removal: bool = False) -> QPushButton:
         photo, episode = change.photo, self._workspace.episode
-        is_removal = verb == "Remove from"
         view = PhotoView(self._workspace)
         view.setFixedSize(_PHOTO_SIDE, _PHOTO_SIDE)
         view.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         view.set_path(photo.path)
-        title = f"{verb} {photo.label}"
-        effect = f"cures {counted(len(change.fixes), 'query', 'queries')}" * bool(change.fixes)
+        title = f"{'Remove from' if is_removal else 'Add to'} {photo.label}"
+        effect = f"cures {counted(len(change.fixes), 'query', 'queries')}" if change.fixes else ""
         effect = "cures this query" if wrong in change.fixes else effect
         effect = "this support does harm" if is_removal else effect
         effect = f"looks like {change.looks_like}" if change.looks_like else effect
         gain = " · ".join(filter(None, (f"{change.gain:+.1f} points", photo.attribute)))
-        lines = [Line(title, "action"), Line(gain, "caption")]
-        words = column(None, *lines, *[Line(effect, "caption")] * bool(effect), None, gap=0)
+        lines = [Line(title, "action"), *(Line(text, "caption") for text in (gain, effect) if text)]
+        words = column(None, *lines, None, gap=0)
         act = partial(episode.move, [photo], photo.label)
         if is_removal:
             act = partial(episode.remove, [photo], [photo.label])

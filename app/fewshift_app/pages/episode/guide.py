@@ -56,7 +56,7 @@ class Guide(QWidget):
             view.set_path(photo.path)
             caption.setText(f"{kind}: {photo.attribute}")
         seen = " and ".join(dict.fromkeys(photo.attribute for photo in held if photo.attribute))
-        lure = f", whose support is {query.attribute} too" * is_lured(self.example)
+        lure = f", whose support is {query.attribute} too" if is_lured(self.example) else ""
         self.story.setText(
             f"The model learned “{query.label}” from {seen} examples only. It takes this "
             f"{query.attribute} one for “{taker}”{lure}."

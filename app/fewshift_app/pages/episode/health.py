@@ -52,8 +52,9 @@ class SupportCheck(QWidget):
 
     def _about_names(self, trust: float | None) -> str:
         if trust is None:
-            is_auto = self._workspace.model.spec.method == "auto"
-            return "Class names are not used; only the photos count." * is_auto
+            method = self._workspace.model.method
+            could_read = method is not None and method.reads_names
+            return "Class names are not used; only the photos count." if could_read else ""
         if trust >= _TRUSTED:
             return "Class names are trusted: the supports bear them out."
         if trust <= _IGNORED:

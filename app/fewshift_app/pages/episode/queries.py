@@ -17,7 +17,7 @@ from fewshift_app.widgets.states import Placeholder, restyle
 from fewshift_app.widgets.theme import GAP, TIGHT
 from fewshift_app.widgets.wording import TERMS, counted
 from fewshift_app.workspace import Workspace
-from fewshift_app.workspace.intake import Dropped
+from fewshift_app.workspace.project.intake import Dropped
 
 _GROUPS = {
     True: ("Same attribute", "These share an attribute with a support of their class."),
@@ -54,7 +54,7 @@ class QueryGroup(QFrame):
         unknown = sum(row.label is None for row in rows)
         right = f"{sum(judged):,} of {len(judged):,} right"
         tally = right if judged else counted(len(photos), "photo")
-        self.tally.setText(tally + f", {unknown:,} unknown" * bool(unknown))
+        self.tally.setText(tally + (f", {unknown:,} unknown" if unknown else ""))
 
 
 class Queries(QWidget):

@@ -11,21 +11,15 @@ from fewshift.params import Field
 from fewshift.results.evaluation import Evaluation
 from fewshift_app.pages.episode.health import SupportCheck
 from fewshift_app.pages.episode.picker import ClassPicker
+from fewshift_app.prompts import PageId
 from fewshift_app.views.scores import score_tiles, scores_note
 from fewshift_app.views.strictness import Strictness
 from fewshift_app.widgets.form import Form
-from fewshift_app.widgets.parts import (
-    Fold,
-    button,
-    column,
-    empty,
-    explain,
-    label,
-)
+from fewshift_app.widgets.parts import Fold, button, column, empty, explain, label
 from fewshift_app.widgets.theme import GAP, TIGHT
 from fewshift_app.widgets.wording import TERMS, literal
 from fewshift_app.workspace import Workspace
-from fewshift_app.workspace.failures import Focus
+from fewshift_app.workspace.analyses.failures import Focus
 
 _FIELDS = (
     Field(
@@ -89,7 +83,7 @@ class Settings(QWidget):
         self.method.setVisible(method is not None)
         self.method.handle.setText(literal(f"Method: {method.title if method else ''}"))
         self._summary.setText(method.summary if method else "")
-        if self.method.is_open and (model.loaded or model.problem):
+        if self.method.is_open and (model.loaded or model.error):
             self.model_form.set_fields(model.scoring_fields())
 
     def _change(self, changes: Mapping[str, object]) -> None:
@@ -122,4 +116,4 @@ class Scores(QWidget):
 
     def _look_at(self, focus: Focus) -> None:
         self._workspace.failures.look_at(focus)
-        self._workspace.prompts.go("Failures")
+        self._workspace.prompts.go(PageId.FAILURES)

@@ -31,7 +31,7 @@ from fewshift_app.widgets.theme import GAP, TIGHT, icon
 from fewshift_app.widgets.tiles import Caption
 from fewshift_app.widgets.wording import TERMS, tip
 from fewshift_app.workspace import Workspace
-from fewshift_app.workspace.intake import Dropped
+from fewshift_app.workspace.project.intake import Dropped
 
 if TYPE_CHECKING:
     from fewshift.explain.advice import Change
@@ -80,7 +80,7 @@ class ClassRow(QFrame):
         if shown == self._shown:
             return
         self._shown = shown
-        self._beside = beside = len(photos) * is_compact
+        self._beside = beside = len(photos) if is_compact else 0
         direction = QBoxLayout.Direction
         self.setMinimumHeight(_COMPACT_HEIGHT if beside else _USUAL_HEIGHT)
         self._body.setDirection(direction.RightToLeft if beside else direction.TopToBottom)
@@ -94,7 +94,7 @@ class ClassRow(QFrame):
         attributes = dict.fromkeys(photo.attribute for photo in photos)
         self._is_mixed = len(attributes) > 1 and not beside
         note = coverage_note(episode, workspace.data.dataset, self.name)
-        self._attributes.setText(", ".join(filter(None, attributes)) + " only" * bool(note))
+        self._attributes.setText(", ".join(filter(None, attributes)) + (" only" if note else ""))
         self.setToolTip(tip(note))
         self._dot.setPixmap(icon("circle", colour).pixmap(13, 13))
         self.grid.set_photos(photos)
@@ -114,12 +114,14 @@ class ClassRow(QFrame):
     def _caption(self, photo: Photo) -> Caption:
         help = " · ".join(filter(None, (photo.label, photo.attribute)))
         if harm := self._harm.get(photo.path):
-            help += f"\nIt looks like {harm.looks_like}." * bool(harm.looks_like)
+            help += f"\nIt looks like {harm.looks_like}." if harm.looks_like else ""
             help += f"\nRemoving it gives {harm.gain:+.1f} points on other photos."
         word, why = self._warnings.get(photo.path, ("", ""))
         help = f"{help}\n{why}".strip()
         return Caption(
-            tag=photo.attribute * self._is_mixed, help=help, warning="Harms" if harm else word
+            tag=photo.attribute if self._is_mixed else "",
+            help=help,
+            warning="Harms" if harm else word,
         )
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:

@@ -5,6 +5,7 @@ from functools import partial
 from fewshift.reports.matrices import error_matrix
 from fewshift.reports.summaries import cells_table, confusion_table, scores_table
 from fewshift_app.pages.failures.findings import Findings
+from fewshift_app.prompts import PageId
 from fewshift_app.views.exporting import export_button
 from fewshift_app.views.page import Page
 from fewshift_app.views.records import RecordGrid
@@ -27,9 +28,14 @@ from fewshift_app.widgets.states import Placeholder
 from fewshift_app.widgets.theme import GAP, PAD, TIGHT, WIDE
 from fewshift_app.widgets.wording import TERMS, counted
 from fewshift_app.workspace import Workspace
-from fewshift_app.workspace.commands import command_line
-from fewshift_app.workspace.exports import Export, heatmap_export, report_export, table_export
-from fewshift_app.workspace.failures import Analysis, Focus
+from fewshift_app.workspace.analyses.exports import (
+    Export,
+    heatmap_export,
+    report_export,
+    table_export,
+)
+from fewshift_app.workspace.analyses.failures import Analysis, Focus
+from fewshift_app.workspace.project.commands import command_line
 
 _NO_ATTRIBUTES = (
     "These photos have no attributes, so failures show by class alone. Let a model find groups, "
@@ -104,11 +110,11 @@ class FailuresPage(Page):
             self.ask_for_data(
                 self.state, "Failures are found by scoring episodes of labelled photos."
             )
-        elif problem := workspace.model.problem or workspace.failures.problem:
+        elif problem := workspace.recovery.model_problem or workspace.failures.problem:
             self.state.say("alert-circle-outline", "No scores", problem.text, problem.actions)
         elif sampling.plan is None and not sampling.is_drawing:
             text = "The data cannot fill episodes with these settings."
-            actions = {"Change the settings": partial(go, "Episode")}
+            actions = {"Change the settings": partial(go, PageId.EPISODE)}
             self.state.say("alert-circle-outline", "No episodes", text, actions)
         else:
             title = f"Scoring {counted(sampling.settings.episodes, 'episode')}…"
@@ -121,7 +127,7 @@ class FailuresPage(Page):
         self._offer.setVisible(not breakdown.dataset.attributes)
         self.errors.setVisible(bool(breakdown.dataset.attributes))
         origin = attribute_origin(workspace)
-        set_text(self.origin, f"Attributes: {origin}." * bool(origin))
+        set_text(self.origin, f"Attributes: {origin}." if origin else "")
         self.findings.present(analysis)
         self.classes.clear()
         self.classes.addItems(["All classes", *breakdown.confusion[0]])

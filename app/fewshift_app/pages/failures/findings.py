@@ -14,7 +14,7 @@ from fewshift_app.widgets.theme import GAP, PAD, TIGHT
 from fewshift_app.widgets.tiles import LINE_HEIGHT, Caption
 from fewshift_app.widgets.wording import counted
 from fewshift_app.workspace import Workspace
-from fewshift_app.workspace.failures import Analysis, Focus
+from fewshift_app.workspace.analyses.failures import Analysis, Focus
 
 _SHOWN_AT_FIRST = 3
 _SIDE = 84
@@ -46,7 +46,7 @@ class FindingCard(QFrame):
         for grid in (support, self.photos):
             grid.setFixedHeight(_CELL + LINE_HEIGHT + 2)
         open_first = partial(failures.open, self._records[0])
-        self.open = button("Open its episode", open_first, "primary" * is_first)
+        self.open = button("Open its episode", open_first, "primary" if is_first else "")
         look = partial(failures.look_at, Focus.on_cell(cell))
         actions = row(self.open, button(counted(cell.photos, "photo"), look, "link"), None)
         text = column(

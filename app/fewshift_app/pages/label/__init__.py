@@ -27,9 +27,9 @@ from fewshift_app.widgets.states import Banner, Placeholder
 from fewshift_app.widgets.theme import GAP, PAD, WIDE
 from fewshift_app.widgets.wording import counted, native
 from fewshift_app.workspace import Workspace
-from fewshift_app.workspace.commands import classifier_command
-from fewshift_app.workspace.exports import labels_export
-from fewshift_app.workspace.intake import USE_EXAMPLES, Dropped
+from fewshift_app.workspace.analyses.exports import labels_export
+from fewshift_app.workspace.project.commands import classifier_command
+from fewshift_app.workspace.project.intake import USE_EXAMPLES, Dropped
 
 _KEYS = {
     "Enter": "Accept",
@@ -106,7 +106,8 @@ class LabelPage(Page):
     def refresh(self) -> None:
         workspace = self.workspace
         labelling, review = workspace.labelling, workspace.review.current
-        problem = (workspace.model.problem or labelling.problem) if labelling.has_classes else None
+        problem = workspace.recovery.model_problem or labelling.problem
+        problem = problem if labelling.has_classes else None
         if problem is not self.problem.notice:
             self.problem.present(problem)
         is_ready = labelling.has_classes and bool(review.photos)
@@ -246,7 +247,7 @@ class LabelPage(Page):
 
     def _save_csv(self) -> None:
         def save(path: Path) -> None:
-            self.workspace.exports.save(labels_export(self.workspace.labelling.rows()), path)
+            labels_export(self.workspace.labelling.rows()).save(self.workspace.jobs, path)
 
         ask_target(self, "Labels", {".csv": "CSV"}, save)
 

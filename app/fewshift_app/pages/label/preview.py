@@ -31,7 +31,7 @@ class CopyPreview(Dialog):
         counts = Counter((copy.photo.label, copy.photo.status) for copy in plan.copies)
         table.set_rows(
             (
-                folder.name + f"  (for {name})" * (name not in (None, folder.name)),
+                folder.name + (f"  (for {name})" if name not in (None, folder.name) else ""),
                 f"{counts[name, 'confirmed']:,}",
                 f"{counts[name, 'predicted']:,}",
             )

@@ -142,14 +142,14 @@ class QuestionCard(QFrame):
             key=lambda name: (name.casefold() != wanted, not name.casefold().startswith(wanted)),
         )
         is_new = bool(typed) and wanted not in map(str.casefold, names)
-        self._listed = [*found, *[typed] * is_new] if typed else [*names, None]
+        self._listed = [*found, typed] if is_new else [*found] if typed else [*names, None]
         keys: dict[Label, str] = {None: "0", **dict(zip(names, "123456789", strict=False))}
         scrolled = self.classes.verticalScrollBar().value()
         items = self.classes.set_rows(
             (
                 "" if typed else keys.get(name, ""),
                 f"New class “{name}”" if is_new and name == typed else name or NONE_OF_THESE,
-                counted(self._counts[name], "photo") * bool(self._counts[name]),
+                counted(self._counts[name], "photo") if self._counts[name] else "",
             )
             for name in self._listed
         )

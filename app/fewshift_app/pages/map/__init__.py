@@ -11,6 +11,7 @@ from fewshift.reports.summaries import points_table
 from fewshift_app.pages.map.legend import Legend
 from fewshift_app.pages.map.pane import Pane
 from fewshift_app.pages.map.scatter import Scatter
+from fewshift_app.prompts import PageId
 from fewshift_app.views.captions import labelled_caption
 from fewshift_app.views.exporting import export_button
 from fewshift_app.views.page import Page
@@ -31,7 +32,7 @@ from fewshift_app.widgets.parts import (
 from fewshift_app.widgets.theme import GAP, TIGHT
 from fewshift_app.widgets.wording import counted
 from fewshift_app.workspace import Workspace
-from fewshift_app.workspace.exports import Export, plot_export, report_export, table_export
+from fewshift_app.workspace.analyses.exports import Export, plot_export, report_export, table_export
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -103,7 +104,7 @@ class MapPage(Page):
         self.title.setText("Map")
         self.subtitle.setText(f"As {workspace.model.title} sees the photos")
         is_unscored = of_dataset and colouring == "error" and not workspace.evaluator.result
-        hint = "Open the Failures page to judge the other photos." * is_unscored
+        hint = "Open the Failures page to judge the other photos." if is_unscored else ""
         self._about.setText(" ".join(filter(None, (_ABOUT, workspace.maps.note, hint))))
         is_empty = not of_dataset and not workspace.scoring.has_enough_classes
         for widget in (other, first.title):
@@ -111,7 +112,7 @@ class MapPage(Page):
         self.legend.setVisible(not is_empty)
         self.export.setEnabled(not is_empty and workspace.maps.current is not None)
         if is_empty:
-            go = {"Go to the episode": partial(workspace.prompts.go, "Episode")}
+            go = {"Go to the episode": partial(workspace.prompts.go, PageId.EPISODE)}
             text = "Give at least two classes a photo each."
             first.state.say("scatter-plot-outline", "Nothing to map yet", text, go)
             return
@@ -120,7 +121,7 @@ class MapPage(Page):
         first.maps.update(workspace.model.loaded, of_dataset)
         other.maps.update(second.loaded(), of_dataset)
         for pane, problem in zip(
-            self.panes, (workspace.model.problem, second.problem), strict=True
+            self.panes, (workspace.recovery.model_problem, second.problem), strict=True
         ):
             pane.refresh(problem, colouring, self.tool.value == "lasso")
         key = first.key | (other.key if second.spec else {})

@@ -9,7 +9,7 @@ from fewshift_app.pages.map.scatter import MARKERS, marker_kinds, marker_picture
 from fewshift_app.widgets.parts import column, empty, label, legend_entry
 from fewshift_app.widgets.theme import GAP, NEUTRAL, TIGHT, dot
 from fewshift_app.workspace import Workspace
-from fewshift_app.workspace.colours import PALETTE, attribute_colours
+from fewshift_app.workspace.session.colours import PALETTE, attribute_colours
 
 if TYPE_CHECKING:
     from fewshift.explain.maps import Map

@@ -15,7 +15,7 @@ from fewshift_app.widgets.parts import Line, column, row
 from fewshift_app.widgets.states import Placeholder
 from fewshift_app.widgets.theme import TIGHT
 from fewshift_app.workspace import Workspace
-from fewshift_app.workspace.maps import MapLayout
+from fewshift_app.workspace.analyses.maps import MapLayout
 
 if TYPE_CHECKING:
     from fewshift.explain.maps import Map

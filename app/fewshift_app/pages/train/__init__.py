@@ -16,7 +16,7 @@ from fewshift_app.widgets.states import Banner
 from fewshift_app.widgets.theme import TIGHT
 from fewshift_app.widgets.wording import duration, literal, stage_times, tip
 from fewshift_app.workspace import Workspace
-from fewshift_app.workspace.commands import command_line
+from fewshift_app.workspace.project.commands import command_line
 
 
 class TrainPage(Page):

@@ -6,16 +6,7 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QFrame
 
 from fewshift_app.views.curve_plot import CurvePlot
-from fewshift_app.widgets.parts import (
-    Line,
-    Segments,
-    box,
-    column,
-    empty,
-    label,
-    row,
-    set_text,
-)
+from fewshift_app.widgets.parts import Line, Segments, box, column, empty, label, row, set_text
 from fewshift_app.widgets.states import Placeholder
 from fewshift_app.widgets.theme import GAP, PAD, WIDE
 from fewshift_app.workspace import Workspace

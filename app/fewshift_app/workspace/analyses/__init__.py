@@ -1,0 +1,1 @@
+"""What the pages ask of a model: scores, maps, explanations, labels and training."""

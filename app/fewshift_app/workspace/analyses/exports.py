@@ -1,0 +1,85 @@
+"""Tables, plots and reports that a page can save."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import fewshift
+from fewshift.episodes.episode import Episode
+from fewshift.jobs import JobContext
+from fewshift.labelling.table import Labelled, write_labels
+from fewshift.reports.matrices import Matrix
+from fewshift.reports.tables import Table
+from fewshift.results.evaluation import Evaluation
+from fewshift_app.workers.queue import Job
+from fewshift_app.workspace.base import Jobs
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from fewshift.models.model import Model
+
+
+@dataclass(frozen=True)
+class Export:
+    title: str
+    formats: dict[str, str]
+    """Their names, by suffix."""
+    write: Callable[[Path, JobContext], str | None]
+    """May return something to add to the news that it is saved."""
+
+    def save(self, jobs: Jobs, path: Path) -> None:
+        def done(more: str | None) -> None:
+            jobs.prompts.tell(f"Saved {path}.{more or ''}")
+
+        jobs.analysis.submit(Job(f"Saving {path.name}", partial(self.write, path), done))
+
+
+def table_export(title: str, make: Callable[[], Table]) -> Export:
+    formats = {".csv": "CSV", ".md": "Markdown", ".tex": "LaTeX"}
+    return Export(title, formats, lambda path, _: make().save(path))
+
+
+def plot_export(title: str, draw: Callable[[], "Figure"]) -> Export:
+    def write(path: Path, _: JobContext) -> None:
+        from fewshift.reports.figures import save_figure
+
+        save_figure(draw(), path)
+
+    return Export(title, {".svg": "SVG", ".png": "PNG"}, write)
+
+
+def heatmap_export(title: str, matrix: Matrix) -> Export:
+    def draw() -> "Figure":
+        from fewshift.reports.heatmaps import matrix_figure
+
+        return matrix_figure(matrix)
+
+    return plot_export(title, draw)
+
+
+def report_export(evaluations: Sequence[Evaluation]) -> Export:
+    def write(path: Path, context: JobContext) -> None:
+        fewshift.write_report(evaluations, path, context)
+
+    return Export("Whole report", {".html": "HTML"}, write)
+
+
+def labels_export(rows: Sequence[Labelled]) -> Export:
+    return Export("Labels", {".csv": "CSV"}, lambda path, _: write_labels(rows, path))
+
+
+def classifier_export(model: "Model", episode: Episode, strictness: float) -> Export:
+    def write(path: Path, context: JobContext) -> str:
+        from fewshift.exporting.export import export_classifier
+
+        result = export_classifier(model, episode, path, context, strictness)
+        ties = " The rest were near ties." if result.agreed < result.checked else ""
+        return (
+            f" In ONNX Runtime it agrees with Fewshift on {result.agreed} of {result.checked} "
+            f"of your photos.{ties}"
+        )
+
+    return Export("Classifier", {".onnx": "ONNX"}, write)

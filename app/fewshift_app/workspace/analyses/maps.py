@@ -1,0 +1,124 @@
+"""The t-SNE map of the episode or the data set."""
+
+from functools import partial
+from typing import TYPE_CHECKING, cast
+
+from fewshift.data.dataset import Dataset
+from fewshift.episodes.episode import Episode
+from fewshift.errors import Cancelled
+from fewshift.jobs import Event, JobContext, Note, Partial
+from fewshift.models.spec import ModelSpec
+from fewshift.results.evaluation import Evaluation
+from fewshift_app.prompts import Notice
+from fewshift_app.workspace.analyses.evaluation import Evaluator
+from fewshift_app.workspace.base import Derived, Jobs, Part
+from fewshift_app.workspace.model import ChosenModel, Recovery, Sampling
+from fewshift_app.workspace.session import EditedEpisode, OpenDataset
+
+if TYPE_CHECKING:
+    from fewshift.explain.maps import Map
+    from fewshift.models.model import Model
+
+
+class MapLayout(Part):
+    """Computes nothing until `update`, so that a map out of view costs nothing."""
+
+    def __init__(
+        self,
+        jobs: Jobs,
+        data: OpenDataset,
+        episode: EditedEpisode,
+        model: ChosenModel,
+        recovery: Recovery,
+        evaluator: Evaluator,
+    ) -> None:
+        super().__init__(jobs)
+        self._data, self._episode, self._model, self._recovery = data, episode, model, recovery
+        self._evaluator = evaluator
+        self.current: Map | None = None
+        self.is_finished = False
+        self.problem: Notice | None = None
+        self.note = ""
+        self._space: object = None
+        self._subject: object = None
+
+    def update(self, model: "Model | None", of_dataset: bool) -> None:
+        """Start a new map if anything that the last one shows has changed."""
+        episode = self._episode.current
+        dataset = self._data.dataset if of_dataset else None
+        evaluation = self._evaluator.result if of_dataset and model is self._model.loaded else None
+        space, subject = (model, dataset), (episode, evaluation)
+        if (space, subject) == (self._space, self._subject):
+            return
+        if space != self._space or not self.is_finished:
+            self.current, self.note = None, ""
+        self._space, self._subject, self.problem = space, subject, None
+        self._jobs.analysis.drop(self)
+        if model:
+            work = partial(_lay_out, model, dataset, episode, evaluation, self.current)
+            self._start(self._jobs.analysis, "Laying out the map", work, partial(self._show, True))
+
+    def _retry(self) -> None:
+        self._subject = None
+        self.changed.emit()
+
+    def _show(self, is_finished: bool, laid_out: "Map") -> None:
+        self.current, self.is_finished = laid_out, is_finished
+        self.changed.emit()
+
+    def _heard(self, event: Event) -> None:
+        if isinstance(event, Partial):
+            self._show(False, cast("Map", event.value))
+        elif isinstance(event, Note):
+            self.note = event.text
+
+    def _stopped(self, error: Exception) -> None:
+        self.current, self.problem = None, self._recovery.explain(error, self._retry)
+        if isinstance(error, Cancelled):
+            self.problem = Notice("The layout was cancelled.", {"Lay it out": self._retry})
+        self.changed.emit()
+
+
+def _lay_out(
+    model: "Model",
+    dataset: Dataset | None,
+    episode: Episode,
+    evaluation: Evaluation | None,
+    previous: "Map | None",
+    context: JobContext,
+) -> "Map":
+    from fewshift.explain.maps import map_dataset, map_episode
+
+    if dataset is None:
+        return map_episode(model, episode, context, previous)
+    return map_dataset(model, dataset, episode, context, evaluation, previous)
+
+
+class SecondModel(Part):
+    """The model whose map is shown beside the chosen one's. It is trained first if it must be."""
+
+    def __init__(
+        self, jobs: Jobs, data: OpenDataset, model: ChosenModel, sampling: Sampling
+    ) -> None:
+        super().__init__(jobs)
+        self._data, self._model, self._sampling = data, model, sampling
+        self.spec: ModelSpec | None = None
+        self._loading: Derived[Model] = Derived(jobs.long, "Preparing the second map", self.changed)
+
+    @property
+    def problem(self) -> Notice | None:
+        return self._loading.problem
+
+    def choose(self, spec: ModelSpec | None) -> None:
+        self.spec = spec
+        self._loading.forget()
+        self.changed.emit()
+
+    def loaded(self) -> "Model | None":
+        if self.spec is None:
+            return None
+        from fewshift.training.train import ready_model
+
+        spec = self._model.with_precision(self.spec)
+        work = partial(ready_model, self._data.dataset, spec, self._sampling.settings)
+        return self._loading.get((spec, self._data.untagged), work)

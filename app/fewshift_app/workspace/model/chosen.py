@@ -1,0 +1,172 @@
+"""The method or run that the user chose, loaded in the background."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from fewshift.data.dataset import Dataset
+from fewshift.errors import FewshiftError
+from fewshift.features.backbones import DEFAULT_BACKBONE
+from fewshift.models.runs import Run, open_run
+from fewshift.models.spec import DEFAULT_METHOD, OWN_METHOD, ModelSpec
+from fewshift.params import Field
+from fewshift.storage.hub import DownloadNotAgreed
+from fewshift_app.workers.queue import Job
+from fewshift_app.workspace.base import Engine, Jobs, Part, Preferences
+from fewshift_app.workspace.session import OpenDataset, Ownership
+
+if TYPE_CHECKING:
+    from fewshift.models.model import Model
+    from fewshift.training.descriptions import MethodInfo
+
+
+class ChosenModel(Part):
+    def __init__(
+        self,
+        jobs: Jobs,
+        preferences: Preferences,
+        engine: Engine,
+        data: OpenDataset,
+        ownership: Ownership,
+    ) -> None:
+        super().__init__(jobs)
+        self._preferences, self._engine, self._data = preferences, engine, data
+        self._ownership = ownership
+        self.is_chosen = False
+        """Until the user picks a method, it is Auto for their own photos and else ProtoNet."""
+        self._backbone = ""
+        """The one that the user picked, if any."""
+        self.spec = ModelSpec(method=DEFAULT_METHOD)
+        self.run: Run | None = None
+        self.loaded: Model | None = None
+        self.error: Exception | None = None
+        """What stopped the last loading."""
+        self._loaded_for: object = None
+        engine.ready.connect(self.reload)
+        ownership.changed.connect(self._follow_photos)
+
+    @property
+    def title(self) -> str:
+        return self.run.name if self.run else self.method.title if self.method else "Loading…"
+
+    @property
+    def method(self) -> "MethodInfo | None":
+        """What the chosen method declares. None for a run, and until the engine is ready."""
+        return self._engine.methods.get(self.spec.method)
+
+    @property
+    def best_backbone(self) -> str:
+        """The default for the user's own photos, once the engine is ready."""
+        return self._engine.methods[OWN_METHOD].default_backbone
+
+    @property
+    def uses_demo_backbone(self) -> bool:
+        """Whether the shipped Conv-4 is standing in for the default backbone."""
+        if self.loaded is None or self.spec.backbone or self.run:
+            return False
+        return bool(self.loaded.extractor.backbone.weights)
+
+    @property
+    def training_backbone(self) -> str:
+        """Heads are trained on the backbone in use. Empty is the default."""
+        if self.run:
+            return "" if self.run.backbone.weights else self.run.backbone.name
+        own = self.method.default_backbone if self.method and not self.uses_demo_backbone else ""
+        return self.spec.backbone or ("" if own == DEFAULT_BACKBONE else own)
+
+    def scoring_fields(self) -> tuple[Field, ...]:
+        if self.loaded is None:
+            return ()
+        from fewshift.training.descriptions import scoring_fields
+
+        return scoring_fields(self.loaded.method.name, self.loaded.method.params.as_dict())
+
+    def use_method(self, name: str) -> None:
+        self.use(self._spec_of(name))
+
+    def use_run(self, run: Run) -> None:
+        self.use(ModelSpec(run=str(run.path)), run)
+
+    def use_backbone(self, name: str) -> None:
+        self.run, self._backbone = None, name
+        if name == self.best_backbone:
+            self._preferences.prefer_backbone("")
+        self.spec = self._spec_of(self.spec.method or self._default_method())
+        self.reload()
+
+    def change_settings(self, settings: Mapping[str, object]) -> None:
+        self.use(replace(self.spec, settings={**self.spec.settings, **settings}))
+
+    def use_precision(self, precision: str) -> None:
+        self.spec = replace(self.spec, precision=precision)
+        self.reload()
+
+    def with_precision(self, spec: ModelSpec) -> ModelSpec:
+        """One precision serves the whole window, but int8 cannot serve the Paper recipe."""
+        precision = self.spec.precision
+        is_possible = (precision, spec.recipe) != ("int8", "paper")
+        return replace(spec, precision=precision if is_possible else "auto")
+
+    def use(self, spec: ModelSpec, run: Run | None = None) -> None:
+        """``run`` is the one that ``spec`` names, unless that is in use already."""
+        self.spec, self.is_chosen = self.with_precision(spec), True
+        self.run = (run or self.run) if spec.run else None
+        self.reload()
+
+    def restore(self, spec: ModelSpec, is_chosen: bool) -> None:
+        self.spec, self.is_chosen, self.run = spec, is_chosen, None
+        self._backbone = "" if spec.backbone == self._preferences.own_backbone else spec.backbone
+        if spec.run:
+            with suppress(FewshiftError):  # Loading it says why.
+                self.run = open_run(spec.run)
+        self._follow_photos()
+        self.reload()
+
+    def reload(self) -> None:
+        self.loaded = self.error = None
+        self._loaded_for = spec, for_demo, dataset = self._subject()
+        if self._engine.is_ready:
+            from fewshift.models.adaptation import load_adapted
+
+            work = partial(load_adapted, spec, dataset, for_demo=for_demo)
+            self._jobs.predictions.submit(
+                Job(
+                    f"Loading {self.title}",
+                    work,
+                    self._arrived,
+                    key=self,
+                    stopped=self._stopped,
+                    explains=(FewshiftError, DownloadNotAgreed),
+                )
+            )
+        self.changed.emit()
+
+    def _arrived(self, model: "Model") -> None:
+        self.loaded = model
+        self.changed.emit()
+
+    def _stopped(self, error: Exception) -> None:
+        self.error = error
+        self.changed.emit()
+
+    def _default_method(self) -> str:
+        return OWN_METHOD if self._ownership.is_own else DEFAULT_METHOD
+
+    def _spec_of(self, method: str) -> ModelSpec:
+        is_preferred = method == OWN_METHOD and not self._ownership.is_demo
+        preferred = self._preferences.own_backbone if is_preferred else ""
+        return self.with_precision(ModelSpec(method, backbone=self._backbone or preferred))
+
+    def _subject(self) -> tuple[ModelSpec, bool, Dataset | None]:
+        """A method may learn from a data set's training classes, but only for its episodes."""
+        ownership = self._ownership
+        adapts = self.method and self.method.adapts and not ownership.is_own
+        return self.spec, ownership.is_demo, self._data.untagged if adapts else None
+
+    def _follow_photos(self) -> None:
+        if not self.is_chosen:
+            self.spec = self._spec_of(self._default_method())
+        if not self.run and self._subject() != self._loaded_for:
+            self.reload()

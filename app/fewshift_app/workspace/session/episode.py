@@ -1,0 +1,190 @@
+"""The episode on screen and the answers given in labelling, which share one history of edits."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Generic, TypeVar
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtGui import QUndoCommand, QUndoStack
+
+from fewshift.data.dataset import Photo
+from fewshift.data.names import clean_name
+from fewshift.episodes import edits
+from fewshift.episodes.edits import Place
+from fewshift.episodes.episode import Episode
+from fewshift.errors import FewshiftError
+from fewshift.labelling.review import Review, rename_label
+from fewshift.projects.project import Desk, episode_title
+from fewshift_app.workspace.base import Jobs, Part
+
+T = TypeVar("T")
+_UNDO_LIMIT = 500
+
+
+class Change(QUndoCommand, Generic[T]):
+    """A step of the history that swaps one value for another."""
+
+    def __init__(self, text: str, show: Callable[[T], None], old: T, new: T) -> None:
+        super().__init__(text)
+        self._show, self._old, self._new = show, old, new
+
+    def redo(self) -> None:
+        self._show(self._new)
+
+    def undo(self) -> None:
+        self._show(self._old)
+
+
+class EditedEpisode(Part):
+    renamed = Signal(str, str)
+    """Emitted within the step that renames a class, so that others can join that step."""
+
+    def __init__(self, jobs: Jobs) -> None:
+        super().__init__(jobs)
+        self.desk = Desk()
+        self.history = QUndoStack(self)
+        self.history.setUndoLimit(_UNDO_LIMIT)
+
+    @property
+    def current(self) -> Episode:
+        return self.desk.episode
+
+    @property
+    def index(self) -> int | None:
+        """Its place among the sampled episodes, or None if it was made by hand."""
+        return self.desk.index
+
+    @property
+    def title(self) -> str:
+        name = self.desk.name if self.index is None else f"Episode {self.index + 1:,}"
+        return f"{name}, edited" if name and self.is_edited else name or "Your episode"
+
+    @property
+    def is_edited(self) -> bool:
+        return self.desk.is_edited
+
+    @property
+    def is_sample(self) -> bool:
+        """Whether it is as it was drawn from a data set."""
+        return bool(self.current.supports) and not self.is_edited
+
+    def show(self, text: str, episode: Episode, index: int | None = None, name: str = "") -> None:
+        """Replace the episode; an edited one is set aside. ``text`` completes "Undo …"."""
+        state = Desk(episode, index, name, set_aside=self._set_aside())
+        if self.desk == Desk() and not self.history.count():
+            self._show(state)
+        elif state != self.desk:
+            old = self.desk
+            self.history.push(Change(text, self._show, old, state))
+            if state.set_aside != old.set_aside:
+                self._prompts.tell(
+                    f"Your episode of {episode_title(old.episode) or 'queries'} is kept, under "
+                    "Your episodes.",
+                    {"Go back to it": partial(self.take_back, old.episode)},
+                )
+
+    def take_back(self, episode: Episode) -> None:
+        """Show an episode of the user's own, such as one that was set aside."""
+        others = tuple(other for other in self._set_aside() if other != episode)
+        state = Desk(episode, is_edited=True, set_aside=others)
+        self.history.push(Change("change of episode", self._show, self.desk, state))
+
+    def discard_set_aside(self) -> None:
+        state = replace(self.desk, set_aside=())
+        self.history.push(Change("discarding episodes", self._show, self.desk, state))
+
+    def restore(self, desk: Desk) -> None:
+        self.history.clear()
+        self._show(desk)
+
+    def edit(self, text: str, change: Callable[[Episode], Episode]) -> None:
+        """Apply any function of `fewshift.episodes.edits` as one step that can be undone."""
+        try:
+            episode = change(self.current)
+        except FewshiftError as error:
+            self._prompts.refuse(str(error))
+            return
+        if episode != self.current:
+            state = replace(self.desk, episode=episode, is_edited=True)
+            self.history.push(Change(text, self._show, self.desk, state))
+
+    def move(self, photos: Sequence[Photo], place: Place) -> None:
+        self.edit("move photos", lambda episode: edits.move_photos(episode, photos, place))
+
+    def remove(self, photos: Sequence[Photo], places: Sequence[Place] = ()) -> None:
+        """Take photos from ``places``, or from wherever they are."""
+
+        def without(episode: Episode) -> Episode:
+            for place in places or (*episode.supports, None):
+                episode = edits.remove_photos(episode, photos, place)
+            return episode
+
+        self.edit("remove photos", without)
+
+    def new_class(self, name: str = "", photos: Sequence[Photo] = ()) -> None:
+        self.edit("new class", lambda episode: edits.new_class(episode, name, photos))
+
+    def rename_class(self, old: str, new: str) -> None:
+        try:
+            renamed = edits.rename_class(self.current, old, new)
+        except FewshiftError as error:
+            self._prompts.refuse(str(error))
+            return
+        self.history.beginMacro("rename class")
+        self.edit("rename class", lambda _: renamed)
+        self.renamed.emit(old, clean_name(new))
+        self.history.endMacro()
+
+    def remove_class(self, name: str) -> None:
+        self.edit("remove class", lambda episode: edits.remove_class(episode, name))
+
+    def clear(self) -> None:
+        self.show("new episode", Episode())
+
+    def _set_aside(self) -> tuple[Episode, ...]:
+        kept, episode = self.desk.set_aside, self.current
+        is_work = self.is_edited and episode != Episode() and episode not in kept
+        return (*kept, episode) if is_work else kept
+
+    def _show(self, state: Desk) -> None:
+        self.desk = state
+        self.changed.emit()
+
+
+class EditedReview(QObject):
+    changed = Signal()
+
+    def __init__(self, episode: EditedEpisode) -> None:
+        super().__init__(episode)
+        self._episode = episode
+        self.current = Review()
+        self.focus = ""
+        """The photo being asked about. Undo returns to it."""
+        episode.renamed.connect(self._rename)
+
+    def edit(self, text: str, review: Review, episode: Episode | None = None) -> None:
+        """One step that can be undone. The next photo is then chosen afresh."""
+        history = self._episode.history
+        history.beginMacro(text)
+        history.push(Change(text, self._show, (self.current, self.focus), (review, "")))
+        if episode is not None:
+            self._episode.edit(text, lambda _: episode)
+        history.endMacro()
+
+    def look_at(self, path: str) -> None:
+        self.focus = path
+
+    def restore(self, review: Review) -> None:
+        self._show((review, ""))
+
+    def forget_photos(self) -> None:
+        self.edit("clearing the photos to label", Review())
+
+    def _show(self, state: tuple[Review, str]) -> None:
+        self.current, self.focus = state
+        self.changed.emit()
+
+    def _rename(self, old: str, new: str) -> None:
+        if (renamed := rename_label(self.current, old, new)) != self.current:
+            self.edit("rename class", renamed)
