@@ -8,7 +8,7 @@ def test_open_demo_opens_the_demo(launch, tmp_path, monkeypatch, shapes):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("fewshift_app.workspace.session.data.demo_dataset", lambda context: shapes)
     data = launch("demo").workspace.data
-    assert (data.source, data.dataset) == ("demo", shapes)
+    assert (data.source.is_demo, data.dataset) == (True, shapes)
 
 
 def test_the_window_says_that_its_home_cannot_be_written(qtbot, tmp_path, monkeypatch):
