@@ -13,6 +13,7 @@ from fewshift_app.shell.job_bar import JobBar
 from fewshift_app.shell.menus import Menus
 from fewshift_app.shell.pages import Pages
 from fewshift_app.views.drops import DropTarget
+from fewshift_app.views.projects import locate_photos
 from fewshift_app.widgets.dialogs import Dialog, QuestionDialog, confirm
 from fewshift_app.widgets.focus import move_focus
 from fewshift_app.widgets.parts import box, column, row
@@ -53,6 +54,7 @@ class MainWindow(QMainWindow):
         workspace.prompts.asked.connect(self._ask)
         workspace.prompts.offered.connect(self._offer)
         workspace.prompts.crashed.connect(self.report)
+        workspace.reconciler.folder_wanted.connect(lambda: locate_photos(self, workspace))
         workspace.projects.changed.connect(self._name)
         self._may_lose_work = False
         self._name()
@@ -85,7 +87,7 @@ class MainWindow(QMainWindow):
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
         if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow():
-            self.workspace.thumbnails.look_for_changes()  # The user may have edited a photo.
+            self.workspace.look_for_changes()
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if not self.workspace.projects.save() and not self._may_lose_work:

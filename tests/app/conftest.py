@@ -2,6 +2,7 @@
 
 import gc
 import os
+import shutil
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 if os.name == "nt":  # Off screen, Qt finds no fonts there by itself.
@@ -10,11 +11,12 @@ if os.name == "nt":  # Off screen, Qt finds no fonts there by itself.
 import pytest
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QAction, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog
+from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog, QFileDialog
 
 from fewshift_app.window import MainWindow
 
 LEFT = Qt.MouseButton.LeftButton
+CLASSES = ("apple", "car", "cat")
 
 
 class User:
@@ -124,3 +126,39 @@ def launch(qtbot, home):
 @pytest.fixture
 def user(launch, shapes_folder, stand_in_hub):
     return launch(shapes_folder)
+
+
+@pytest.fixture
+def photos(tmp_path, small_folder):
+    """``examples/class/`` with two photos each, and the other 18 in ``inbox/``."""
+    for name in CLASSES:
+        for number, path in enumerate(sorted((small_folder / name).rglob("*.jpg"))):
+            folder = tmp_path / (f"examples/{name}" if number < 2 else "inbox")
+            folder.mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, folder / f"{name}-{number}.jpg")
+    return tmp_path
+
+
+@pytest.fixture
+def pick(monkeypatch):
+    def pick(path):
+        monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(path), ""))
+        monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(path))
+
+    return pick
+
+
+@pytest.fixture
+def owner(launch, photos, stand_in_hub):
+    """Has dropped three classes on an empty window."""
+    user = launch(photos / "examples")
+    user.choose("New project")
+    user.drop(user.page("Episode").supports.slot, *(photos / "examples" / name for name in CLASSES))
+    return user
+
+
+@pytest.fixture
+def page(owner, photos):
+    page = owner.page("Label")
+    owner.drop(page, photos / "inbox")
+    return page

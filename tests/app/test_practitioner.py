@@ -19,42 +19,6 @@ Key = Qt.Key
 CLASSES = ("apple", "car", "cat")
 
 
-@pytest.fixture
-def photos(tmp_path, small_folder):
-    """``examples/class/`` with two photos each, and the other 18 in ``inbox/``."""
-    for name in CLASSES:
-        for number, path in enumerate(sorted((small_folder / name).rglob("*.jpg"))):
-            folder = tmp_path / (f"examples/{name}" if number < 2 else "inbox")
-            folder.mkdir(parents=True, exist_ok=True)
-            shutil.copy(path, folder / f"{name}-{number}.jpg")
-    return tmp_path
-
-
-@pytest.fixture
-def pick(monkeypatch):
-    def pick(path):
-        monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(path), ""))
-        monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(path))
-
-    return pick
-
-
-@pytest.fixture
-def owner(launch, photos, stand_in_hub):
-    """Has dropped three classes on an empty window."""
-    user = launch(photos / "examples")
-    user.choose("New project")
-    user.drop(user.page("Episode").supports.slot, *(photos / "examples" / name for name in CLASSES))
-    return user
-
-
-@pytest.fixture
-def page(owner, photos):
-    page = owner.page("Label")
-    owner.drop(page, photos / "inbox")
-    return page
-
-
 def key(user, *keys):
     finder = user.window.pages.current.question.finder
     for pressed in keys:
@@ -200,11 +164,11 @@ def test_a_project_saves_itself_and_a_second_window_leaves_it_alone(launch, owne
 
 def test_a_newer_project_is_refused_and_left_untouched(launch, tmp_path):
     file = tmp_path / "project.fewshift"
-    file.write_text('{"format": 2}')
+    file.write_text('{"format": 99}')
     user = launch(tmp_path)
     assert f"{file} was written by a newer" in user.window.banner.notice.text
     user.window.close()
-    assert ([*tmp_path.iterdir()], file.read_text()) == ([file], '{"format": 2}')
+    assert ([*tmp_path.iterdir()], file.read_text()) == ([file], '{"format": 99}')
 
 
 def test_no_download_starts_unasked_and_the_smaller_backbone_is_remembered(

@@ -80,7 +80,7 @@ def _make(root, count):
 
 
 def _explore(window):
-    from fewshift_app.workspace.project.intake import Dropped
+    from fewshift_app.workspace.project.finding import Dropped
 
     workspace = window.workspace
     yield "opening"

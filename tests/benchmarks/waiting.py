@@ -81,7 +81,7 @@ def window(data):
 
 def _practise(window, examples, inbox, out):
     from fewshift_app.workspace.analyses.exports import classifier_export
-    from fewshift_app.workspace.project.intake import Dropped
+    from fewshift_app.workspace.project.finding import Dropped
 
     workspace = window.workspace
     yield from _predictions(window)

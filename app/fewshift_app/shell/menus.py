@@ -36,6 +36,7 @@ class Menus:
             _add(file, "Open a &project…", asking(projects.open_project)),
             _add(file, "Ren&ame the project…", asking(projects.rename_project)),
             _add(file, "&Save a copy with its photos…", asking(projects.save_copy), _Key.SaveAs),
+            _add(file, "&Locate missing photos…", asking(projects.locate_photos)),
         ]
         recent = file.addMenu("Recen&t projects")
         recent.aboutToShow.connect(partial(projects.fill_recent_menu, workspace, recent))

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QWidget
 
 from fewshift.data.dataset import Photo
 from fewshift_app.widgets.states import restyle
-from fewshift_app.workspace.project.intake import Dropped
+from fewshift_app.workspace.project.finding import Dropped
 
 
 class PhotosData(QMimeData):

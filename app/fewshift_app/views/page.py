@@ -12,7 +12,7 @@ from fewshift_app.widgets.parts import Item, Line, column, row, scrolling
 from fewshift_app.widgets.states import Actions, Placeholder
 from fewshift_app.widgets.theme import GAP, PAD, WIDE
 from fewshift_app.workspace import Workspace
-from fewshift_app.workspace.project.intake import Dropped
+from fewshift_app.workspace.project.finding import Dropped
 
 
 class Page(QWidget):

@@ -15,7 +15,7 @@ from fewshift_app.widgets.parts import Line, add_item, column
 from fewshift_app.widgets.theme import WIDE
 from fewshift_app.widgets.tiles import paint_photo
 from fewshift_app.workspace import Workspace
-from fewshift_app.workspace.project.intake import Dropped
+from fewshift_app.workspace.project.finding import Dropped
 
 _RAMP = np.array([(20, 20, 90), (140, 40, 140), (245, 110, 30), (255, 250, 120)])
 """From cold to hot. It brightens all the way, so it reads without colour vision."""

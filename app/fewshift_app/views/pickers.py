@@ -12,7 +12,7 @@ from fewshift.models.spec import ModelSpec
 from fewshift_app.widgets.dialogs import ask_name, pick_files, pick_folder
 from fewshift_app.widgets.parts import add_item
 from fewshift_app.workspace import Workspace
-from fewshift_app.workspace.project.intake import Dropped
+from fewshift_app.workspace.project.finding import Dropped
 
 
 def open_folder(parent: QWidget, workspace: Workspace) -> None:

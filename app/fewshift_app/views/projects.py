@@ -36,6 +36,11 @@ def save_copy(parent: QWidget, workspace: Workspace) -> None:
         workspace.projects.save_copy(folder / claim_name(workspace.projects.current.title, taken))
 
 
+def locate_photos(parent: QWidget, workspace: Workspace) -> None:
+    for folder in pick_folder(parent, "Where are the missing photos now?"):
+        workspace.reconciler.locate(folder)
+
+
 def fill_recent_menu(workspace: Workspace, menu: QMenu) -> None:
     menu.clear()
     menu.setToolTipsVisible(True)

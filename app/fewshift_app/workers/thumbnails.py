@@ -3,10 +3,11 @@
 import os
 from collections import OrderedDict
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QImage
+
+from fewshift.storage.stamps import stamp_of
 
 _Key = tuple[str, int]
 _SIDES = (128, 256, 512, 1024, 8192)
@@ -110,10 +111,9 @@ class Thumbnails(QObject):
 
 def _stamp(path: str) -> object:
     try:
-        status = Path(path).stat()
+        return stamp_of(path)
     except (OSError, ValueError):
         return None
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _read(path: str, side: int) -> QImage:

@@ -22,9 +22,11 @@ from fewshift_app.workspace.base import Engine, Jobs, Preferences
 from fewshift_app.workspace.model import ChosenModel, LiveScoring, Recovery, Runs, Sampling
 from fewshift_app.workspace.project.intake import Intake
 from fewshift_app.workspace.project.projects import Projects
+from fewshift_app.workspace.project.reconciler import Reconciler
 from fewshift_app.workspace.session import (
     EditedEpisode,
     EditedReview,
+    KnownPictures,
     OpenDataset,
     Ownership,
     Selection,
@@ -45,6 +47,7 @@ class Workspace(QObject):
         self.data = data = OpenDataset(jobs)
         self.episode = episode = EditedEpisode(jobs)
         self.review = review = EditedReview(episode)
+        self.pictures = pictures = KnownPictures(self)
         self.selection = selection = Selection(episode)
         self.colours = ClassColours(data, episode)
         self.ownership = ownership = Ownership(data, episode, review)
@@ -66,16 +69,23 @@ class Workspace(QObject):
         self.comparing = Comparing(jobs, data, episode, selection, model, recovery, sampling, runs)
         self.studies = Studies(jobs, data, model, recovery)
         self.labelling = labelling = Labelling(
-            jobs, episode, review, ownership, model, recovery, scoring
+            jobs, episode, review, pictures, ownership, model, recovery, scoring
         )
 
-        self.projects = projects = Projects(jobs, data, episode, review, model, sampling, scoring)
+        self.projects = projects = Projects(
+            jobs, data, episode, review, pictures, model, sampling, scoring
+        )
+        self.reconciler = reconciler = Reconciler(
+            jobs, data, episode, review, pictures, scoring, labelling, projects
+        )
         self.intake = Intake(
-            jobs, data, episode, review, ownership, runs, training, labelling, projects
+            jobs, data, episode, review, ownership, runs, training, labelling, projects, reconciler
         )
 
         self.thumbnails.outdated.connect(self.scoring.rescore)
-        self.thumbnails.outdated.connect(self.labelling.retry)
+        self.thumbnails.outdated.connect(reconciler.check)
+        reconciler.replaced.connect(self.thumbnails.look_for_changes)
+        recovery.class_unwanted.connect(episode.remove_class)
         self.data.changed.connect(self.thumbnails.forget)
         self.data.changed.connect(self.selection.clear)
 
@@ -96,6 +106,11 @@ class Workspace(QObject):
                 self.intake.open([path])
         self.runs.refresh()
         self.engine.load()
+
+    def look_for_changes(self) -> None:
+        """The user may have moved or edited photos in another program."""
+        self.thumbnails.look_for_changes()
+        self.reconciler.check()
 
     def close(self) -> None:
         self.projects.close()

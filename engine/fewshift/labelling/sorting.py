@@ -13,7 +13,7 @@ from fewshift.jobs import QUIET, JobContext
 from fewshift.labelling.review import Label
 from fewshift.labelling.table import Labelled
 from fewshift.storage.atomic import staged
-from fewshift.storage.file_index import content_digest, file_digests, open_file
+from fewshift.storage.file_index import file_digests, read_digest
 from fewshift.storage.portable import folded, spellings
 from fewshift.storage.versioned import read_versioned, write_versioned
 
@@ -102,7 +102,7 @@ def copy_photos(plan: CopyPlan, context: JobContext = QUIET) -> int:
             done += 1
         present = {c.digest: c.target for c in plan.copies}
         for path, digest in plan.outdated.items():
-            if _is_plain_copy(path, digest) and _holds(present[digest], digest):
+            if _is_plain_copy(path, digest) and read_digest(present[digest]) == digest:
                 with explaining(f"move {path}"):
                     path.unlink()
                 own.pop(name(path), None)
@@ -118,7 +118,7 @@ def _write(copy: Copy) -> None:
         raise _changed(copy.target)
     with staged(copy.target) as draft:
         shutil.copyfile(copy.photo.path, draft)
-        if not _holds(draft, copy.digest):
+        if read_digest(draft) != copy.digest:
             raise _changed(Path(copy.photo.path))
         status = Path(copy.photo.path).stat()
         os.utime(draft, ns=(status.st_atime_ns, status.st_mtime_ns))
@@ -135,13 +135,7 @@ def _own_copies(folder: Path) -> dict[str, int]:
 
 def _is_plain_copy(path: Path, digest: int) -> bool:
     """No link may lead to it, since that could end at an original."""
-    return _holds(path, digest) and path.resolve() == path
-
-
-def _holds(path: Path, digest: int) -> bool:
-    with suppress(OSError, ValueError), open_file(path) as file:
-        return content_digest(file) == digest
-    return False
+    return read_digest(path) == digest and path.resolve() == path
 
 
 def refuse_among_photos(places: Sequence[Path], originals: Iterable[str]) -> None:
@@ -191,7 +185,7 @@ def _place(rows: Sequence[Labelled], folder: Path, context: JobContext) -> Itera
         own = Path(row.path).name
         for name in names.setdefault(own, spellings(own, is_file=True)):
             there = existing.get(folded(name))
-            fits = there is None or _holds(there, digest)
+            fits = there is None or read_digest(there) == digest
             if fits and folded(name) not in taken:
                 taken.add(folded(name))
                 yield Copy(row, there or folder / name, there is not None, digest)

@@ -77,6 +77,7 @@ class Moves:
             places = dict.fromkeys(self._place(path) for path in old)
             places.update((self.path(path), None) for path in old if path in self.refilled)
             new = PathList(path for path in places if path not in self.stand_ins)
+            _ = new.places  # Built on the thread that has the time for it.
             self._lists[id(old)] = (old, old if new == old else new)
         return self._lists[id(old)][1]
 

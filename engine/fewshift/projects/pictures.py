@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from fewshift.data.index import check_images
+from fewshift.jobs import JobContext
 from fewshift.storage.checksums import read_checksum
 from fewshift.storage.home import cache_folder
 
@@ -36,6 +37,12 @@ def with_unseen(pictures: Pictures, paths: Iterable[str]) -> Pictures:
     unseen = [path for path in paths if path not in pictures.digests]
     checked = zip(unseen, check_images(unseen), strict=True)
     return with_digests(pictures, {path: now for path, now in checked if isinstance(now, int)})
+
+
+def differs(pictures: Pictures, paths: Iterable[str], context: JobContext) -> bool:
+    """Whether any of ``paths`` is new, gone or changed."""
+    files = [path for path in paths if path not in pictures.replaced]
+    return check_images(files, context) != [pictures.digests.get(path) for path in files]
 
 
 def cache_entries(paths: Iterable[str]) -> set[Path]:

@@ -59,6 +59,13 @@ def digest_name(path: Path) -> str:
     return f"{file_digest(path) % 2**64:016x}"
 
 
+def read_digest(path: Path) -> int | None:
+    """From the file itself, never from the index. None if it cannot be opened."""
+    with suppress(OSError, ValueError), open_file(path) as file:
+        return content_digest(file)
+    return None
+
+
 def content_digest(file: BinaryIO) -> int:
     state = hashlib.file_digest(file, xxhash.xxh3_64)  # type: ignore[call-overload]
     return int.from_bytes(state.digest(), signed=True)

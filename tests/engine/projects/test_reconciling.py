@@ -97,7 +97,7 @@ def test_saving_does_not_take_a_new_picture_for_the_answered_one(project, disk, 
 def test_a_retouched_picture_can_keep_its_label(project, disk):
     draw(disk / "inbox" / "1.png", 100)
     checked = reconcile(project)
-    kept = reconcile(as_retouched(checked.project, checked.moves.stand_ins).project).project
+    kept = reconcile(as_retouched(checked.project, checked.replaced).project).project
     assert (answers(kept), kept.desk) == (ANSWERS, project.desk)
 
 
@@ -224,6 +224,6 @@ def test_a_format_1_project_with_no_cache_is_located_by_names(project, disk, tmp
     shutil.rmtree(home / "cache")
     os.renames(disk, tmp_path / "new" / "place")
     old = fewshift.open_project(as_format_1(tmp_path))
-    checked = reconcile(old, folders=[str(tmp_path / "new")])
+    checked = reconcile(old, folders=[str(tmp_path / "new")], by_name=True)
     assert (answers(checked.project), checked.missing) == (ANSWERS, ())
     assert Path(checked.project.desk.episode.supports["eel"][0].path).parent.name == "eel"

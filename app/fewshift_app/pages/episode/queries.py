@@ -17,7 +17,7 @@ from fewshift_app.widgets.states import Placeholder, restyle
 from fewshift_app.widgets.theme import GAP, TIGHT
 from fewshift_app.widgets.wording import TERMS, counted
 from fewshift_app.workspace import Workspace
-from fewshift_app.workspace.project.intake import Dropped
+from fewshift_app.workspace.project.finding import Dropped
 
 _GROUPS = {
     True: ("Same attribute", "These share an attribute with a support of their class."),

@@ -31,7 +31,7 @@ from fewshift_app.widgets.theme import GAP, TIGHT, icon
 from fewshift_app.widgets.tiles import Caption
 from fewshift_app.widgets.wording import TERMS, tip
 from fewshift_app.workspace import Workspace
-from fewshift_app.workspace.project.intake import Dropped
+from fewshift_app.workspace.project.finding import Dropped
 
 if TYPE_CHECKING:
     from fewshift.explain.advice import Change

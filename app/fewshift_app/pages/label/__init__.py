@@ -29,7 +29,8 @@ from fewshift_app.widgets.wording import counted, native
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.analyses.exports import labels_export
 from fewshift_app.workspace.project.commands import classifier_command
-from fewshift_app.workspace.project.intake import USE_EXAMPLES, Dropped
+from fewshift_app.workspace.project.finding import Dropped
+from fewshift_app.workspace.project.intake import USE_EXAMPLES
 
 _KEYS = {
     "Enter": "Accept",
@@ -246,14 +247,21 @@ class LabelPage(Page):
             self.take(Dropped(paths=paths))
 
     def _save_csv(self) -> None:
+        workspace = self.workspace
+
         def save(path: Path) -> None:
-            labels_export(self.workspace.labelling.rows()).save(self.workspace.jobs, path)
+            workspace.reconciler.check(
+                lambda _: labels_export(workspace.labelling.rows()).save(workspace.jobs, path)
+            )
 
         ask_target(self, "Labels", {".csv": "CSV"}, save)
 
     def _sort(self) -> None:
-        for folder in pick_folder(self, "Where should the class folders go?"):
-            self.workspace.labelling.preview_copies(Path(folder), self._preview)
+        labelling = self.workspace.labelling
+        if folders := pick_folder(self, "Where should the class folders go?"):
+            self.workspace.reconciler.check(
+                lambda _: labelling.preview_copies(Path(folders[0]), self._preview)
+            )
 
     def _preview(self, plan: CopyPlan) -> None:
         CopyPreview(self, self.workspace, plan).open()

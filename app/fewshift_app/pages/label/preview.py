@@ -19,6 +19,7 @@ class CopyPreview(Dialog):
             "Numbered or respelled, to keep names valid and apart": sum(
                 copy.target.name != Path(copy.photo.path).name for copy in new
             ),
+            "Earlier copies to move, as their class or name has changed": len(plan.outdated),
             "Already there": len(plan.copies) - len(new),
             "Left out, being unreadable or not yet labelled": len(plan.left_out),
         }
@@ -38,6 +39,6 @@ class CopyPreview(Dialog):
             for name, folder in plan.folders.items()
         )
         table.align_right(1, 2)
-        self.confirm.setEnabled(bool(new))
+        self.confirm.setEnabled(bool(new or plan.outdated))
         self.accepted.connect(lambda: workspace.labelling.copy(plan))
         self.resize(540, 440)

@@ -19,7 +19,7 @@ from fewshift_app.prompts import Notice
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.base import Jobs, Part
 from fewshift_app.workspace.model import ChosenModel, LiveScoring, Recovery
-from fewshift_app.workspace.session import EditedEpisode, EditedReview, Ownership
+from fewshift_app.workspace.session import EditedEpisode, EditedReview, KnownPictures, Ownership
 
 _SECONDS_BEFORE_FIRST = 1.0
 """Cached photos all arrive sooner, and the first question should be the least certain of all."""
@@ -31,6 +31,7 @@ class Labelling(Part):
         jobs: Jobs,
         episode: EditedEpisode,
         review: EditedReview,
+        pictures: KnownPictures,
         ownership: Ownership,
         model: ChosenModel,
         recovery: Recovery,
@@ -39,6 +40,7 @@ class Labelling(Part):
         super().__init__(jobs)
         self._episode, self._review, self._ownership = episode, review, ownership
         self._model, self._recovery, self._scoring = model, recovery, scoring
+        self._pictures = pictures
         self.guesses = Guesses()
         """The latest, kept while the next are computed."""
         self.is_complete = False
@@ -86,11 +88,14 @@ class Labelling(Part):
         self.changed.emit()
 
     def answer(self, path: str, label: Label) -> None:
-        guess = self.guesses.get(path)
-        before = (self._review.current, self._episode.current)
-        self._review.edit(
-            "label", *answer_photo(*before, path, label, guess.label if guess else None)
-        )
+        if not self._pictures.vouch_for(path):
+            self._prompts.tell(f"{Path(path).name} has just changed. Please answer again.")
+            return
+        review, guess = self._review.current, self.guesses.get(path)
+        copies = [other for other in self._pictures.copies_of(path) if other in review.photos]
+        predicted = guess.label if guess else None
+        answered = answer_photo(review, self._episode.current, path, label, predicted, copies)
+        self._review.edit("label", *answered)
 
     def skip(self, path: str) -> None:
         self._review.edit("skip", postpone(self._review.current, path))
@@ -124,7 +129,10 @@ class Labelling(Part):
 
         self._jobs.analysis.submit(Job("Sorting into folders", partial(copy_photos, plan), done))
 
-    def retry(self) -> None:
+    def retry(self, *, afresh: bool = False) -> None:
+        """``afresh`` drops the guesses at once, for when their paths hold other pictures."""
+        if afresh:
+            self._guessed_by = None
         self._subject = None
         self._follow()
 

@@ -7,10 +7,11 @@ from fewshift.data.dataset import Dataset, Photo
 from fewshift.data.names import clean_name
 from fewshift.data.tags import Tag, Tags
 from fewshift.episodes.edits import set_attributes
+from fewshift.projects.moves import Moves
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.base import Jobs, Part
 from fewshift_app.workspace.model import ChosenModel
-from fewshift_app.workspace.session import Change, EditedEpisode, OpenDataset
+from fewshift_app.workspace.session import EditedEpisode, OpenDataset
 
 
 class Tagging(Part):
@@ -65,7 +66,7 @@ class Tagging(Part):
         if tags == old:
             return
         history.beginMacro(text)
-        history.push(Change(text, self._data.set_tags, old, tags))
+        history.swap(text, self._data.set_tags, old, tags, Moves.tags)
         attributes = {path: tag.attribute for path, tag in tags.items() if tag != old.get(path)}
         if (removed := old.keys() - tags.keys()) and (dataset := self._data.untagged):
             rows = (row for row, path in enumerate(dataset.paths) if path in removed)

@@ -37,6 +37,8 @@ class Jobs(QObject):
         """Explanations, and the photos behind a number."""
         self.labels = JobQueue(self, agreed)
         """Predicting the photos to label."""
+        self.checks = JobQueue(self, agreed)
+        """Comparing the project with the disk."""
         self._queues = self.findChildren(JobQueue)
         for queue in self._queues:
             queue.changed.connect(self.changed)

@@ -6,6 +6,7 @@ from functools import partial
 
 from PySide6.QtCore import Signal
 
+from fewshift.data.dataset import UnreadableClass
 from fewshift.data.index import PhotoChanged
 from fewshift.errors import Cancelled, FewshiftError, Int8Refused
 from fewshift.features.backbones import BACKBONES, DEFAULT_BACKBONE, NoPretrainedWeights
@@ -24,6 +25,7 @@ _Action = Callable[[], object]
 class Recovery(Part):
     paper_wanted = Signal(object)
     """The user wants to train this `ModelSpec` by the Paper recipe."""
+    class_unwanted = Signal(str)
 
     def __init__(
         self, jobs: Jobs, preferences: Preferences, data: OpenDataset, model: ChosenModel
@@ -47,6 +49,8 @@ class Recovery(Part):
             actions = {"Give substitutes…": partial(self._ask_words, error, model.spec, model.use)}
         elif isinstance(error, PhotoChanged) and data.dataset:
             actions = {"Open it again": data.reopen}
+        elif isinstance(error, UnreadableClass):
+            actions = {"Remove the class": partial(self.class_unwanted.emit, error.name), **actions}
         elif isinstance(error, NoPretrainedWeights):
             text = f"{model.spec.backbone} has no pretrained weights, so it must be trained first."
             actions = {

@@ -11,20 +11,28 @@ from PySide6.QtCore import QTimer, Signal
 
 from fewshift import pack_project
 from fewshift.data.names import clean_name, listing
-from fewshift.episodes.episode import Episode
 from fewshift.errors import FewshiftError
 from fewshift.projects import library
-from fewshift.projects.project import Project, open_project, paths_of, project_file, save_project
+from fewshift.projects.moves import Moves
+from fewshift.projects.project import Project, open_project, project_file, save_project
+from fewshift.storage.stamps import stamp_of
 from fewshift_app.prompts import PageId
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.base import Jobs, Part
 from fewshift_app.workspace.model import ChosenModel, LiveScoring, Sampling
-from fewshift_app.workspace.session import EditedEpisode, EditedReview, OpenDataset, Source
+from fewshift_app.workspace.session import (
+    EditedEpisode,
+    EditedReview,
+    KnownPictures,
+    OpenDataset,
+    Source,
+)
 
 _SAVE_AFTER_MS = 500
 
 
 class Projects(Part):
+    opened = Signal()
     _failed = Signal(object)
 
     def __init__(
@@ -33,13 +41,14 @@ class Projects(Part):
         data: OpenDataset,
         episode: EditedEpisode,
         review: EditedReview,
+        pictures: KnownPictures,
         model: ChosenModel,
         sampling: Sampling,
         scoring: LiveScoring,
     ) -> None:
         super().__init__(jobs)
         self._data, self._episode, self._review, self._model = data, episode, review, model
-        self._sampling, self._scoring = sampling, scoring
+        self._pictures, self._sampling, self._scoring = pictures, sampling, scoring
         self.file = library.new_project_file()
         self._lock: BaseFileLock | None = None
         self._own = Project()
@@ -50,7 +59,7 @@ class Projects(Part):
         self._soon.timeout.connect(self._save_in_background)
         self._failed.connect(self._report)
         data.changed.connect(self._follow_data)
-        parts = (episode, review, model, sampling, scoring)
+        parts = (episode, review, pictures, model, sampling, scoring)
         for signal in (data.retagged, *(part.changed for part in parts)):
             signal.connect(self._touch)
 
@@ -65,6 +74,7 @@ class Projects(Part):
             model=self._model.spec,
             is_method_chosen=self._model.is_chosen,
             strictness=self._scoring.strictness,
+            pictures=self._pictures.current,
         )
 
     def resume(self) -> None:
@@ -82,9 +92,8 @@ class Projects(Part):
         """Start a project unless one is open, in place of the last if that holds no work."""
         for last in [*library.recent_projects()][: 0 if self._lock else 1]:
             with suppress(FewshiftError):
-                open_project(last)
-                lock = library.lock_project(last)
-                if open_project(last).has_work:
+                lock, project = _locked(last)
+                if project.has_work:
                     lock.release()
                 else:
                     self._move_to(last, lock)
@@ -104,6 +113,19 @@ class Projects(Part):
             file = library.new_project_file()
             self._move_to(file, library.lock_project(file))
         self._restore(Project())
+
+    def follow(self, moves: Moves) -> None:
+        """Give every part its photos' new paths."""
+        own = self._own
+        self._review.follow(moves)
+        self._episode.follow(moves)
+        if not self._data.tags.keys().isdisjoint(moves.paths):
+            self._data.set_tags(moves.tags(self._data.tags))
+        if (data := moves.path(own.data)) != own.data:
+            self._own = replace(own, data=data)
+            source = Source(data, columns=own.columns)
+            self._sampling.resume(self._sampling.settings, source)
+            self._data.load(source)
 
     def rename(self, name: str) -> None:
         self._own = replace(self._own, name=clean_name(name))
@@ -136,14 +158,9 @@ class Projects(Part):
         self._move_to(self.file, None)
 
     def _open(self, file: Path) -> None:
-        open_project(file)  # A project that is refused does not even get a lock file.
-        lock = library.lock_project(file)
-        project = open_project(file)
+        lock, project = _locked(file)
         self._move_to(file, lock)
         self._restore(project)
-        self._jobs.files.submit(
-            Job("Looking for the photos", lambda _: _missing(project), self._report_missing)
-        )
 
     def _move_to(self, file: Path, lock: BaseFileLock | None) -> None:
         if self._lock:
@@ -154,6 +171,7 @@ class Projects(Part):
         self._jobs.forget_project()
         self._data.close()
         self._prompts.withdraw()
+        self._pictures.restore(project.pictures)
         self._data.set_tags(project.tags)
         self._review.restore(project.review)
         self._episode.restore(project.desk)
@@ -165,6 +183,7 @@ class Projects(Part):
         self._data.load(source)
         self._prompts.go(PageId(project.page))
         self._touch()
+        self.opened.emit()
 
     def _follow_data(self) -> None:
         source = self._data.source
@@ -202,15 +221,11 @@ class Projects(Part):
             f"The project could not be saved in {self.file.parent}: {error}", {"Retry": self.save}
         )
 
-    def _report_missing(self, missing: list[str]) -> None:
-        if missing:
-            self._prompts.refuse(
-                f"Cannot find {listing(missing, 2)}. The project keeps every label; put the "
-                "files back, and open it again."
-            )
 
-
-def _missing(project: Project) -> list[str]:
-    if project.desk.index is not None and not project.desk.is_edited:
-        project = replace(project, desk=replace(project.desk, episode=Episode()))  # Drawn afresh.
-    return [path for path in paths_of(project) if not Path(path).exists()]
+def _locked(file: Path) -> tuple[BaseFileLock, Project]:
+    """A project that is refused does not even get a lock file."""
+    stamp = stamp_of(str(file)) if file.is_file() else ""
+    project = open_project(file)
+    lock = library.lock_project(file)
+    # Another window may have saved it and let go in the meantime.
+    return lock, project if stamp_of(str(file)) == stamp else open_project(file)

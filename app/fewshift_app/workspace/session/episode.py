@@ -3,10 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Generic, TypeVar
 
 from PySide6.QtCore import QObject, Signal
-from PySide6.QtGui import QUndoCommand, QUndoStack
 
 from fewshift.data.dataset import Photo
 from fewshift.data.names import clean_name
@@ -15,25 +13,10 @@ from fewshift.episodes.edits import Place
 from fewshift.episodes.episode import Episode
 from fewshift.errors import FewshiftError
 from fewshift.labelling.review import Review, rename_label
+from fewshift.projects.moves import Moves
 from fewshift.projects.project import Desk, episode_title
 from fewshift_app.workspace.base import Jobs, Part
-
-T = TypeVar("T")
-_UNDO_LIMIT = 500
-
-
-class Change(QUndoCommand, Generic[T]):
-    """A step of the history that swaps one value for another."""
-
-    def __init__(self, text: str, show: Callable[[T], None], old: T, new: T) -> None:
-        super().__init__(text)
-        self._show, self._old, self._new = show, old, new
-
-    def redo(self) -> None:
-        self._show(self._new)
-
-    def undo(self) -> None:
-        self._show(self._old)
+from fewshift_app.workspace.session.history import History
 
 
 class EditedEpisode(Part):
@@ -43,8 +26,7 @@ class EditedEpisode(Part):
     def __init__(self, jobs: Jobs) -> None:
         super().__init__(jobs)
         self.desk = Desk()
-        self.history = QUndoStack(self)
-        self.history.setUndoLimit(_UNDO_LIMIT)
+        self.history = History(self)
 
     @property
     def current(self) -> Episode:
@@ -76,7 +58,7 @@ class EditedEpisode(Part):
             self._show(state)
         elif state != self.desk:
             old = self.desk
-            self.history.push(Change(text, self._show, old, state))
+            self._swap(text, state)
             if state.set_aside != old.set_aside:
                 self._prompts.tell(
                     f"Your episode of {episode_title(old.episode) or 'queries'} is kept, under "
@@ -88,15 +70,19 @@ class EditedEpisode(Part):
         """Show an episode of the user's own, such as one that was set aside."""
         others = tuple(other for other in self._set_aside() if other != episode)
         state = Desk(episode, is_edited=True, set_aside=others)
-        self.history.push(Change("change of episode", self._show, self.desk, state))
+        self._swap("change of episode", state)
 
     def discard_set_aside(self) -> None:
         state = replace(self.desk, set_aside=())
-        self.history.push(Change("discarding episodes", self._show, self.desk, state))
+        self._swap("discarding episodes", state)
 
     def restore(self, desk: Desk) -> None:
-        self.history.clear()
+        self.history.forget()
         self._show(desk)
+
+    def follow(self, moves: Moves) -> None:
+        if (moved := moves.desk(self.desk)) != self.desk:
+            self._show(moved)
 
     def edit(self, text: str, change: Callable[[Episode], Episode]) -> None:
         """Apply any function of `fewshift.episodes.edits` as one step that can be undone."""
@@ -107,7 +93,7 @@ class EditedEpisode(Part):
             return
         if episode != self.current:
             state = replace(self.desk, episode=episode, is_edited=True)
-            self.history.push(Change(text, self._show, self.desk, state))
+            self._swap(text, state)
 
     def move(self, photos: Sequence[Photo], place: Place) -> None:
         self.edit("move photos", lambda episode: edits.move_photos(episode, photos, place))
@@ -147,6 +133,9 @@ class EditedEpisode(Part):
         is_work = self.is_edited and episode != Episode() and episode not in kept
         return (*kept, episode) if is_work else kept
 
+    def _swap(self, text: str, state: Desk) -> None:
+        self.history.swap(text, self._show, self.desk, state, Moves.desk)
+
     def _show(self, state: Desk) -> None:
         self.desk = state
         self.changed.emit()
@@ -167,7 +156,7 @@ class EditedReview(QObject):
         """One step that can be undone. The next photo is then chosen afresh."""
         history = self._episode.history
         history.beginMacro(text)
-        history.push(Change(text, self._show, (self.current, self.focus), (review, "")))
+        history.swap(text, self._show, (self.current, self.focus), (review, ""), _followed)
         if episode is not None:
             self._episode.edit(text, lambda _: episode)
         history.endMacro()
@@ -177,6 +166,9 @@ class EditedReview(QObject):
 
     def restore(self, review: Review) -> None:
         self._show((review, ""))
+
+    def follow(self, moves: Moves) -> None:
+        self._show(_followed(moves, (self.current, self.focus)))
 
     def forget_photos(self) -> None:
         self.edit("clearing the photos to label", Review())
@@ -188,3 +180,8 @@ class EditedReview(QObject):
     def _rename(self, old: str, new: str) -> None:
         if (renamed := rename_label(self.current, old, new)) != self.current:
             self.edit("rename class", renamed)
+
+
+def _followed(moves: Moves, state: tuple[Review, str]) -> tuple[Review, str]:
+    review, focus = moves.review(state[0]), moves.path(state[1])
+    return review, focus if focus in review.photos else ""
