@@ -37,7 +37,8 @@ def install_system_packages() -> None:
         missing.append(f"python3.{sys.version_info.minor}-venv")
     if missing:
         print("Installing system packages:", *missing, file=sys.stderr)
-        apt = ["sudo"] * (os.geteuid() != 0) + ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get"]
+        sudo = [] if os.geteuid() == 0 else ["sudo"]
+        apt = [*sudo, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get"]
         subprocess.run([*apt, "update"], stdout=sys.stderr, check=False)
         install = [*apt, "install", "--yes", "--no-install-recommends", *missing]
         subprocess.run(install, stdout=sys.stderr, check=True)

@@ -10,13 +10,10 @@ import xxhash
 from fewshift.data.dataset import NONE, Dataset
 from fewshift.data.demo import COLOUR_NAMES, GLYPHS, draw_photo
 from fewshift.features import backbones
-from fewshift.heads.inputs import BaseClasses, Examples, Shape, TrainingEpisode, membership
+from fewshift.heads.conformance import SHAPE, fitted
 from fewshift.jobs import CurvePoint, JobContext
 from fewshift.methods import method_class
-from fewshift.runtime.devices import seeded
 from fewshift.words import encoder
-
-SHAPE = Shape(side=4, channels=16, word_width=6)
 
 
 def table_dataset(counts):
@@ -43,36 +40,8 @@ def table_dataset(counts):
     )
 
 
-def random_examples(count, shape=SHAPE, seed=0):
-    with seeded(seed):
-        return Examples(
-            torch.rand(count, shape.side, shape.side, shape.channels) * 2,
-            torch.randn(count, shape.word_width),
-            torch.randn(count, shape.word_width),
-            torch.ones(count, dtype=torch.bool),
-        )
-
-
-def random_episode(ways=3, shots=2, queries=2, shape=SHAPE):
-    return TrainingEpisode(
-        random_examples(ways * shots, shape, seed=1),
-        membership([shots] * ways, torch.device("cpu")),
-        random_examples(ways * queries, shape, seed=2),
-        torch.arange(ways).repeat_interleave(queries),
-    )
-
-
-def build_method(name, shape=SHAPE, *, additions=True, seed=0, **settings):
-    method_type = method_class(name)
-    params = method_type.Params()
-    if not additions:
-        settings = {field.name: False for field in params.fields() if field.addition} | settings
-    with seeded(seed), torch.no_grad():
-        method = method_type(params.updated(settings), shape)
-        maps = random_examples(40, shape, seed=3).maps
-        nouns = torch.randn(20, shape.word_width), torch.randn(20, shape.channels)
-        method.fit(BaseClasses(maps.mean((1, 2)), torch.arange(40) % 4, maps, *nouns))
-    return method.eval()
+def build_method(name, shape=SHAPE, **options):
+    return fitted(method_class(name), shape, **options)
 
 
 @torch.no_grad()

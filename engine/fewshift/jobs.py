@@ -62,9 +62,25 @@ def check_cancelled() -> None:
 
 
 class JobContext:
-    """Passes a job's events to a listener, on the job's own thread."""
+    """Passes a job's events to a listener, on the job's own thread, and lets it be cancelled.
 
-    def __init__(self, listener: Callable[[Event], None] | None = None) -> None:
+    Parameters
+    ----------
+    listener : callable, optional
+        Hears each `Progress`, `CurvePoint`, `Note` and `Partial`.
+    serves_window : bool, default False
+        Whether other threads must stay responsive. Work that would hold Python's lock for
+        seconds, such as exporting, then runs in a second process.
+
+    Examples
+    --------
+    >>> data = fewshift.demo_dataset(fewshift.JobContext(print))
+    """
+
+    def __init__(
+        self, listener: Callable[[Event], None] | None = None, *, serves_window: bool = False
+    ) -> None:
+        self.serves_window = serves_window
         self._listener = listener
         self._cancelled = threading.Event()
         self.agreed_downloads: Container[str] | None = None
@@ -120,7 +136,7 @@ class JobContext:
 
 class _Part(JobContext):
     def __init__(self, job: JobContext, listener: Callable[[Event], None] | None) -> None:
-        super().__init__(listener)
+        super().__init__(listener, serves_window=job.serves_window)
         self._job, self.agreed_downloads = job, job.agreed_downloads
 
     def check(self) -> None:

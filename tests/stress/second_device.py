@@ -31,7 +31,6 @@ from fewshift.explain import advice, explanation, health
 from fewshift.explain.groups import cluster_groups
 from fewshift.explain.maps import map_episode
 from fewshift.exporting import graph
-from fewshift.exporting.export import EXPORTABLE
 from fewshift.features import backbones
 from fewshift.jobs import QUIET, JobContext
 from fewshift.models.classify import classify_episode
@@ -179,7 +178,7 @@ def exercise(data, **options):
     map_episode(model, episode)
     if options["method"] == "protonet":
         cluster_groups(model, data)
-    if options["method"] in EXPORTABLE:
+    if model.method.is_exportable:
         size = model.extractor.backbone.size
         parts = graph.Parts.of(encode_episode(model, episode, QUIET), 0.5)
         graph._Classifier(parts)(torch.zeros(size, size, 3))

@@ -45,7 +45,7 @@ class Job(Generic[T]):
 
     def __post_init__(self) -> None:
         self.events: deque[Event] = deque()
-        self.context = JobContext(self.events.append)
+        self.context = JobContext(self.events.append, serves_window=True)
         self._pace_since = (0.0, 0)
 
     def cancel(self) -> None:

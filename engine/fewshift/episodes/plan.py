@@ -108,8 +108,8 @@ class EpisodePlan:
     def describe(self) -> str:
         kind = f"{self.ways}-way {self.shots}-shot {self.protocol} episode"
         return (
-            f"{self.episodes:,} {kind}{'s' * (self.episodes > 1)} over {len(self.classes):,} "
-            f"classes of {self.dataset.name}, seed {self.seed}"
+            f"{self.episodes:,} {kind}{'s' if self.episodes > 1 else ''} over "
+            f"{len(self.classes):,} classes of {self.dataset.name}, seed {self.seed}"
         )
 
     @property
@@ -199,7 +199,7 @@ def _shortage(
 
     fixes = [f"{len(usable)} ways"] if len(usable) >= 2 else []
     if fewer := most(shots, lambda n: pool.eligible(protocol, n, queries)):
-        fixes.append(f"{fewer} shot{'s' * (fewer > 1)}")
+        fixes.append(f"{fewer} shot{'s' if fewer > 1 else ''}")
     if fewer := most(queries, lambda n: pool.eligible(protocol, shots, n)):
         fixes.append(f"{fewer} {'queries' if fewer > 1 else 'query'}")
     if protocol == "shift":

@@ -55,6 +55,11 @@ def advise(
     model: Model, episode: Episode, dataset: Dataset | None = None, context: JobContext = QUIET
 ) -> Advice:
     """Candidates and judges come from ``dataset``, or else from the labelled queries."""
+    if model.method.is_transductive:
+        raise FewshiftError(
+            f"{model.method.title} reads all queries together, so other photos cannot measure "
+            "what a support is worth to these ones. For advice, choose a method such as Auto."
+        )
     trial = _Trial(model, episode, _pool(episode, dataset), context)
     additions: list[tuple[float, float, Photo, frozenset[str]]] = []
     harmful = []
@@ -163,7 +168,7 @@ class _Trial:
 
     def changes(self, positions: Ids, way: int, by: int) -> _Outcomes:
         """`_outcomes` with ``by`` more supports in one class, less those of the episode itself."""
-        counts = [count + by * (index == way) for index, count in enumerate(self.counts)]
+        counts = [count + by if index == way else count for index, count in enumerate(self.counts)]
         right, chance, fixes = self._outcomes(positions, counts)
         return right - self._before[0], chance - self._before[1], fixes
 

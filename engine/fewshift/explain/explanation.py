@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from fewshift.data.dataset import Photo
 from fewshift.episodes.episode import Episode
@@ -12,6 +13,7 @@ from fewshift.errors import FewshiftError
 from fewshift.jobs import QUIET, JobContext
 from fewshift.models.encoded import EncodedEpisode, encode_episode
 from fewshift.models.model import Model
+from fewshift.models.scoring import Scores, score_codes
 from fewshift.models.source import cached_maps, look_up_words
 
 Grid = NDArray[np.float32]
@@ -60,13 +62,19 @@ class Cloud:
 def explain_query(
     model: Model, episode: Episode, query: Photo, context: JobContext = QUIET
 ) -> Explanation:
-    encoded = encode_episode(model, Episode(episode.supports, (query,)), context)
-    if not encoded.queries:
-        raise FewshiftError(f"Cannot read {query.path}: {encoded.skipped[-1].reason}.")
+    """A transductive method sees the query among the episode's others, as when it predicts."""
+    others = list(episode.queries) if model.method.is_transductive else []
+    if query in others:
+        others.remove(query)
+    encoded = encode_episode(model, Episode(episode.supports, (query, *others)), context)
+    if query not in encoded.queries:
+        reason = next(item.reason for item in encoded.skipped if item.path == query.path)
+        raise FewshiftError(f"Cannot read {query.path}: {reason}.")
     probabilities = encoded.verdicts(context).probabilities[0].cpu().numpy()
     order = np.argsort(-probabilities, kind="stable")
     marks = model.method.landmarks(encoded.support_codes, encoded.members)
-    distances = (marks.supports - model.method.points(encoded.query_codes)).norm(dim=1).tolist()
+    point = model.method.points(encoded.query_codes[:1])
+    distances = (marks.supports - point).norm(dim=1).tolist()
     return Explanation(
         tuple((encoded.classes[index], float(probabilities[index])) for index in order),
         tuple(sorted(zip(encoded.supports, distances, strict=True), key=lambda pair: pair[1])),
@@ -86,10 +94,30 @@ def _heat(encoded: EncodedEpisode, best: int, context: JobContext) -> Grid:
     each = torch.arange(side**2)
     positions[each, each] = positions[-1].mean(0)
     variants = model.method.prepare(positions.view(-1, *whole.shape[1:]))
-    logits = torch.from_numpy(encoded.logits(context, model.method.encode_queries(variants)))
+    logits = torch.from_numpy(
+        _in_place_of_first(encoded, model.method.encode_queries(variants), context)
+    )
     lead = logits[:, best] - logits[:, torch.arange(logits.shape[1]) != best].logsumexp(1)
     lost = (lead[-1] - lead[:-1]).clamp_min(0).view(side, side)
     return (lost / lost.max().clamp_min(1e-12)).numpy()
+
+
+def _in_place_of_first(encoded: EncodedEpisode, codes: Tensor, context: JobContext) -> Scores:
+    """``[codes, classes]``: the logits that each would get as the episode's first query."""
+    if not encoded.model.method.is_transductive:
+        return encoded.logits(context, codes)
+    count = len(encoded.queries)
+    positions = np.tile(np.arange(count), (len(codes), 1))
+    positions[:, 0] = count + np.arange(len(codes))
+    return score_codes(
+        encoded.model.method,
+        encoded.support_codes,
+        np.tile(np.arange(len(encoded.supports)), (len(codes), 1)),
+        encoded.counts,
+        torch.cat([encoded.query_codes, codes]),
+        positions,
+        context,
+    )[:, 0]
 
 
 @torch.no_grad()

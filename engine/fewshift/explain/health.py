@@ -55,7 +55,9 @@ class Health:
 
 @torch.no_grad()
 def check_supports(model: Model, episode: Episode, context: JobContext = QUIET) -> Health:
-    encoded = encode_episode(model, Episode(episode.supports), context)
+    """Under a transductive method, the photo that is left out joins the episode's queries."""
+    company = episode.queries if model.method.is_transductive else ()
+    encoded = encode_episode(model, Episode(episode.supports, company), context)
     photos, labels = encoded.supports, np.repeat(np.arange(len(encoded.counts)), encoded.counts)
     same = _same_pictures(encoded)
     # A copy left in would vouch for the photo that was left out.
@@ -103,13 +105,14 @@ def _left_out(
 ) -> torch.Tensor:
     method, counts = encoded.model.method, np.bincount(labels[kept]).tolist()
     query = query_codes(method, encoded.source.maps, np.array([index]), context)
+    queries = torch.cat([query, encoded.query_codes])
     logits = score_codes(
         method,
         encoded.support_codes,
         kept[None],
         counts,
-        query,
-        np.zeros((1, 1), np.int64),
+        queries,
+        np.arange(len(queries))[None],
         context,
     )
     return method.calibrated(torch.from_numpy(logits[0]), len(kept) / len(counts)).softmax(1)[0]

@@ -17,7 +17,9 @@ from fewshift.episodes.episode import Episode
 from fewshift.errors import FewshiftError
 from fewshift.exporting import onnx_session
 from fewshift.exporting.parts import Parts
+from fewshift.heads.method import Method
 from fewshift.jobs import QUIET, JobContext
+from fewshift.methods import method_class, method_names
 from fewshift.models.classify import predictions_of
 from fewshift.models.encoded import encode_episode
 from fewshift.models.model import Model
@@ -27,7 +29,6 @@ from fewshift.runtime.devices import DTYPES
 from fewshift.runtime.second_process import SecondProcess
 from fewshift.storage.atomic import staged
 
-EXPORTABLE = ("auto", "protonet", "mcd", "tffcn")
 _MOST_CHECKED = 40
 """Of the supports, and again of the queries."""
 _CLOSE_UPS = 8
@@ -46,6 +47,16 @@ class Exported:
     """In any probability or confidence."""
 
 
+class NotExportable(FewshiftError):
+    def __init__(self, method: Method) -> None:
+        why = ", because it reads all queries together and the file takes one photo at a time"
+        others = (name for name in method_names() if method_class(name).is_exportable)
+        super().__init__(
+            f"{method.title} cannot be exported{why if method.is_transductive else ''}; "
+            f"{', '.join(others)} can."
+        )
+
+
 def export_classifier(
     model: Model,
     episode: Episode,
@@ -53,10 +64,8 @@ def export_classifier(
     context: JobContext = QUIET,
     strictness: float = DEFAULT_STRICTNESS,
 ) -> Exported:
-    if model.method.name not in EXPORTABLE:
-        raise FewshiftError(
-            f"{model.method.title} cannot be exported; {', '.join(EXPORTABLE)} can."
-        )
+    if not model.method.is_exportable:
+        raise NotExportable(model.method)
     if model.extractor.precision not in DTYPES:
         raise FewshiftError("An exported model computes in floating point. Leave out int8.")
     if path.suffix.lower() != ".onnx":

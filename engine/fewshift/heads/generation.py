@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from fewshift.heads.classifiers import DISTANCE_CONFIDENCE, classifier_evidence, fit_classifier
 from fewshift.heads.inputs import BaseClasses, Examples, Needs, Shape, TrainingEpisode
-from fewshift.heads.method import Landmarks, Method, QueryFunction
+from fewshift.heads.method import Landmarks, Method, QueryFunction, TrainingOptions
 from fewshift.heads.metric import class_means, pool
 from fewshift.heads.settings import GeneratorParams, MethodParams
 from fewshift.jobs import check_cancelled
@@ -34,8 +34,9 @@ class Generator(Method):
     Params = GeneratorParams
     confidence_scales = DISTANCE_CONFIDENCE
     shots_exponent = 0.05
-    smallest_map = 3
-    schedule = "tffcn"
+    revision = 1
+    takes_slices = True
+    training_options = TrainingOptions(schedule="tffcn")
     is_replayable = True
     params: GeneratorParams
     values_in_cache: ClassVar[int] = 2**20
@@ -52,7 +53,7 @@ class Generator(Method):
 
     @classmethod
     def needs(cls, params: MethodParams) -> Needs:
-        return Needs(maps=True)
+        return Needs(maps=True, smallest_map=3)
 
     @classmethod
     def paper_settings(cls, shots: int) -> Mapping[str, Value]:
@@ -147,8 +148,9 @@ class Generator(Method):
 
     @property
     def values_per_class(self) -> int:
-        keeps_samples = self.params.classifier != "prototype"
-        return keeps_samples * self.params.generated * self.shape.channels
+        if self.params.classifier == "prototype":
+            return 0
+        return self.params.generated * self.shape.channels
 
     def evidence(self, logits: Tensor) -> Tensor:
         evidence = classifier_evidence(self.params.classifier, logits, whitened=self.params.whiten)

@@ -25,6 +25,10 @@ class Needs:
 
     training: bool = True
     maps: bool = False
+    smallest_map: int = 0
+    """The least side of a map that its layers can take."""
+    every_support: bool = False
+    """Whether `score` holds values per query and support, not per query and class."""
     class_words: bool = False
     attribute_words: bool = False
     """In training."""

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from functools import partial
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -32,6 +33,24 @@ class Landmarks:
     """``[ways, samples, width]``"""
 
 
+@dataclass(frozen=True)
+class TrainingOptions:
+    """How a method is trained, where that is not for the user to set."""
+
+    schedule: str = "mcd"
+    """The Paper recipe's default for its setting of this name."""
+    paper_uses_sgd: bool = False
+    gradient_limit: float | None = None
+    quick_validations: int = 10
+
+
+class CannotScore(FewshiftError):
+    def __init__(self, method: "Method") -> None:
+        super().__init__(
+            f"{type(method).__name__} has no way to score queries. Override `score` or `scorer`."
+        )
+
+
 class Method(nn.Module):
     """A few-shot classifier over backbone features.
 
@@ -48,24 +67,48 @@ class Method(nn.Module):
     """By backbone architecture, where it is not 1: the scale to use until training fits one."""
     shots_exponent: ClassVar[float] = 0.25
     """More supports make a steadier prototype, so the same lead earns more confidence."""
-    smallest_map: ClassVar[int] = 0
-    quick_validations: ClassVar[int] = 10
-    schedule: ClassVar[str] = "mcd"
-    """Which paper's stages the Paper recipe follows: ``mcd`` or ``tffcn``."""
-    paper_optimizer: ClassVar[str] = "adam"
-    gradient_limit: ClassVar[float | None] = None
-    reads_every_support: ClassVar[bool] = False
-    """Whether `score` holds values per query and support, not per query and class."""
+    revision: ClassVar[int] = 1
+    """Stands for a shipped class's source in the key of a training. Raise it in the class whose
+    behaviour changes, and here when training or calibration changes for all methods."""
+    is_transductive: ClassVar[bool] = False
+    """Whether a query's logits depend on the other queries of its episode."""
+    takes_slices: ClassVar[bool] = False
+    """Whether queries may come a few at a time and unshuffled, which is faster."""
+    is_exportable: ClassVar[bool] = False
+    """Whether `encode_queries` and the function from `scorer` can be traced to ONNX."""
+    training_options: ClassVar[TrainingOptions] = TrainingOptions()
     is_replayable: ClassVar[bool] = False
     """Whether `losses` runs the same kernels every time and reads no value on the CPU."""
     confidence_scale: Tensor
 
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        own = set(vars(cls))
+        if own & {"score", "scorer"}:  # A parent's promises were about the code that this replaces.
+            for promise in {"takes_slices", "is_exportable"} - own:
+                setattr(cls, promise, False)
+        if cls.is_transductive:
+            cls.takes_slices = cls.is_exportable = False
+
+        # Each follows the other of the same class, so that either may be extended with `super()`.
+        def score(self: Method, supports: Tensor, members: Tensor, queries: Tensor) -> Tensor:
+            return cls.scorer(self, supports, members)(queries)
+
+        def scorer(self: Method, supports: Tensor, members: Tensor) -> QueryFunction:
+            return partial(cls.score, self, supports, members)
+
+        if len(missing := {"score", "scorer"} - own) == 1:
+            (name,) = missing
+            setattr(cls, name, {"score": score, "scorer": scorer}[name])
+
     def __init__(self, params: MethodParams, shape: Shape) -> None:
         super().__init__()
-        if shape.side < self.smallest_map:
+        if (type(self).score, type(self).scorer) == (Method.score, Method.scorer):
+            raise CannotScore(self)
+        if shape.side < (smallest := self.needs(params).smallest_map):
             raise FewshiftError(
-                f"{self.title} needs feature maps of at least {self.smallest_map}×"
-                f"{self.smallest_map}, and this backbone gives {shape.side}×{shape.side}. "
+                f"{self.title} needs feature maps of at least {smallest}×{smallest}, "
+                f"and this backbone gives {shape.side}×{shape.side}. "
                 "Use a larger image_size or another backbone."
             )
         self.params = params
@@ -107,15 +150,16 @@ class Method(nn.Module):
         """Return ``[episodes, queries, ways]`` logits.
 
         ``supports`` is ``[episodes, supports, ...]``, ``members`` is ``[ways, supports]`` and
-        ``queries`` is ``[episodes, queries, ...]``. No query may affect another's logits.
+        ``queries`` is ``[episodes, queries, ...]``: all of each episode's, shuffled, unless the
+        method `takes_slices`. No query may affect another's logits unless it `is_transductive`.
         """
-        return self.scorer(supports, members)(queries)
+        raise CannotScore(self)
 
     def scorer(self, supports: Tensor, members: Tensor) -> QueryFunction:
         """`score` as a function of the queries. A method overrides one of the two: this one if
         the supports' share of the work is worth doing once, as an exported model needs.
         """
-        return lambda queries: self.score(supports, members, queries)
+        return partial(self.score, supports, members)
 
     @property
     def values_per_class(self) -> int:
@@ -145,7 +189,7 @@ class Method(nn.Module):
 
     def episode_logits(self, episode: TrainingEpisode, supports: Tensor) -> Tensor:
         queries = self.encode_queries(episode.queries.maps)
-        return self.score(supports[None], episode.members, queries[None])[0].float()
+        return self.scorer(supports[None], episode.members)(queries[None])[0].float()
 
     def word_attention(self, supports: Examples) -> dict[str, tuple[Tensor, Tensor]]:
         """For ``class`` and ``attribute``: ``[n, side, side]`` attention and ``[n]`` gates."""

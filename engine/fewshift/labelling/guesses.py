@@ -95,7 +95,7 @@ def guess_labels(
     """Classify ``paths`` by the episode's supports, reporting a `Partial` as chunks finish.
 
     Photos that this model guessed ``earlier`` have cached features, so they go first and in large
-    chunks.
+    chunks. A method that takes no slices gets all the photos as one chunk.
     """
     from fewshift.models.encoded import encode_episode
 
@@ -110,6 +110,8 @@ def guess_labels(
         context.progress("Labelling photos", done, len(paths))
         started, is_new = time.monotonic(), done >= len(cached)
         chunk = order[done : done + (size if is_new else min(_MOST, len(cached) - done))]
+        if not model.method.takes_slices:
+            chunk, quiet = order, context
         encoded = supports.with_queries([Photo(paths[row]) for row in chunk.tolist()], quiet)
         verdicts = encoded.verdicts(quiet, strictness)
         rows = paths.rows_of(photo.path for photo in encoded.queries)

@@ -52,18 +52,22 @@ class _Branch(nn.Module):
 @register
 class AGAM(Method):
     """Huang, Zhang, Kang and Wang, "Attributes-Guided and Pure-Visual Attention Alignment for
-    Few-Shot Recognition". Word vectors take the place of its attribute annotations.
+    Few-Shot Recognition" (2021), arXiv:2009.04724.
+
+    Word vectors take the place of its attribute annotations.
     """
 
     name = "agam"
     title = "AGAM"
     summary = "Words guide attention on supports, and queries learn to attend alike."
+    revision = 1
+    takes_slices = True
     Params = AgamParams
     params: AgamParams
 
     def __init__(self, params: AgamParams, shape: Shape) -> None:
         super().__init__(params, shape)
-        self.guided = _Branch(shape.channels, shape.word_width * (1 + params.use_attribute))
+        self.guided = _Branch(shape.channels, shape.word_width * (2 if params.use_attribute else 1))
         self.plain = _Branch(shape.channels, 0)
         self.metric = Metric(cosine=params.cosine, squared=True)
 

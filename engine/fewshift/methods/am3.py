@@ -23,7 +23,8 @@ class Am3Params(SemanticParams):
 
 @register
 class AM3(Method):
-    """Xing, Rostamzadeh, Oreshkin and Pinheiro, "Adaptive Cross-Modal Few-shot Learning".
+    """Xing, Rostamzadeh, Oreshkin and Pinheiro, "Adaptive Cross-Modal Few-shot Learning"
+    (2019), arXiv:1902.07104.
 
     The prototype is λ × the visual mean + (1 − λ) × g(class word). Mixing each support and then
     averaging is the same, because λ depends on the word alone.
@@ -32,6 +33,8 @@ class AM3(Method):
     name = "am3"
     title = "AM3"
     summary = "Mixes each prototype with a projection of its class name."
+    revision = 1
+    takes_slices = True
     Params = Am3Params
 
     def __init__(self, params: Am3Params, shape: Shape) -> None:

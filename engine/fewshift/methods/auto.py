@@ -48,6 +48,9 @@ class Auto(Method):
     name = "auto"
     title = "Auto"
     summary = "The most accurate choice for your own photos. Needs no training and no settings."
+    revision = 1
+    takes_slices = True
+    is_exportable = True
     Params = AutoParams
     default_backbone = "siglip2"
     confidence_scales: ClassVar = {"siglip": 1.35}

@@ -26,7 +26,7 @@ class MapNetParams(AttributeParams, SemanticParams):
 @register
 class MapNet(Method):
     """Ji, Hou, Liu, Pang and Han, "Information Symmetry Matters: A Modal-Alternating Propagation
-    Network for Few-Shot Learning".
+    Network for Few-Shot Learning" (2022), arXiv:2109.01295.
 
     Each query joins the supports in a graph of its own, and receives semantics from them.
     """
@@ -34,13 +34,14 @@ class MapNet(Method):
     name = "mapnet"
     title = "MAP-Net"
     summary = "Spreads the supports' word vectors to each query over a visual graph."
+    revision = 1
+    takes_slices = True
     Params = MapNetParams
-    reads_every_support = True
     params: MapNetParams
 
     def __init__(self, params: MapNetParams, shape: Shape) -> None:
         super().__init__(params, shape)
-        width, words = shape.channels, shape.word_width * (1 + params.use_attribute)
+        width, words = shape.channels, shape.word_width * (2 if params.use_attribute else 1)
         self.g = WordProjection(words, width, params.dropout, prior=params.name_prior)
         self.relation_in = nn.Sequential(nn.Linear(width, width // 2), nn.LeakyReLU())
         self.relation_out = nn.Linear(width // 2, width)
@@ -51,7 +52,9 @@ class MapNet(Method):
     def needs(cls, params: MethodParams) -> Needs:
         assert isinstance(params, MapNetParams)
         both = params.use_attribute
-        return Needs(class_words=True, attribute_words=both, support_attribute_words=both)
+        return Needs(
+            every_support=True, class_words=True, attribute_words=both, support_attribute_words=both
+        )
 
     @classmethod
     def paper_settings(cls, shots: int) -> Mapping[str, Value]:

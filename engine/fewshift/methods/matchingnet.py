@@ -20,7 +20,7 @@ class MatchingNetParams(MetricParams):
 
 @register
 class MatchingNet(Method):
-    """Vinyals et al., "Matching Networks for One Shot Learning".
+    """Vinyals et al., "Matching Networks for One Shot Learning" (2016), arXiv:1606.04080.
 
     This is the version of "A Closer Look at Few-shot Classification": one LSTM puts the supports
     in each other's context, and another lets each query read them once per support.
@@ -29,6 +29,8 @@ class MatchingNet(Method):
     name = "matchingnet"
     title = "MatchingNet"
     summary = "Each query attends over all supports, after LSTMs put both in context."
+    revision = 1
+    takes_slices = True
     Params = MatchingNetParams
 
     def __init__(self, params: MatchingNetParams, shape: Shape) -> None:

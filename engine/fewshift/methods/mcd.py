@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fewshift.heads.inputs import Examples, Needs, Shape, TrainingEpisode
-from fewshift.heads.method import Method
+from fewshift.heads.method import Method, TrainingOptions
 from fewshift.heads.metric import Metric, class_means, pool
 from fewshift.heads.semantics import WordProjection, gate
 from fewshift.heads.settings import MethodParams, SemanticParams
@@ -57,7 +57,7 @@ class Decoupled:
 
 @register
 class MCD(Method):
-    """Ji, Wang and Yu, "Multimodal cross-decoupling for few-shot learning".
+    """Ji, Wang and Yu, "Multimodal cross-decoupling for few-shot learning" (2024).
 
     A support's class word attends over its map to pick out the object, and its attribute word to
     pick out the attribute. Only the class part forms the prototype. See docs/mcd.md.
@@ -66,8 +66,11 @@ class MCD(Method):
     name = "mcd"
     title = "MCD"
     summary = "Uses class and attribute words to separate an object from its attribute."
+    revision = 1
+    takes_slices = True
+    is_exportable = True
     Params = McdParams
-    paper_optimizer = "sgd"
+    training_options = TrainingOptions(paper_uses_sgd=True)
     is_replayable = True
     params: McdParams
 

@@ -29,7 +29,8 @@ class ProtoNetParams(ClassifierParams, MethodParams):
 
 @register
 class ProtoNet(Method):
-    """Snell, Swersky and Zemel, "Prototypical Networks for Few-shot Learning".
+    """Snell, Swersky and Zemel, "Prototypical Networks for Few-shot Learning" (2017),
+    arXiv:1703.05175.
 
     A class's prototype is the mean of its supports' features, and a query's logit for that class
     is minus its squared distance from the prototype.
@@ -38,6 +39,9 @@ class ProtoNet(Method):
     name = "protonet"
     title = "ProtoNet"
     summary = "Picks the class whose mean support is nearest. Needs no training."
+    revision = 1
+    takes_slices = True
+    is_exportable = True
     Params = ProtoNetParams
     confidence_scales = DISTANCE_CONFIDENCE
     params: ProtoNetParams

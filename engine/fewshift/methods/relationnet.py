@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fewshift.heads.inputs import Examples, Needs, Shape, TrainingEpisode
-from fewshift.heads.method import Method
+from fewshift.heads.method import Method, TrainingOptions
 from fewshift.heads.metric import class_means
 from fewshift.heads.settings import MethodParams, TrainedParams
 from fewshift.methods import register
@@ -30,7 +30,8 @@ class RelationNetParams(TrainedParams):
 
 @register
 class RelationNet(Method):
-    """Sung et al., "Learning to Compare: Relation Network for Few-Shot Learning".
+    """Sung et al., "Learning to Compare: Relation Network for Few-Shot Learning" (2018),
+    arXiv:1711.06025.
 
     Supports are averaged, as in the ResNet version of "A Closer Look at Few-shot Classification".
     A convolution of two concatenated maps is the sum of one convolution of each, so the first
@@ -40,10 +41,10 @@ class RelationNet(Method):
     name = "relationnet"
     title = "RelationNet"
     summary = "A small network scores how alike a query's map and a class's map are."
+    revision = 1
+    takes_slices = True
     Params = RelationNetParams
-    smallest_map = 4
-    gradient_limit = 0.5
-    quick_validations = 3
+    training_options = TrainingOptions(gradient_limit=0.5, quick_validations=3)
 
     def __init__(self, params: RelationNetParams, shape: Shape) -> None:
         super().__init__(params, shape)
@@ -71,7 +72,7 @@ class RelationNet(Method):
 
     @classmethod
     def needs(cls, params: MethodParams) -> Needs:
-        return Needs(maps=True)
+        return Needs(maps=True, smallest_map=4)
 
     @classmethod
     def paper_settings(cls, shots: int) -> Mapping[str, Value]:

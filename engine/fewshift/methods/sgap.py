@@ -42,14 +42,17 @@ class _GuidedBlock(nn.Module):
 @register
 class SGAP(Method):
     """Ji, Liu, Pang and Li, "SGAP-Net: Semantic-Guided Attentive Prototypes Network for Few-Shot
-    Human-Object Interaction Recognition". The class word is its noun and the attribute its verb.
+    Human-Object Interaction Recognition" (AAAI 2020).
 
-    Only training supports see true words; every other photo uses words predicted from it.
+    The class word is its noun and the attribute its verb. Only training supports see true words;
+    every other photo uses words predicted from it.
     """
 
     name = "sgap"
     title = "SGAP"
     summary = "Splits features into a noun part and a verb part, each guided by a word."
+    revision = 1
+    takes_slices = True
     Params = SgapParams
 
     def __init__(self, params: SgapParams, shape: Shape) -> None:

@@ -15,8 +15,10 @@ _LARGEST_EXPONENT = 80
 
 @register
 class TFFCN(Generator):
-    """Two convolutions, added noise, bilinear upsampling, a convolution and a sigmoid.
+    """Zhang et al., "Tensor feature-based faster classification network for few-shot learning"
+    (2022), doi:10.13232/j.cnki.jnju.2022.06.014.
 
+    The generator is two convolutions, added noise, upsampling, a convolution and a sigmoid.
     Upsampling and the last convolution are linear, so the class and the noise go through them
     separately, and a sample then costs one multiply-add and a division. See docs/tffcn.md.
     """
@@ -24,6 +26,8 @@ class TFFCN(Generator):
     name = "tffcn"
     title = "TFFCN"
     summary = "Generates extra feature maps for each class from its supports."
+    revision = 1
+    is_exportable = True
     upsampling: Tensor
 
     def __init__(self, params: GeneratorParams, shape: Shape) -> None:

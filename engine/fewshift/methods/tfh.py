@@ -1,6 +1,6 @@
 """TFH, the tensor feature hallucinator that TFFCN simplifies."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
@@ -21,7 +21,8 @@ class TfhParams(GeneratorParams):
 
 @register
 class TFH(Generator):
-    """Lazarou, Stathaki and Avrithis, "Tensor feature hallucination for few-shot learning".
+    """Lazarou, Stathaki and Avrithis, "Tensor feature hallucination for few-shot learning" (2022),
+    arXiv:2106.05321.
 
     The class becomes a vector, joins a noise vector, and grows back into a map through transposed
     convolutions. The first of those is linear, so its class and noise halves run separately.
@@ -30,8 +31,9 @@ class TFH(Generator):
     name = "tfh"
     title = "TFH"
     summary = "TFFCN's predecessor: generates feature maps by way of a class vector."
+    revision = 1
     Params = TfhParams
-    quick_validations = 4
+    training_options = replace(Generator.training_options, quick_validations=4)
     values_in_cache = 2**21
 
     def __init__(self, params: TfhParams, shape: Shape) -> None:

@@ -91,6 +91,7 @@ class EncodedEpisode:
             codes,
             np.arange(len(codes))[None],
             context,
+            seed=abs(int(self.query_digests.sum())),
         )
         return scores.reshape(scores.shape[1:])
 

@@ -22,6 +22,8 @@ _VECTORS_PER_BATCH = 1024
 _VALUES_PER_BATCH = 2**22
 _FEWEST_QUERIES = 10
 _MOST_CODE_BYTES = 2**29
+_ORDER_STREAM = 0x0DE2
+"""Keeps the order of queries apart from the other numbers that a seed gives."""
 
 
 class NotNumbers(FewshiftError):
@@ -58,6 +60,11 @@ def _in_batches(
     return torch.cat(parts)
 
 
+def query_order(seed: int, episode: int, count: int) -> Ids:
+    """The order in which a method meets an episode's queries, so that it says nothing of them."""
+    return np.random.default_rng((seed, episode, _ORDER_STREAM)).permutation(count)
+
+
 @torch.no_grad()
 def score_codes(
     method: Method,
@@ -68,17 +75,24 @@ def score_codes(
     query_positions: Ids,
     context: JobContext,
     advance: Callable[[int], None] = lambda count: None,
+    *,
+    seed: int = 0,
+    numbers: Ids | None = None,
 ) -> Scores:
     """Return ``[episodes, queries, ways]`` logits.
 
     The positions are ``[episodes, n]`` indices into the codes. Every episode lists its supports
     class by class, ``counts`` of each. ``advance`` hears how many episodes each batch finished.
+    ``seed`` and the episodes' ``numbers`` decide the `query_order`. Without numbers, the episodes
+    are variations of one, and share its order.
     """
     members = membership(counts, supports.device)
     (episodes, per_episode), shots = query_positions.shape, sum(counts)
-    per_query = queries[0].numel() * (shots if method.reads_every_support else len(counts))
+    compared = shots if method.needs(method.params).every_support else len(counts)
+    per_query = queries[0].numel() * compared
     # Fitting a classifier gains most from many episodes, so queries give way first.
-    cost = per_query * min(per_episode, _FEWEST_QUERIES) + shots * supports[0].numel()
+    fewest = min(per_episode, _FEWEST_QUERIES) if method.takes_slices else per_episode
+    cost = per_query * fewest + shots * supports[0].numel()
     cost += len(counts) * method.values_per_class
     episode_step = min(episodes, max(1, _VALUES_PER_BATCH // cost))
     query_step = max(1, _VALUES_PER_BATCH // (per_query * episode_step))
@@ -87,15 +101,24 @@ def score_codes(
         index = torch.from_numpy(positions.ravel()).to(codes.device)
         return codes.index_select(0, index).view(*positions.shape, *codes.shape[1:])
 
+    numbers = np.zeros(episodes, np.int64) if numbers is None else numbers
     scores = np.empty((episodes, per_episode, len(counts)), np.float32)
     for start in range(0, episodes, episode_step):
         batch = slice(start, start + episode_step)
         with context.watched():
             score = method.scorer(gather(supports, support_positions[batch]), members)
-        for first in range(0, per_episode, query_step):
+        if method.takes_slices:
+            for first in range(0, per_episode, query_step):
+                context.check()
+                part = (batch, slice(first, first + query_step))
+                scores[part] = score(gather(queries, query_positions[part])).cpu().numpy()
+        else:
             context.check()
-            part = (batch, slice(first, first + query_step))
-            scores[part] = score(gather(queries, query_positions[part])).cpu().numpy()
+            order = np.stack([query_order(seed, n, per_episode) for n in numbers[batch].tolist()])
+            shuffled = gather(queries, np.take_along_axis(query_positions[batch], order, 1))
+            with context.watched():
+                logits = score(shuffled).cpu().numpy()
+            scores[batch] = np.take_along_axis(logits, order.argsort(1)[..., None], 1)
         advance(len(scores[batch]))
     if np.isnan(scores).any():
         raise NotNumbers(method.title)
@@ -121,13 +144,12 @@ def score_episodes(
         done += count
         context.progress(stage, done, len(episodes)) if stage else context.check()
 
-    def score(supports: Ids, queries: Ids) -> Scores:
-        support_rows, support_positions = _distinct(supports)
-        query_rows, query_positions = _distinct(queries)
+    def score(numbers: Ids) -> Scores:
+        support_rows, support_positions = _distinct(supports[numbers])
+        query_rows, query_positions = _distinct(queries[numbers])
         size = len(support_rows) * code_bytes[0] + len(query_rows) * code_bytes[1]
-        if size > _MOST_CODE_BYTES and len(supports) > 1:
-            halves = map(score, np.array_split(supports, 2), np.array_split(queries, 2))
-            return np.concatenate(list(halves))
+        if size > _MOST_CODE_BYTES and len(numbers) > 1:
+            return np.concatenate([score(half) for half in np.array_split(numbers, 2)])
         return score_codes(
             method,
             support_codes(method, source, support_rows, context),
@@ -137,10 +159,12 @@ def score_episodes(
             query_positions,
             context,
             advance,
+            seed=episodes.plan.seed,
+            numbers=numbers,
         )
 
     advance(0)
-    return score(supports, queries)
+    return score(np.arange(len(episodes)))
 
 
 def _distinct(rows: Ids) -> tuple[Ids, Ids]:

@@ -102,7 +102,7 @@ def confusion_matrix(breakdown: Breakdown) -> Matrix:
     classes, counts = breakdown.confusion
     shares = (100 * counts / counts.sum(1, keepdims=True)).tolist()
     squares = [
-        Square(classes[i], classes[j], shares[i][j], f"{count:,}", shares[i][j] * (i != j))
+        Square(classes[i], classes[j], shares[i][j], f"{count:,}", 0 if i == j else shares[i][j])
         for (i, j), count in np.ndenumerate(counts)
     ]
     axes = ("True class", "Predicted class")

@@ -70,7 +70,9 @@ class Table:
         head, *body = (
             " & ".join(map(escape, r)) + r" \\" for r in (self.columns, *self.text_rows())
         )
-        sides = "".join("lr"[self.is_numeric(column)] for column in range(len(self.columns)))
+        sides = "".join(
+            "r" if self.is_numeric(column) else "l" for column in range(len(self.columns))
+        )
         lines = [
             r"\begin{table}",
             r"\centering",
@@ -84,7 +86,9 @@ class Table:
 
     def html(self) -> str:
         def row(cells: Sequence[str], tag: str) -> str:
-            kinds = (' class="number"' * self.is_numeric(column) for column in range(len(cells)))
+            kinds = (
+                ' class="number"' if self.is_numeric(column) else "" for column in range(len(cells))
+            )
             return "<tr>" + "".join(
                 f"<{tag}{kind}>{html.escape(cell)}</{tag}>"
                 for cell, kind in zip(cells, kinds, strict=True)
@@ -104,16 +108,15 @@ class Table:
         def values(cell: Cell, with_interval: bool) -> Sequence[object]:
             if isinstance(cell, Estimate):
                 return [cell.value, cell.ci95]
-            return [spreadsheet_text(cell) if isinstance(cell, str) else cell] + [
-                None
-            ] * with_interval
+            value = spreadsheet_text(cell) if isinstance(cell, str) else cell
+            return [value, None] if with_interval else [value]
 
         output = io.StringIO()
         writer = csv.writer(output)
         writer.writerow(
             spreadsheet_text(name)
             for column, both in zip(self.columns, split or [False] * len(self.columns), strict=True)
-            for name in [column, f"{column} ci95"][: 1 + both]
+            for name in ([column, f"{column} ci95"] if both else [column])
         )
         writer.writerows([v for part in map(values, row, split) for v in part] for row in self.rows)
         return output.getvalue()

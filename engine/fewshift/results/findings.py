@@ -138,8 +138,8 @@ def describe_cell(breakdown: Breakdown, cell: Cell) -> tuple[str, str]:
     taken_for = breakdown.dataset.classes[answers.argmax()]
 
     def photos(attribute: str) -> str:
-        words = [attribute] * (attribute not in (MIXED, NO_ATTRIBUTE)) + [cell.label or ""]
-        return " ".join(filter(None, [*words, "photos"]))
+        adjective = "" if attribute in (MIXED, NO_ATTRIBUTE) else attribute
+        return " ".join(filter(None, [adjective, cell.label, "photos"]))
 
     sentence = f"{photos(cell.query_attribute)} are wrong {cell.rate:.0%} of the time"
     if cell.support_attribute in (MIXED, NO_ATTRIBUTE):

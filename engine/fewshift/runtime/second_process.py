@@ -1,10 +1,9 @@
 """A second process, for work that would freeze a window even from a worker thread.
 
 Some libraries hold Python's lock for seconds, and tracing takes over the torch modules of every
-thread. The main thread has no window to wait for it, so from there the work just runs.
+thread. For a job that serves no window, the work just runs.
 """
 
-import threading
 from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
@@ -23,7 +22,7 @@ class SecondProcess:
 
     def run(self, work: Callable[[], T], context: JobContext) -> T:
         """``work`` must pickle."""
-        if threading.current_thread() is threading.main_thread():
+        if not context.serves_window:
             return work()
         from joblib.externals.loky import ProcessPoolExecutor
 

@@ -1,7 +1,7 @@
 """The papers' tables and figures, as lists of rows to train and score. `run.py` runs them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from fewshift.errors import FewshiftError
 
@@ -16,6 +16,32 @@ class Row:
     without_additions: bool = False
     swept: float | None = None
     """Its place on a sweep's axis."""
+    needs_distillation: bool = False
+    """Whether only that stage sets it apart from another row."""
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """How a paper trains and tests the rows of its tables."""
+
+    episodes: Mapping[str, object]
+    """Where its test episodes differ from the defaults."""
+    trains_for_each_shot_count: bool
+    published_note: str
+
+
+_PROTOCOLS = {
+    "mcd": Protocol(
+        {"episodes": 2000},
+        trains_for_each_shot_count=True,
+        published_note="The MCD paper publishes neither its class lists nor its initial weights.",
+    ),
+    "tffcn": Protocol(
+        {"episodes": 600, "protocol": "standard"},
+        trains_for_each_shot_count=False,
+        published_note="Published scores were trained from scratch.",
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -32,6 +58,10 @@ class Study:
     """What a sweep varies."""
     timed: bool = False
     published_only: tuple[str, ...] = ()
+
+    @property
+    def protocol(self) -> Protocol:
+        return _PROTOCOLS[self.paper]
 
 
 _PROTONET, _MCD = Row("ProtoNet", "protonet"), Row("MCD", "mcd")
@@ -51,7 +81,7 @@ _BASELINES = (
 _TFFCN, _TFH = Row("TFFCN", "tffcn"), Row("TFH", "tfh")
 _WITHOUT_GENERATION = (
     Row("Baseline", "protonet", {"distill_epochs": 0}, "paper"),
-    Row("Baseline-KD", "protonet", recipe="paper"),
+    Row("Baseline-KD", "protonet", recipe="paper", needs_distillation=True),
     Row("ProtoNet", "protonet", recipe="quick"),
     _WHITENED,
 )
@@ -144,11 +174,8 @@ STUDIES = {
             "TFFCN table 5: classifiers",
             "The baselines and TFFCN under logistic regression and a linear SVM.",
             tuple(
-                Row(
-                    f"{row.label}, {name}",
-                    row.method,
-                    {**row.settings, "classifier": name},
-                    row.recipe,
+                replace(
+                    row, label=f"{row.label}, {name}", settings={**row.settings, "classifier": name}
                 )
                 for name in ("logistic", "svm")
                 for row in (*_WITHOUT_GENERATION, _TFFCN)

@@ -42,7 +42,7 @@ class StudyRequest:
         if not self.spec.settings.get("checkpoint"):
             return rows
         # The user's checkpoint replaces the two stages that tell the baselines apart.
-        rows = [row for row in rows if not row.label.startswith("Baseline-KD")]
+        rows = [row for row in rows if not row.needs_distillation]
         return [replace(row, label=row.label.replace("Baseline", "Checkpoint")) for row in rows]
 
     def check_settings(self) -> None:
@@ -64,8 +64,7 @@ class StudyRequest:
         return replace(self.spec, method=row.method, settings=settings | dict(row.settings))
 
     def training_settings(self, shots: int) -> EpisodeSettings:
-        """Only MCD's published recipe trains again for each number of shots."""
-        retrains = (self.spec.recipe, self.study.paper) == ("paper", "mcd")
+        retrains = self.spec.recipe == "paper" and self.study.protocol.trains_for_each_shot_count
         return replace(self.settings, shots=shots if retrains else 1)
 
     def model(self, row: Row, shots: int) -> Model:

@@ -19,13 +19,12 @@ from fewshift.studies import study_named
 from fewshift.studies.diagnostics import cost_study, maps_study, splits_study
 from fewshift.studies.request import StudyRequest
 from fewshift.studies.scores import score_study
-from fewshift.training.checkpoints import key_of
 from fewshift.training.descriptions import training_fields
+from fewshift.training.keys import key_of
 from fewshift.training.settings import PaperParams
 
 FORMAT_VERSION = 1
 _RUNNERS = {"scores": score_study, "splits": splits_study, "maps": maps_study, "cost": cost_study}
-_EPISODES = {"mcd": 2000, "tffcn": 600}
 
 
 @dataclass(frozen=True)
@@ -58,10 +57,7 @@ def run_study(
 ) -> StudyResult:
     """``spec`` holds what all rows share. ``episode_settings`` override the paper's protocol."""
     study = study_named(name)
-    protocol = {"protocol": "standard"} if study.paper == "tffcn" else {}
-    settings = EpisodeSettings(
-        **{"episodes": _EPISODES[study.paper], **protocol, **episode_settings}
-    )
+    settings = EpisodeSettings(**{**study.protocol.episodes, **episode_settings})
     shot_counts = (settings.shots,) if "shots" in episode_settings else (1, 5)
     request = StudyRequest(
         study, dataset, replace(spec, method="", run=""), settings, shot_counts, context

@@ -18,7 +18,7 @@ from fewshift.storage.versioned import read_versioned, write_versioned
 from fewshift.studies import Row
 from fewshift.studies.published import published_score
 from fewshift.studies.request import Outcome, StudyRequest
-from fewshift.training.checkpoints import key_of
+from fewshift.training.keys import key_of
 from fewshift.training.task import prepare_task
 
 _FORMAT_VERSION = 2
@@ -72,6 +72,7 @@ def _table(request: StudyRequest, plans: list[EpisodePlan], results: list[list[S
     benchmark = request.dataset.benchmark
     labels = [row.label for row in request.rows]
     columns: dict[str, list[Cell]] = {}
+    has_published = False
     for index, plan in enumerate(plans):
         summaries = [row[index] for row in results]
         for name in _metrics(plan):
@@ -86,6 +87,7 @@ def _table(request: StudyRequest, plans: list[EpisodePlan], results: list[list[S
         ]
         if any(published) and plan.ways == 5:
             columns[f"{plan.shots}-shot published"] = published
+            has_published = True
     lines = [
         [label, *(column[index] if index < len(column) else None for column in columns.values())]
         for index, label in enumerate((*labels, *study.published_only))
@@ -95,12 +97,8 @@ def _table(request: StudyRequest, plans: list[EpisodePlan], results: list[list[S
         f"Ours: {request.spec.recipe.title()} recipe, {first['backbone']}, weights: "
         f"{first['weights']}. Intervals are 95%, over episodes.",
     ]
-    if any(name.endswith("published") for name in columns):
-        notes.append(
-            "Published scores were trained from scratch."
-            if study.paper == "tffcn"
-            else "The MCD paper publishes neither its class lists nor its initial weights."
-        )
+    if has_published:
+        notes.append(study.protocol.published_note)
     if benchmark == "mini-imagenet" and first["weights"] != "from scratch":
         notes.append("Weights pretrained on ImageNet have seen these test classes.")
     filled = [line for line in lines if any(cell is not None for cell in line[1:])]

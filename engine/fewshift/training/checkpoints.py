@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import xxhash
 
 from fewshift.errors import is_out_of_memory
 from fewshift.jobs import CurvePoint, JobContext
@@ -36,10 +35,6 @@ class Record:
     best_step: int = 0
     best_weights: dict[str, Any] = field(default_factory=dict)
     curves: list[CurvePoint] = field(default_factory=list)
-
-
-def key_of(*parts: object) -> str:
-    return xxhash.xxh3_64_hexdigest(repr(parts).encode(errors="backslashreplace"))
 
 
 @dataclass(frozen=True)

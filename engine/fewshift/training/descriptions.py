@@ -16,10 +16,12 @@ class MethodInfo:
     needs_training: bool
     reads_words: bool
     default_backbone: str
+    is_transductive: bool
+    is_exportable: bool
 
 
 def describe_methods() -> list[MethodInfo]:
-    """Those that need no training first, then the two papers' own, then the rest."""
+    """Those that need no training first, and of each kind, first those that can be exported."""
     described = []
     for method in map(method_class, method_names()):
         needs = method.needs(method.Params())
@@ -31,11 +33,11 @@ def describe_methods() -> list[MethodInfo]:
                 needs.training,
                 needs.class_words,
                 method.default_backbone,
+                method.is_transductive,
+                method.is_exportable,
             )
         )
-    return sorted(
-        described, key=lambda info: (info.needs_training, info.name not in ("mcd", "tffcn"))
-    )
+    return sorted(described, key=lambda info: (info.needs_training, not info.is_exportable))
 
 
 def training_fields(

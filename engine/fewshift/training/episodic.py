@@ -13,10 +13,10 @@ from fewshift.heads.inputs import Examples, Shape, TrainingEpisode, membership
 from fewshift.heads.method import Method
 from fewshift.heads.whitening import Whitening
 from fewshift.jobs import JobContext
-from fewshift.models.scoring import score_episodes
+from fewshift.models.scoring import query_order, score_episodes
 from fewshift.models.source import MapReader, Source, Vocabulary, in_memory
 from fewshift.results.evaluation import Evaluation
-from fewshift.runtime.devices import mixed_precision, seeded
+from fewshift.runtime.devices import mixed_precision, seeded, to_device
 from fewshift.training.augmentation import LOADERS, PixelLoader
 from fewshift.training.data_parallel import joined, own_share
 from fewshift.training.stage import Batch, Stage
@@ -62,27 +62,29 @@ def calibrate(method: Method, source: Source, task: Task, context: JobContext) -
 def frozen_stage(task: Task, method: Method, source: Source, context: JobContext) -> Stage:
     """Train the method alone: the whole of Quick, and the last stage of TFFCN's recipe."""
     paper, optimizers = task.paper, _head_optimizers(task, method)
-    steps, rows = task.episode_steps if optimizers else 0, task.episode_rows
+    steps, options = task.episode_steps if optimizers else 0, method.training_options
     maps, prepare = source.maps, method.prepare
     if steps and isinstance(prepare, Whitening):  # It never changes, so once is enough.
-        maps = in_memory(_whitened(method, source), np.unique(rows), torch.float16, context)
+        maps = in_memory(
+            _whitened(method, source), np.unique(task.episode_rows), torch.float16, context
+        )
         prepare = nn.Identity()
     return Stage(
         name=f"Training {method.title}",
         module=method,
         optimizers=optimizers,
         steps=steps,
-        load=lambda step: source.vocabulary.examples(rows[step], maps(rows[step])).tensors,
+        load=_episode_loader(task, source.vocabulary, lambda rows, step: maps(rows)),
         losses=_episode_losses(task, method, prepare),
         validate=lambda context: validation_score(method, source, task, context),
         validate_every=paper.episodes_per_epoch
         if paper
-        else max(1, steps // method.quick_validations),
+        else max(1, steps // options.quick_validations),
         keep_best=True,
         seed=task.seed,
         device=task.device,
         rate=_decay(task, 0.5),
-        gradient_limit=method.gradient_limit,
+        gradient_limit=method.training_options.gradient_limit,
         is_replayable=method.is_replayable,
     )
 
@@ -101,14 +103,12 @@ def end_to_end_stage(
 ) -> Stage:
     """Train method and backbone together, as the MCD paper does."""
     assert task.paper is not None
-    steps, rows = task.episode_steps, task.episode_rows
 
-    def load(step: int) -> Batch:
-        images = pixels.augmented(rows[step], (task.seed, 2, step), own_share())
-        return vocabulary.examples(rows[step], images).tensors
+    def images(rows: Ids, step: int) -> Tensor:
+        return pixels.augmented(rows, (task.seed, 2, step), own_share())
 
     def encode(images: Tensor) -> Tensor:
-        maps: Tensor = method.prepare(joined(network(images), rows.shape[1]))
+        maps: Tensor = method.prepare(joined(network(images), task.episode_rows.shape[1]))
         return maps
 
     def validate(context: JobContext) -> float:
@@ -122,8 +122,8 @@ def end_to_end_stage(
             SGD(network.parameters(), lr=1e-4, momentum=0.9, weight_decay=1e-3, fused=True),
             *_head_optimizers(task, method),
         ],
-        steps=steps,
-        load=load,
+        steps=task.episode_steps,
+        load=_episode_loader(task, vocabulary, images),
         losses=_episode_losses(task, method, encode),
         validate=validate,
         validate_every=task.paper.episodes_per_epoch,
@@ -131,11 +131,30 @@ def end_to_end_stage(
         seed=task.seed,
         device=task.device,
         rate=_decay(task, 0.1),
-        gradient_limit=method.gradient_limit,
+        gradient_limit=method.training_options.gradient_limit,
         is_replayable=method.is_replayable,
         loaders=LOADERS,
         trains_backbone=True,
     )
+
+
+def _episode_loader(
+    task: Task, vocabulary: Vocabulary, read: Callable[[Ids, int], Tensor]
+) -> Callable[[int], Batch]:
+    """A batch is the queries' targets, then the tensors of the episode's `Examples`."""
+    plan, episodes = task.plan, task.episode_rows
+    classes, count = np.arange(plan.ways).repeat(plan.queries), plan.ways * plan.shots
+    in_class_order = to_device(classes, task.device)
+
+    def load(step: int) -> Batch:
+        rows, targets = episodes[step], in_class_order
+        if not task.method.takes_slices:
+            order = query_order(task.seed, step, len(classes))
+            rows = np.concatenate([rows[:count], rows[count:][order]])
+            targets = to_device(classes[order], task.device)
+        return targets, *vocabulary.examples(rows, read(rows, step)).tensors
+
+    return load
 
 
 def _episode_losses(
@@ -143,11 +162,11 @@ def _episode_losses(
 ) -> Callable[[Batch], dict[str, Tensor]]:
     plan = task.plan
     members = membership([plan.shots] * plan.ways, task.device)
-    targets = torch.arange(plan.ways, device=task.device).repeat_interleave(plan.queries)
     count = plan.ways * plan.shots
 
     def losses(batch: Batch) -> dict[str, Tensor]:
-        examples = Examples(encode(batch[0]), *batch[1:])
+        targets, inputs, *words = batch
+        examples = Examples(encode(inputs), *words)
         return method.losses(TrainingEpisode(examples[:count], members, examples[count:], targets))
 
     return losses
@@ -158,7 +177,7 @@ def _head_optimizers(task: Task, method: Method) -> list[Optimizer]:
     if not weights:
         return []
     rate, decay = task.optimisation.learning_rate, task.optimisation.weight_decay
-    if task.paper and method.paper_optimizer == "sgd":
+    if task.paper and method.training_options.paper_uses_sgd:
         return [SGD(weights, lr=rate, momentum=0.9, weight_decay=decay, fused=True)]
     optimizer = Adam if task.paper else AdamW
     return [optimizer(weights, lr=rate, weight_decay=decay, fused=True)]

@@ -49,7 +49,7 @@ def estimate_seconds(
             stage = label_stage(task, learner, teacher, pixels, vocabulary)
             estimates[stage.name] = seconds(stage)
     method = new_method(task, learner.blank_maps, vocabulary)
-    if paper.schedule == "mcd":
+    if not paper.stages.freezes_backbone:
         stage = end_to_end_stage(task, method, learner.network, pixels, vocabulary)
         return estimates | {stage.name: seconds(stage)}
     stand_in = Source(lambda rows: probe_maps[rows % len(probe)], vocabulary)

@@ -100,7 +100,7 @@ def label_stage(
     def rate(step: int) -> float:
         return 0.1 ** sum(step >= drop * steps for drop in _RATE_DROPS) if uses_sgd else 1.0
 
-    uses_sgd = paper.schedule == "tffcn"
+    uses_sgd = paper.stages.pretrains_with_sgd
     return Stage(
         name="Pretraining" if teacher is None else "Self-distillation",
         module=learner,

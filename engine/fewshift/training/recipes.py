@@ -19,7 +19,7 @@ from fewshift.models.runs import BACKBONE_FILE
 from fewshift.models.source import Source, Vocabulary, base_classes, cached_maps
 from fewshift.runtime import cluster
 from fewshift.training.augmentation import PixelLoader
-from fewshift.training.checkpoints import Checkpoint, Record, key_of
+from fewshift.training.checkpoints import Checkpoint, Record
 from fewshift.training.data_parallel import require_shares
 from fewshift.training.episodic import (
     calibrate,
@@ -27,6 +27,7 @@ from fewshift.training.episodic import (
     frozen_stage,
     new_method,
 )
+from fewshift.training.keys import key_of
 from fewshift.training.loop import run_stage
 from fewshift.training.pretraining import Classifier, label_stage
 from fewshift.training.task import Task
@@ -65,7 +66,7 @@ def train_paper(task: Task, folder: Path, context: JobContext) -> Trained:
     save_weights(network.body, folder / BACKBONE_FILE)
     backbone = replace(task.backbone, weights=str(folder / BACKBONE_FILE))
     extractor = Extractor.open(backbone, task.device, context, task.precision)
-    if task.paper.schedule == "tffcn":
+    if task.paper.stages.freezes_backbone:
         return _train_on_frozen(task, extractor, vocabulary, records, context)
     maps = cached_maps(extractor, task.dataset, task.validation_rows, whole=True, context=context)
     calibrate(method, Source(maps, vocabulary), task, context)
@@ -103,7 +104,7 @@ def _train_from_pixels(
             teacher, learner = learner, Classifier(task, 1)
             stage = label_stage(task, learner, teacher, pixels, vocabulary)
             records.append(run_stage(stage, Checkpoint(key_of(key, paper.distill_epochs)), context))
-    if paper.schedule == "mcd":
+    if not paper.stages.freezes_backbone:
         stage = end_to_end_stage(task, method, learner.network, pixels, vocabulary)
         records.append(run_stage(stage, Checkpoint(task.key()), context))
     return learner.network, records

@@ -53,6 +53,20 @@ class PaperParams(Params):
         advanced=True,
     )
 
+    @property
+    def stages(self) -> "Schedule":
+        return _SCHEDULES[self.schedule]
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How one paper trains."""
+
+    defaults: PaperParams
+    pretrains_with_sgd: bool
+    freezes_backbone: bool
+    """Whether episodes train the method alone, after pretraining."""
+
 
 _TFFCN_SCHEDULE = PaperParams(
     pretrain_epochs=100,
@@ -61,6 +75,10 @@ _TFFCN_SCHEDULE = PaperParams(
     episodes_per_epoch=600,
     schedule="tffcn",
 )
+_SCHEDULES = {
+    "mcd": Schedule(PaperParams(), pretrains_with_sgd=False, freezes_backbone=False),
+    "tffcn": Schedule(_TFFCN_SCHEDULE, pretrains_with_sgd=True, freezes_backbone=True),
+}
 
 
 def resolve_settings(
@@ -72,8 +90,8 @@ def resolve_settings(
         return params.updated(settings), None
     recipe_names = [field.name for field in PaperParams.fields()]
     check_names(settings, [*recipe_names, *(field.name for field in params.fields())])
-    schedule = str(settings.get("schedule", method.schedule)).strip()
-    paper = _TFFCN_SCHEDULE if schedule == "tffcn" else PaperParams()
+    schedule = settings.get("schedule", method.training_options.schedule)
+    paper = PaperParams().updated({"schedule": schedule}).stages.defaults
     paper = paper.updated({name: settings[name] for name in settings if name in recipe_names})
     params = without_additions(params).updated(method.paper_settings(shots))
     chosen = params.updated({name: settings[name] for name in settings if name not in recipe_names})

@@ -1,7 +1,5 @@
 """A training request, checked and resolved before any work starts."""
 
-import os
-import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -32,10 +30,8 @@ from fewshift.methods import method_class
 from fewshift.models.source import Vocabulary, look_up_words
 from fewshift.models.spec import DEFAULT_METHOD, ModelSpec
 from fewshift.params import Value
-from fewshift.runtime.devices import choose_device, fast_dtype
-from fewshift.storage.file_index import file_digest
-from fewshift.storage.versioned import package_versions
-from fewshift.training.checkpoints import key_of
+from fewshift.runtime.devices import choose_device
+from fewshift.training.keys import backbone_key, behaviour_of, key_of
 from fewshift.training.settings import PaperParams, resolve_settings
 from fewshift.words.lookup import Words
 from fewshift.words.siglip import name_vectors
@@ -116,31 +112,14 @@ class Task:
 
     def backbone_key(self) -> str:
         """Names everything that decides a backbone trained here, the recipe's lengths aside."""
-        weights = self.backbone.weights and file_digest(Path(self.backbone.weights))
-        return key_of(
-            self.dataset.fingerprint,
-            self.split,
-            self.seed,
-            replace(self.backbone, weights=str(weights)),
-            self.device.type,
-            fast_dtype(self.device),
-            package_versions(),
-        )
+        return backbone_key(self.dataset, self.split, self.seed, self.backbone, self.device)
 
     def key(self) -> str:
-        """Names everything that decides the trained run, including the method's own code."""
-        modules = (
-            sys.modules.get(parent.__module__)
-            for parent in self.method.__mro__
-            if issubclass(parent, Method)
-        )
-        files = [Path(getattr(module, "__file__", "")) for module in modules]
+        """Names everything that decides the trained run, including how the method behaves."""
         names = (*self.split.train, *self.split.val, *self.dataset.attributes)
         return key_of(
             self.backbone_key(),
-            [file_digest(file) for file in files if file.is_file()],
-            # A method typed into a notebook has no file, so only that process may reuse its runs.
-            all(file.is_file() for file in files) or (os.getpid(), id(self.method)),
+            behaviour_of(self.method),
             self.method.name,
             self.params,
             self.paper,

@@ -10,10 +10,10 @@ from sklearn.model_selection import cross_val_score
 
 import fewshift
 from fewshift import FewshiftError, FewShotClassifier
-from fewshift.exporting import export, onnx_session
+from fewshift.exporting import onnx_session
 
 
-@pytest.mark.parametrize("method", export.EXPORTABLE)
+@pytest.mark.parametrize("method", ["auto", "protonet", "mcd", "tffcn"])
 def test_an_exported_model_answers_as_predict_does_at_any_image_size(
     method, shapes, small_folder, tmp_path
 ):

@@ -15,13 +15,14 @@ from fewshift.features import pixels
 from fewshift.features.backbones import BACKBONES, choose_backbone
 from fewshift.features.backbones.networks import build_network
 from fewshift.features.backbones.weights import load_weights
+from fewshift.heads.conformance import random_episode
 from fewshift.heads.inputs import Shape
 from fewshift.jobs import Progress
 from fewshift.models.model import load_model
 from fewshift.models.spec import ModelSpec
 from fewshift.runtime import devices
 from fewshift.storage.hub import hub_file
-from helpers import Watcher, build_method, logits_of, random_episode
+from helpers import Watcher, build_method, logits_of
 
 
 @pytest.fixture

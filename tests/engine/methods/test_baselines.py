@@ -5,7 +5,8 @@ import pytest
 import torch
 from torch.nn import functional
 
-from helpers import build_method, logits_of, random_episode
+from fewshift.heads.conformance import random_episode
+from helpers import build_method, logits_of
 
 EPISODE = random_episode()
 SUPPORTS, QUERIES = EPISODE.supports.maps.mean((1, 2)), EPISODE.queries.maps.mean((1, 2))

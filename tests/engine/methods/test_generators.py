@@ -10,9 +10,10 @@ from sklearn.svm import SVC
 from torch.utils.flop_counter import FlopCounterMode
 
 from fewshift.heads.classifiers import fit_classifier
+from fewshift.heads.conformance import SHAPE, random_episode
 from fewshift.heads.inputs import Shape, membership
 from fewshift.methods import method_class
-from helpers import SHAPE, build_method, logits_of, random_episode
+from helpers import build_method, logits_of
 
 
 def bare(name, side, channels):

@@ -7,7 +7,8 @@ import pytest
 import torch
 from scipy.special import expit, log_softmax, softmax
 
-from helpers import SHAPE, build_method, logits_of, random_episode
+from fewshift.heads.conformance import SHAPE, random_episode
+from helpers import build_method, logits_of
 
 
 class Paper:
