@@ -12,7 +12,8 @@ from PIL import Image
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fewshift.api import Options, classifier_spec
+from fewshift.api import classifier_spec
+from fewshift.api.keywords import ClassifierOptions
 from fewshift.data.dataset import Photo, Skipped
 from fewshift.data.images import upright_rgb
 from fewshift.episodes.episode import Episode
@@ -28,7 +29,19 @@ Picture = str | os.PathLike[str] | Image.Image
 
 
 class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Fit it to a few pictures of each class. The parameters are those of `fewshift.predict`."""
+    """A scikit-learn classifier, fitted to a few paths or PIL images of each class.
+
+    Parameters
+    ----------
+    method, model, backbone, settings, words, substitutes, strictness, device
+        As in `fewshift.predict`. Give ``strictness=0`` where every picture must get a label.
+
+    Examples
+    --------
+    >>> paths = sorted(Path("examples").glob("*/*.jpg"))
+    >>> classifier = fewshift.FewShotClassifier().fit(paths, [path.parent.name for path in paths])
+    >>> classifier.predict(["inbox/1.jpg"])
+    """
 
     def __init__(
         self,
@@ -97,7 +110,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self.supports_ = EncodedEpisode(**state["supports_"] | {"model": self._model()})
 
     def _model(self) -> Model:
-        options: Options = {
+        options: ClassifierOptions = {
             "method": self.method,
             "model": self.model,
             "backbone": self.backbone,

@@ -23,7 +23,7 @@ from fewshift_app.workspace.failures import Focus
 from fewshift_app.workspace.part import Part
 
 if TYPE_CHECKING:
-    from fewshift.api import Options
+    from fewshift.api.keywords import ModelOptions, SharedOptions
 
 Disagreements = tuple[list[PhotoRecord], list[PhotoRecord]]
 """The photos that only the first model got wrong, and those that only the other did."""
@@ -140,11 +140,11 @@ class Comparing(Part):
 def _compare(request: ComparisonRequest, context: JobContext) -> Outcome:
     from fewshift.api import compare
 
-    entries: list[Options] = [
+    entries: list[ModelOptions] = [
         {"method": spec.method, "model": spec.run, "backbone": spec.backbone}
         for spec in request.entries
     ]
-    options = cast("Options", asdict(request.settings))
+    options = cast("SharedOptions", asdict(request.settings))
     options["precision"] = request.shared.precision
     options["settings"] = request.shared.settings
     options["substitutes"] = request.shared.words.substitutes

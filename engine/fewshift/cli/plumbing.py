@@ -4,14 +4,13 @@ import glob
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import fewshift
 from fewshift.errors import FewshiftError
 from fewshift.jobs import JobContext
 
 if TYPE_CHECKING:
-    from fewshift.api import Options
     from fewshift.data.dataset import Dataset, Skipped
 
 Arguments = dict[str, Any]
@@ -45,13 +44,13 @@ def noted_data(arguments: Arguments, context: JobContext) -> "Dataset":
     return dataset
 
 
-def api_options(arguments: Arguments) -> "Options":
-    from fewshift.api import Options
+def api_options(arguments: Arguments) -> Arguments:
+    from fewshift.api.keywords import Options
 
     options = {name: arguments[name] for name in Options.__annotations__ if name in arguments}
     for pairs in options.keys() & {"settings", "substitutes"}:
         options[pairs] = dict(options[pairs])
-    return cast("Options", options)
+    return options
 
 
 def photo_paths(arguments: Arguments) -> list[str]:

@@ -8,6 +8,22 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
+from fewshift.api.keywords import (
+    ClassifierOptions,
+    EmbedOptions,
+    ModelOptions,
+    Options,
+    PathLike,
+    PathsLike,
+    SharedOptions,
+    TrainOptions,
+    episode_options,
+    listed,
+    model_spec,
+    operation,
+    require_keywords,
+    split_options,
+)
 from fewshift.data.assembly import refreshed
 from fewshift.data.dataset import Dataset, Photo, Skipped
 from fewshift.data.images import find_images
@@ -41,29 +57,7 @@ if TYPE_CHECKING:
     from fewshift.exporting.export import Exported
     from fewshift.studies.run import StudyResult
 
-PathLike = str | Path
 DatasetLike = PathLike | Dataset
-PathsLike = PathLike | Iterable[PathLike]
-
-
-class Options(TypedDict, total=False):
-    """The keyword arguments that the functions share. Each matches a flag."""
-
-    method: str | None
-    model: PathLike | Run | None
-    backbone: str | None
-    settings: Mapping[str, object]
-    recipe: str
-    words: PathsLike
-    substitutes: Mapping[str, str]
-    device: str
-    precision: str
-    protocol: str | None
-    ways: int | None
-    shots: int
-    queries: int | None
-    episodes: int
-    seed: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,11 +68,27 @@ class Embedding:
     skipped: tuple[Skipped, ...]
 
 
-@explaining()
+@operation()
 def embed(
-    paths: PathsLike, *, context: JobContext = QUIET, **options: Unpack[Options]
+    paths: PathsLike, *, context: JobContext = QUIET, **options: Unpack[EmbedOptions]
 ) -> Embedding:
-    """One pooled feature row for each readable image in ``paths``, files or folders."""
+    """Compute one pooled feature row for each readable image.
+
+    Parameters
+    ----------
+    $paths
+    $context
+    $keywords
+
+    Returns
+    -------
+    Embedding
+        ``features``, the ``paths`` of its rows, and the ``skipped`` files with their reasons.
+
+    Examples
+    --------
+    >>> fewshift.embed("inbox", backbone="resnet18").features.shape
+    """
     spec, _ = split_options(options)
     found = _image_paths(paths)
     checked = check_images(found, context)
@@ -97,33 +107,92 @@ def embed(
     return Embedding(features.astype(np.float32, copy=False), files, skipped)
 
 
-@explaining()
+@operation(method="mcd")
 def train(
     data: DatasetLike,
     *,
     out: PathLike | None = None,
     context: JobContext = QUIET,
-    **options: Unpack[Options],
+    **options: Unpack[TrainOptions],
 ) -> Run:
-    """Train a method, and save the run in ``out`` or else in the window's run library."""
-    spec, settings = split_options({"method": "mcd", **options})
+    """Train a method on a data set's training classes, or resume the same unfinished training.
+
+    Of the episode keywords, only ``ways``, ``shots`` and ``seed`` change the run. The others are
+    accepted, as on the command line, so that one set serves `evaluate` too.
+
+    Parameters
+    ----------
+    $data
+    out : path, optional
+        A new folder for the run. Left out, the run joins the window's library.
+    $context
+    $keywords
+
+    Returns
+    -------
+    Run
+        With ``path``, ``name``, ``losses``, ``validation_score`` and ``curves()``. Other functions
+        take it as ``model``.
+
+    Examples
+    --------
+    >>> run = fewshift.train(fewshift.demo_dataset(), settings={"steps": 20})
+    >>> run.validation_score
+    """
+    spec, settings = split_options(options)
     return train_run(as_dataset(data, context), spec, settings, Path(out) if out else None, context)
 
 
-@explaining()
+@operation(method="mcd", recipe="paper")
 def estimate_training(
-    data: DatasetLike, *, context: JobContext = QUIET, **options: Unpack[Options]
+    data: DatasetLike, *, context: JobContext = QUIET, **options: Unpack[TrainOptions]
 ) -> dict[str, float]:
-    """The seconds that each stage of the Paper recipe would take on this machine."""
-    spec, settings = split_options({"method": "mcd", "recipe": "paper", **options})
+    """Time a few steps of the Paper recipe, to say how long `train` would take here.
+
+    Parameters
+    ----------
+    $data
+    $context
+    $keywords
+
+    Returns
+    -------
+    dict
+        Seconds by stage.
+
+    Examples
+    --------
+    >>> fewshift.estimate_training(fewshift.demo_dataset(), backbone="conv4")
+    """
+    spec, settings = split_options(options)
     return estimate_seconds(as_dataset(data, context), spec, settings, context)
 
 
-@explaining()
+@operation()
 def evaluate(
     data: DatasetLike, *, context: JobContext = QUIET, **options: Unpack[Options]
 ) -> Evaluation:
-    """Score episodes on the test classes, after training if the method needs it."""
+    """Score episodes on the test classes, after training if the method needs it.
+
+    With no ``method`` and no ``model``, it scores protonet.
+
+    Parameters
+    ----------
+    $data
+    $context
+    $keywords
+
+    Returns
+    -------
+    Evaluation
+        ``score`` in percent, ``estimates`` with a ``value`` and ``ci95`` each, ``summary()``, and
+        the ``scores`` of every query.
+
+    Examples
+    --------
+    >>> result = fewshift.evaluate(fewshift.demo_dataset(), shots=5, episodes=100)
+    >>> result.estimates["hm"]
+    """
     spec, settings = split_options(options)
     dataset = as_dataset(data, context)
     check_test_episodes(dataset, [spec], settings)
@@ -131,7 +200,7 @@ def evaluate(
     return evaluate_model(model, plan_for([model], dataset, settings), context)
 
 
-@explaining()
+@operation()
 def failures(
     data: DatasetLike,
     *,
@@ -141,7 +210,22 @@ def failures(
 ) -> Breakdown:
     """Break the episodes of `evaluate` down by attribute.
 
-    ``groups`` is ``colour`` or ``clusters``, to use model-labelled groups as the attributes.
+    Parameters
+    ----------
+    $data
+    groups : {'colour', 'clusters'}, optional
+        Use model-labelled groups as the attributes.
+    $context
+    $keywords
+
+    Returns
+    -------
+    Breakdown
+        With ``cells()``, ``worst_group``, ``confusion`` and ``photos(select(...))``.
+
+    Examples
+    --------
+    >>> fewshift.failures(fewshift.demo_dataset(), episodes=100).worst_group
     """
     spec, settings = split_options(options)
     dataset = as_dataset(data, context)
@@ -155,17 +239,36 @@ def failures(
     return Breakdown(evaluate_model(model, plan_for([model], tagged, settings), context))
 
 
-@explaining()
+@operation()
 def compare(
     data: DatasetLike,
-    models: Sequence[str | Path | Run | Options],
+    models: Sequence[str | Path | Run | ModelOptions],
     *,
     context: JobContext = QUIET,
-    **options: Unpack[Options],
+    **options: Unpack[SharedOptions],
 ) -> Comparison:
-    """Score each of ``models`` on identical episodes: a method's name, a run, or its own options.
+    """Score several models on identical episodes.
 
     A shared setting applies to the methods that have it.
+
+    Parameters
+    ----------
+    $data
+    models : sequence
+        Two or more, the baseline first. Each is a method's name, a run, or a dict of its own
+        method, model, backbone, settings, recipe, words, substitutes, device or precision.
+    $context
+    $keywords
+
+    Returns
+    -------
+    Comparison
+        The ``evaluations``, and ``difference(index=1)`` from the baseline with its interval.
+
+    Examples
+    --------
+    >>> svm = {"method": "protonet", "settings": {"classifier": "svm"}}
+    >>> fewshift.compare(fewshift.demo_dataset(), ["protonet", svm], episodes=100).difference()
     """
     if len(models) < 2:
         raise FewshiftError("Give at least two methods or runs to compare.")
@@ -179,11 +282,12 @@ def compare(
     return compare_models(loaded, dataset, settings, context)
 
 
-def _entry_spec(entry: str | Path | Run | Options, shared: Options) -> ModelSpec:
-    own: Options = entry if isinstance(entry, dict) else {"model": entry}
+def _entry_spec(entry: str | Path | Run | ModelOptions, shared: SharedOptions) -> ModelSpec:
+    own: ModelOptions = entry if isinstance(entry, dict) else {"model": entry}
     if isinstance(entry, str):
         own = {"method": entry}
-    spec, _ = split_options(shared | own)
+    require_keywords(own, ModelOptions.__annotations__, "A model in compare()")
+    spec = model_spec({**shared, **own})
     if spec.run:
         spec = replace(spec, backbone=own.get("backbone") or "", recipe="quick")
         known = scoring_fields(open_run(spec.run).method)
@@ -196,35 +300,80 @@ def _entry_spec(entry: str | Path | Run | Options, shared: Options) -> ModelSpec
     return replace(spec, settings=applicable | dict(own.get("settings", {})))
 
 
-@explaining()
+@operation(shots=None, episodes=None)
 def reproduce(
     name: str,
     data: DatasetLike,
     *,
     out: PathLike | None = None,
     context: JobContext = QUIET,
-    **options: Unpack[Options],
+    **options: Unpack[SharedOptions],
 ) -> "StudyResult":
-    """Rebuild one of the papers' tables or figures, or continue an interrupted one."""
+    """Rebuild one of the papers' tables or figures, or continue an interrupted one.
+
+    Left out, ``shots``, ``episodes`` and ``protocol`` follow the paper: both 1 and 5 shots, over
+    2,000 episodes for MCD and 600 standard ones for TFFCN.
+
+    Parameters
+    ----------
+    name : str
+        A study that ``fewshift list`` names.
+    $data
+    out : path, optional
+        The folder for the table, figure and record. Left out, it is in Fewshift's own folder.
+    $context
+    $keywords
+
+    Returns
+    -------
+    StudyResult
+        With ``table``, ``folder``, ``figure`` and ``record``.
+
+    Examples
+    --------
+    >>> print(fewshift.reproduce("mcd-splits", fewshift.demo_dataset()).table.plain())
+    """
     from fewshift.studies.run import run_study
 
     spec, _ = split_options(options)
     folder = Path(out) if out else None
     return run_study(
-        name, as_dataset(data, context), spec, context, out=folder, **_episode_options(options)
+        name, as_dataset(data, context), spec, context, out=folder, **episode_options(options)
     )
 
 
-@explaining()
+@operation()
 def predict(
     support: DatasetLike | Mapping[str, PathsLike],
     paths: PathsLike,
     *,
     strictness: float = DEFAULT_STRICTNESS,
     context: JobContext = QUIET,
-    **options: Unpack[Options],
+    **options: Unpack[ClassifierOptions],
 ) -> Predictions:
-    """Classify ``paths`` from a folder of examples per class, or from paths by class name."""
+    """Classify images from a few examples of each class.
+
+    With no ``method`` and no ``model``, it uses auto. A transductive method sees all of ``paths``
+    together.
+
+    Parameters
+    ----------
+    $support
+    $paths
+    $strictness
+    $context
+    $keywords
+
+    Returns
+    -------
+    Predictions
+        ``classes``, ``probabilities``, ``skipped``, and ``rows`` with ``photo``, ``label`` and
+        ``confidence``. The label of a photo unlike every class is None.
+
+    Examples
+    --------
+    >>> [row.label for row in fewshift.predict("examples", "inbox").rows]
+    """
     spec = classifier_spec(options)
     queries = tuple(map(Photo, _image_paths(paths)))
     supports, skipped = read_supports(support, context)
@@ -234,16 +383,35 @@ def predict(
     return replace(predictions, skipped=skipped + predictions.skipped)
 
 
-@explaining()
+@operation()
 def export(
     support: DatasetLike | Mapping[str, PathsLike],
     out: PathLike,
     *,
     strictness: float = DEFAULT_STRICTNESS,
     context: JobContext = QUIET,
-    **options: Unpack[Options],
+    **options: Unpack[ClassifierOptions],
 ) -> "Exported":
-    """Write the classifier of `predict` as one ONNX file, checked on the support photos."""
+    """Write the classifier of `predict` as one ONNX file, checked on the support photos.
+
+    Parameters
+    ----------
+    $support
+    out : path
+        The .onnx file. It is written only if it answers as `predict` does.
+    $strictness
+    $context
+    $keywords
+
+    Returns
+    -------
+    Exported
+        The ``labels``, how many photos were ``checked``, and on how many the file ``agreed``.
+
+    Examples
+    --------
+    >>> fewshift.export("examples", "classifier.onnx").labels
+    """
     from fewshift.exporting.export import export_classifier
 
     spec = classifier_spec(options)
@@ -253,7 +421,7 @@ def export(
     )
 
 
-def classifier_spec(options: Options) -> ModelSpec:
+def classifier_spec(options: ClassifierOptions) -> ModelSpec:
     """For a user's own photos, where the default is ``auto``."""
     spec, _ = split_options(options)
     return spec if spec.method or spec.run else replace(spec, method="auto")
@@ -286,36 +454,8 @@ def as_dataset(data: DatasetLike, context: JobContext) -> Dataset:
     return dataset
 
 
-def split_options(options: Options) -> tuple[ModelSpec, EpisodeSettings]:
-    if unknown := set(options) - set(Options.__annotations__):
-        raise TypeError(f"Unexpected options: {', '.join(sorted(unknown))}")
-    model = options.get("model")
-    spec = ModelSpec(
-        method=options.get("method") or "",
-        run=str(model.path if isinstance(model, Run) else model or ""),
-        backbone=options.get("backbone") or "",
-        settings=options.get("settings", {}),
-        recipe=options.get("recipe", "quick"),
-        words=Words(
-            tuple(map(str, _listed(options.get("words", ())))), options.get("substitutes", {})
-        ),
-        device=options.get("device", "auto"),
-        precision=options.get("precision", "auto"),
-    )
-    return spec, EpisodeSettings(**_episode_options(options))
-
-
-def _episode_options(options: Options) -> dict[str, Any]:
-    names = {field.name for field in fields(EpisodeSettings)}
-    return {name: value for name, value in options.items() if name in names}
-
-
-def _listed(paths: PathsLike) -> list[PathLike]:
-    return [paths] if isinstance(paths, str | Path) else list(paths)
-
-
 def _image_paths(paths: PathsLike) -> list[str]:
-    given = _listed(paths)
+    given = listed(paths)
     if found := find_images(given):
         return found
     raise FewshiftError(f"There are no images in {', '.join(map(str, given)) or 'an empty list'}.")
