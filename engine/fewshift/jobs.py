@@ -144,6 +144,9 @@ class _Part(JobContext):
 
 
 class _Quiet(JobContext):
+    def __repr__(self) -> str:
+        return "QUIET"
+
     def cancel(self) -> None:
         raise TypeError("The default context is shared; pass a JobContext of your own to cancel.")
 

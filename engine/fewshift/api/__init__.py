@@ -1,9 +1,9 @@
 """The operations of the command line, as functions. See docs/api.md."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,8 +31,7 @@ from fewshift.data.index import check_images
 from fewshift.data.loading import load_dataset
 from fewshift.data.tags import with_tags
 from fewshift.episodes.episode import Episode
-from fewshift.episodes.plan import EpisodeSettings
-from fewshift.errors import FewshiftError, explaining
+from fewshift.errors import FewshiftError
 from fewshift.explain.groups import GROUPINGS, find_groups
 from fewshift.features.backbones import choose_backbone
 from fewshift.features.extraction import Extractor
@@ -51,7 +50,6 @@ from fewshift.runtime.devices import choose_device
 from fewshift.training.descriptions import scoring_fields, training_fields
 from fewshift.training.estimate import estimate_seconds
 from fewshift.training.train import check_test_episodes, ready_model, train_run
-from fewshift.words.lookup import Words
 
 if TYPE_CHECKING:
     from fewshift.exporting.export import Exported

@@ -148,7 +148,7 @@ def operation(**defaults: object) -> Callable[[Callable[P, T]], Callable[P, T]]:
             for name in _MEANINGS
             if name in types
         ]
-        chosen = {name: value for name, value in defaults.items() if value is not None}
+        chosen: dict[str, Any] = {name: value for name, value in defaults.items() if value is not None}
         parameters = {parameter.name: parameter for parameter in (*named, *shared)}
 
         @functools.wraps(function)
@@ -156,7 +156,7 @@ def operation(**defaults: object) -> Callable[[Callable[P, T]], Callable[P, T]]:
             require_keywords(keywords, parameters, f"{function.__name__}()")
             given = {k: v for k, v in keywords.items() if v is not None or k not in types}
             with explaining():
-                return function(*arguments, **chosen | given)
+                return function(*arguments, **(chosen | given))
 
         entries = {name: _entry(parameters[name]) for name in parameters.keys() & _MEANINGS.keys()}
         entries["keywords"] = "\n".join(map(_entry, shared))

@@ -121,7 +121,6 @@ def _predict(arguments: Arguments, context: JobContext) -> Output:
         arguments["support"],
         photo_paths(arguments),
         context=context,
-        **_strictness(arguments),
         **api_options(arguments),
     )
     predictions = [
@@ -153,7 +152,6 @@ def _export(arguments: Arguments, context: JobContext) -> Output:
         arguments["support"],
         out,
         context=context,
-        **_strictness(arguments),
         **api_options(arguments),
     )
     text = (
@@ -161,10 +159,6 @@ def _export(arguments: Arguments, context: JobContext) -> Output:
         f"{exported.agreed} of {exported.checked} photos."
     )
     return Output(asdict(exported) | {"path": str(out)}, text)
-
-
-def _strictness(arguments: Arguments) -> dict[str, float]:
-    return {"strictness": arguments["strictness"]} if "strictness" in arguments else {}
 
 
 @command

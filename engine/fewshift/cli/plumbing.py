@@ -47,7 +47,8 @@ def noted_data(arguments: Arguments, context: JobContext) -> "Dataset":
 def api_options(arguments: Arguments) -> Arguments:
     from fewshift.api.keywords import Options
 
-    options = {name: arguments[name] for name in Options.__annotations__ if name in arguments}
+    names = (*Options.__annotations__, "strictness")
+    options = {name: arguments[name] for name in names if name in arguments}
     for pairs in options.keys() & {"settings", "substitutes"}:
         options[pairs] = dict(options[pairs])
     return options
