@@ -77,6 +77,21 @@ _Row = tuple[str, str, str, str]
 
 
 def demo_dataset(context: JobContext = QUIET) -> Dataset:
+    """Load the demo's coloured shapes, which are drawn on first use.
+
+    Parameters
+    ----------
+    context : JobContext, optional
+
+    Returns
+    -------
+    Dataset
+        As from `load_dataset`.
+
+    Examples
+    --------
+    >>> fewshift.demo_dataset().classes
+    """
     folder = cached_folder(cache_folder() / _FOLDER, lambda draft: _draw(draft, context), context)
     return load_dataset(folder, context)
 

@@ -76,7 +76,23 @@ DOWNLOADS = {
 
 
 def download_dataset(name: str, context: JobContext = QUIET) -> Path:
-    """The folder to give to ``load_dataset``. Once it is there, the network is not used."""
+    """Fetch a public data set. Once it is there, the network is not used.
+
+    Parameters
+    ----------
+    name : str
+        Such as ``grocery``. A wrong name lists them all.
+    context : JobContext, optional
+
+    Returns
+    -------
+    Path
+        The folder to give to `load_dataset`.
+
+    Examples
+    --------
+    >>> data = fewshift.load_dataset(fewshift.download_dataset("grocery"))
+    """
     if name not in DOWNLOADS:
         raise FewshiftError(f"There is no download “{name}”. Choose {listing([*DOWNLOADS], 9)}.")
     download = DOWNLOADS[name]

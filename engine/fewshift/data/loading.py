@@ -30,8 +30,23 @@ def load_dataset(
 ) -> Dataset:
     """Open a folder, a manifest or an archive of either.
 
-    ``columns`` maps the roles ``path``, ``class``, ``attribute`` and ``split`` to a manifest's
-    headers, where `AmbiguousColumns` says that they are unclear.
+    Parameters
+    ----------
+    path : str or Path
+        See docs/data.md for the layouts.
+    context : JobContext, optional
+    columns : dict, optional
+        A manifest's headers for the roles ``path``, ``class``, ``attribute`` and ``split``, where
+        `AmbiguousColumns` says that they are unclear.
+
+    Returns
+    -------
+    Dataset
+        With ``paths``, ``classes``, ``attributes``, ``skipped``, ``notes`` and ``photo(row)``.
+
+    Examples
+    --------
+    >>> fewshift.load_dataset("examples").classes
     """
     source = Path(os.path.normpath(Path(path).expanduser().absolute()))
     try:

@@ -40,7 +40,28 @@ def plan_copies(
     originals: Iterable[str] = (),
     context: JobContext = QUIET,
 ) -> CopyPlan:
-    """Decide every name, and write nothing. ``originals`` are other photos and their folders."""
+    """Decide where each labelled photo's copy will go, and write nothing.
+
+    Parameters
+    ----------
+    rows : sequence of Labelled
+        From `label_project`.
+    folder : Path
+        It gets one subfolder per class.
+    originals : iterable of str, optional
+        Other photos and their folders, which the copies must stay out of.
+    context : JobContext, optional
+
+    Returns
+    -------
+    CopyPlan
+        The ``copies`` for `copy_photos`, and the photos ``left_out`` for having no label or file.
+
+    Examples
+    --------
+    >>> rows = fewshift.label_project(fewshift.open_project("shop"))
+    >>> fewshift.plan_copies(rows, Path("sorted")).left_out
+    """
     folder = folder.resolve()
     held: dict[Label, list[Labelled]] = {}
     left_out = []
@@ -56,7 +77,24 @@ def plan_copies(
 
 
 def copy_photos(plan: CopyPlan, context: JobContext = QUIET) -> int:
-    """Returns how many files were written. Planning again after an interruption resumes."""
+    """Copy photos into class folders. Planning again after an interruption resumes.
+
+    Parameters
+    ----------
+    plan : CopyPlan
+        From `plan_copies`.
+    context : JobContext, optional
+
+    Returns
+    -------
+    int
+        How many files were written.
+
+    Examples
+    --------
+    >>> rows = fewshift.label_project(fewshift.open_project("shop"))
+    >>> fewshift.copy_photos(fewshift.plan_copies(rows, Path("sorted")))
+    """
     wanted = [copy for copy in plan.copies if not copy.is_there]
     for done, copy in enumerate(wanted):
         context.progress("Copying photos", done, len(wanted))

@@ -37,6 +37,20 @@ def labelled_photos(review: Review, episode: Episode, guesses: Guesses) -> list[
 
 
 def write_labels(rows: Sequence[Labelled], target: Path) -> None:
+    """Write each photo's path, class, status, confidence and nearest class as a table.
+
+    Parameters
+    ----------
+    rows : sequence of Labelled
+        From `label_project`.
+    target : Path
+        A .csv file.
+
+    Examples
+    --------
+    >>> rows = fewshift.label_project(fewshift.open_project("shop"))
+    >>> fewshift.write_labels(rows, Path("labels.csv"))
+    """
     if target.suffix.lower() != ".csv":
         raise FewshiftError(f"Labels are saved as a .csv file, not as {target.name}.")
     with (

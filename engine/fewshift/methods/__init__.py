@@ -23,6 +23,17 @@ def register(method: M) -> M:
 
 
 def method_names() -> list[str]:
+    """List the shipped methods and those that `register` has added.
+
+    Returns
+    -------
+    list of str
+        In alphabetical order.
+
+    Examples
+    --------
+    >>> "protonet" in fewshift.method_names()
+    """
     return sorted(_modules() | set(_registered))
 
 

@@ -77,6 +77,22 @@ def is_run(path: Path) -> bool:
 
 
 def open_run(path: str | Path) -> Run:
+    """Read a run's record, without loading its weights.
+
+    Parameters
+    ----------
+    path : str or Path
+        A folder that `train` wrote, or its run.json.
+
+    Returns
+    -------
+    Run
+        As from `train`.
+
+    Examples
+    --------
+    >>> fewshift.open_run("my-run").validation_score
+    """
     folder = Path(path).absolute()
     if not is_run(folder):
         raise FewshiftError(
@@ -139,7 +155,17 @@ def new_run_path() -> Path:
 
 
 def list_runs() -> list[Run]:
-    """The readable runs in the user's library, newest first."""
+    """List the readable runs in the user's library.
+
+    Returns
+    -------
+    list of Run
+        Newest first.
+
+    Examples
+    --------
+    >>> [run.name for run in fewshift.list_runs()]
+    """
     runs = []
     for folder in data_folder("runs").glob("[!.]*"):
         with suppress(FewshiftError):

@@ -8,7 +8,24 @@ from fewshift.projects.project import Project
 
 
 def label_project(project: Project, context: JobContext = QUIET) -> list[Labelled]:
-    """What the project's Label page holds."""
+    """Label a project's photos, as its Label page does.
+
+    Parameters
+    ----------
+    project : Project
+        From `open_project`.
+    context : JobContext, optional
+
+    Returns
+    -------
+    list of Labelled
+        Each with ``path``, ``label``, ``status``, ``confidence`` and ``nearest``.
+
+    Examples
+    --------
+    >>> rows = fewshift.label_project(fewshift.open_project("shop"))
+    >>> [(row.path, row.label) for row in rows]
+    """
     episode, review = project.desk.episode, project.review
     model = load_model(project.model, context)
     guesses = guess_labels(model, episode, review.photos, project.strictness, context)

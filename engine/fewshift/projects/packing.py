@@ -17,9 +17,24 @@ from fewshift.words.files import indexed
 
 
 def pack_project(project: Project, target: Path, context: JobContext = QUIET) -> list[str]:
-    """Write the new folder ``target``.
+    """Write a copy of a project that holds its own photos and run.
 
-    Returns the files that are missing or unreadable. They keep their old paths in the copy.
+    Parameters
+    ----------
+    project : Project
+        From `open_project`.
+    target : Path
+        A new folder.
+    context : JobContext, optional
+
+    Returns
+    -------
+    list of str
+        The files that are missing or unreadable. They keep their old paths in the copy.
+
+    Examples
+    --------
+    >>> fewshift.pack_project(fewshift.open_project("shop"), Path("packed"))
     """
     target = target.resolve()
     check_free(target)

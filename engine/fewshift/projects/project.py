@@ -135,7 +135,22 @@ def save_project(project: Project, file: Path) -> None:
 
 
 def open_project(path: str | Path) -> Project:
-    """Read a project's folder or file. Photos that are missing stay in it."""
+    """Read a project. Photos that are missing stay in it.
+
+    Parameters
+    ----------
+    path : str or Path
+        Its folder or its .fewshift file.
+
+    Returns
+    -------
+    Project
+        For `label_project` and `pack_project`.
+
+    Examples
+    --------
+    >>> project = fewshift.open_project("shop")
+    """
     file = project_file(Path(path))
     record = read_versioned(file, FORMAT_VERSION)
 

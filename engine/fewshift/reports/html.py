@@ -29,7 +29,21 @@ _PHOTOS_PER_STRIP = 7
 def write_report(
     evaluations: Sequence[Evaluation], path: str | Path, context: JobContext = QUIET
 ) -> None:
-    """``evaluations`` are of the same episodes. The others are compared with the first."""
+    """Write scores and failures as one HTML page.
+
+    Parameters
+    ----------
+    evaluations : sequence of Evaluation
+        Of the same episodes. The others are compared with the first.
+    path : str or Path
+        An .html file.
+    context : JobContext, optional
+
+    Examples
+    --------
+    >>> result = fewshift.evaluate(fewshift.demo_dataset(), episodes=100)
+    >>> fewshift.write_report([result], "report.html")
+    """
     path = Path(path)
     if path.suffix.lower() not in (".html", ".htm"):
         raise FewshiftError(f"A report is saved as an .html file, not as {path.name}.")

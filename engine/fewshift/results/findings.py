@@ -49,7 +49,25 @@ class _Tally:
 
 
 def find_weak_pairs(breakdown: Breakdown, most: int = 5) -> list[Finding]:
-    """Worst first. Empty when no pair stands out, as it should be when none is weak."""
+    """Find the pairs of support and query attributes that fail by more than chance.
+
+    Parameters
+    ----------
+    breakdown : Breakdown
+        From `failures`.
+    most : int, default 5
+        How many to return at most.
+
+    Returns
+    -------
+    list of Finding
+        Worst first, each with a ``sentence`` and its ``evidence``. Empty when no pair stands out.
+
+    Examples
+    --------
+    >>> breakdown = fewshift.failures(fewshift.demo_dataset())
+    >>> [finding.sentence for finding in fewshift.find_weak_pairs(breakdown)]
+    """
     from scipy.special import betainc
 
     candidates = _candidates(breakdown)

@@ -50,6 +50,17 @@ class _Entry:
 
 @explaining("read the cache")
 def cache_usage() -> CacheUsage:
+    """Measure what the cache holds.
+
+    Returns
+    -------
+    CacheUsage
+        With ``folder``, ``limit_gb``, ``total_bytes``, ``bytes_by_kind`` and ``kept_bytes``.
+
+    Examples
+    --------
+    >>> fewshift.cache_usage().total_bytes
+    """
     entries = list(_entries())
     with locks.gate():
         held = locks.held_keys()
@@ -60,13 +71,39 @@ def cache_usage() -> CacheUsage:
 
 @explaining("clear the cache")
 def clear_cache() -> CacheUsage:
-    """Remove all that can be computed again and that no running Fewshift is using."""
+    """Remove all that can be computed again and that no running Fewshift is using.
+
+    Returns
+    -------
+    CacheUsage
+        What is left, as from `cache_usage`.
+
+    Examples
+    --------
+    >>> fewshift.clear_cache().kept_bytes
+    """
     locks.remove_leftovers()
     _shrink_to(-1)
     return cache_usage()
 
 
 def set_cache_limit(gigabytes: float) -> CacheUsage:
+    """Set the size to keep the cache under, and trim it now.
+
+    Parameters
+    ----------
+    gigabytes : float
+        It is remembered for later uses of Fewshift.
+
+    Returns
+    -------
+    CacheUsage
+        What is left, as from `cache_usage`.
+
+    Examples
+    --------
+    >>> fewshift.set_cache_limit(5).limit_gb
+    """
     low, high = LIMITS_GB
     if not low <= gigabytes <= high:
         raise FewshiftError(f"The cache limit must be from {low} to {high:,.0f} GB: {gigabytes}.")

@@ -142,4 +142,14 @@ def _timm_backbone(name: str) -> Backbone:
 
 
 def backbone_names() -> list[str]:
+    """List the backbones on offer. ``backbone`` also takes the name of a timm model.
+
+    Returns
+    -------
+    list of str
+
+    Examples
+    --------
+    >>> "resnet18" in fewshift.backbone_names()
+    """
     return list(BACKBONES)
