@@ -148,7 +148,9 @@ def operation(**defaults: object) -> Callable[[Callable[P, T]], Callable[P, T]]:
             for name in _MEANINGS
             if name in types
         ]
-        chosen: dict[str, Any] = {name: value for name, value in defaults.items() if value is not None}
+        chosen: dict[str, Any] = {
+            name: value for name, value in defaults.items() if value is not None
+        }
         parameters = {parameter.name: parameter for parameter in (*named, *shared)}
 
         @functools.wraps(function)
