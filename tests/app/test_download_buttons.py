@@ -13,7 +13,7 @@ from fewshift.features import backbones
 
 
 @pytest.fixture
-def table_reader(tmp_path, monkeypatch):
+def served(tmp_path, monkeypatch):
     """The grocery download comes from ``shop.zip`` in this folder."""
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
@@ -41,7 +41,7 @@ def test_the_demo_switches_to_the_default_backbone_once_that_is_downloaded(launc
         stand_in = replace(small, name="resnet18", title="ResNet-18")
         monkeypatch.setitem(backbones.BACKBONES, "resnet18", stand_in)
 
-    monkeypatch.setattr(backbones, "hub_file", download)
+    monkeypatch.setattr(backbones.record, "hub_file", download)
     user = launch()
     assert user.window.header.backbone.text() == "Conv-4 (demo)"
     user.press("Get ResNet-18 (47 MB)")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from torch import Tensor
 from torch.nn import functional
 
-from fewshift.heads.classifiers import DISTANCE_CONFIDENCE, classifier_evidence, fit_classifier
+from fewshift.heads.classifiers import classifier_evidence, fit_classifier
 from fewshift.heads.inputs import Examples, Needs
 from fewshift.heads.method import Method, QueryFunction
 from fewshift.heads.metric import pool
@@ -43,7 +43,7 @@ class ProtoNet(Method):
     takes_slices = True
     is_exportable = True
     Params = ProtoNetParams
-    confidence_scales = DISTANCE_CONFIDENCE
+    confidence_kind = "distance"
     params: ProtoNetParams
 
     @classmethod
