@@ -14,6 +14,7 @@ from fewshift.data.dataset import Dataset
 from fewshift.data.splits import ClassSplit
 from fewshift.features.backbones import Backbone
 from fewshift.heads.method import Method
+from fewshift.jobs import QUIET
 from fewshift.runtime import devices
 from fewshift.storage.file_index import file_digest
 from fewshift.storage.versioned import package_versions
@@ -34,7 +35,8 @@ def backbone_key(
     dataset: Dataset, split: ClassSplit, seed: int, backbone: Backbone, device: torch.device
 ) -> str:
     """The text is spelled out, so that a record can gain a field and keep its checkpoints."""
-    weights = str(backbone.weights and file_digest(Path(backbone.weights)))
+    is_local = backbone.weights or (backbone.record.weights and backbone.origin == "pretrained")
+    weights = str(file_digest(backbone.weights_file(QUIET))) if is_local else ""
     versions = package_versions() | {"fewshift": _PRETRAINING_SINCE}
     return _digest(
         f"({dataset.fingerprint!r}, ClassSplit(train={split.train!r}, val={split.val!r}, "

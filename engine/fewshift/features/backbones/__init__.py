@@ -22,7 +22,7 @@ DEFAULT_BACKBONE = "resnet18"
 class Backbone:
     """A network with chosen weights and preprocessing: what a run stores. `record` has the rest.
 
-    Its fields are part of the run format, and its ``repr`` of the keys of training checkpoints.
+    Its fields are part of the run format.
     """
 
     name: str
@@ -110,7 +110,20 @@ def record_of(architecture: str) -> BackboneRecord:
 def register_backbone(record: BackboneRecord) -> None:
     """Offer a backbone under ``record.name`` wherever one can be chosen, in this process.
 
-    Registering a name again replaces its record. See docs/adding-a-backbone.md for an example.
+    Registering a name again replaces its record. docs/adding-a-backbone.md has a whole example.
+
+    Parameters
+    ----------
+    record : BackboneRecord
+        How to build the network, and where its weights are.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from fewshift.features.backbones import BackboneRecord
+    >>> build = lambda backbone: torch.nn.Conv2d(3, 16, 8, stride=8)
+    >>> record = BackboneRecord(name="tiny", title="Tiny", size=32, build=build)
+    >>> fewshift.register_backbone(record)
     """
     name, architecture = record.name, record.architecture or record.name
     if not re.fullmatch(r"\w[\w.-]*", name):
