@@ -80,7 +80,22 @@ def is_run(path: Path) -> bool:
 
 
 def open_run(path: str | Path) -> Run:
-    """Read a run's folder. One whose weights have changed since training is refused."""
+    """Read a run's record. A run whose weights have changed since training is refused.
+
+    Parameters
+    ----------
+    path : str or Path
+        A folder that `train` wrote, or its run.json.
+
+    Returns
+    -------
+    Run
+        As from `train`.
+
+    Examples
+    --------
+    >>> fewshift.open_run("my-run").validation_score
+    """
     run = _read_run(path)
     for name, title in ((WEIGHTS_FILE, "classifier"), (BACKBONE_FILE, run.backbone.title)):
         if name in run.checksums and digest_name(run.path / name) != run.checksums[name]:
@@ -151,7 +166,17 @@ def new_run_path() -> Path:
 
 
 def list_runs() -> list[Run]:
-    """The readable runs in the user's library, newest first."""
+    """List the readable runs in the user's library.
+
+    Returns
+    -------
+    list of Run
+        Newest first.
+
+    Examples
+    --------
+    >>> [run.name for run in fewshift.list_runs()]
+    """
     runs = []
     for folder in data_folder("runs").glob("[!.]*"):
         with suppress(FewshiftError):

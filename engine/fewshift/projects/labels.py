@@ -10,7 +10,24 @@ from fewshift.projects.reconciling import reconcile
 
 
 def label_project(project: Project, context: JobContext = QUIET) -> list[Labelled]:
-    """What the project's Label page holds, for the photos as they are on disk now."""
+    """Label a project's photos, as its Label page does, following those that have moved.
+
+    Parameters
+    ----------
+    project : Project
+        From `open_project`.
+    context : JobContext, optional
+
+    Returns
+    -------
+    list of Labelled
+        Each with ``path``, ``label``, ``status``, ``confidence`` and ``nearest``.
+
+    Examples
+    --------
+    >>> rows = fewshift.label_project(fewshift.open_project("shop"))
+    >>> [(row.path, row.label) for row in rows]
+    """
     checked = reconcile(project, context)
     project = checked.project
     if checked.missing:
