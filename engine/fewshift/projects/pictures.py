@@ -28,8 +28,15 @@ def stand_in(path: str, digest: int) -> str:
 def with_digests(pictures: Pictures, digests: Mapping[str, int]) -> Pictures:
     if not digests:
         return pictures
-    archives = tuple(dict.fromkeys((*pictures.archives, *_archives_of(digests))))
-    return replace(pictures, digests={**pictures.digests, **digests}, archives=archives)
+    return with_archives(replace(pictures, digests={**pictures.digests, **digests}), digests)
+
+
+def with_archives(pictures: Pictures, paths: Iterable[str]) -> Pictures:
+    """Record where those of ``paths`` that lie in the cache were unpacked from."""
+    records = map(read_checksum, sorted(cache_entries(paths)))
+    origins = (record.origin for record in records if record and record.origin)
+    archives = tuple(dict.fromkeys((*pictures.archives, *origins)))
+    return pictures if archives == pictures.archives else replace(pictures, archives=archives)
 
 
 def with_unseen(pictures: Pictures, paths: Iterable[str]) -> Pictures:
@@ -50,8 +57,3 @@ def cache_entries(paths: Iterable[str]) -> set[Path]:
     root = cache_folder("archives-v1")
     start, end = str(root), len(str(root)) + len("/0123456789abcdef")
     return set(map(Path, {path[:end] for path in paths if path.startswith(start)}))
-
-
-def _archives_of(paths: Iterable[str]) -> list[str]:
-    records = map(read_checksum, sorted(cache_entries(paths)))
-    return [record.origin for record in records if record and record.origin]

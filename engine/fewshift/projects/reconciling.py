@@ -13,7 +13,7 @@ from fewshift.episodes.episode import Episode
 from fewshift.errors import FewshiftError
 from fewshift.jobs import QUIET, JobContext
 from fewshift.projects.moves import Moves
-from fewshift.projects.pictures import Pictures, cache_entries, stand_in, with_digests
+from fewshift.projects.pictures import Pictures, cache_entries, stand_in, with_archives, with_digests
 from fewshift.projects.project import Project, labelled_paths, photo_paths, support_paths
 from fewshift.projects.search import images_under, matched, moved_with, nearby
 from fewshift.storage.home import cache_folder
@@ -91,7 +91,7 @@ def reconcile(
     if answered := _answered_copies(moved, pictures):
         moves = replace(moves, copies=answered)
         moved = moves.project(project)
-    moved = replace(moved, pictures=pictures)
+    moved = replace(moved, pictures=with_archives(pictures, held))
     absent = [p for p in photo_paths(moved) if p not in now and p not in pictures.replaced]
     return Reconciled(
         moved,
