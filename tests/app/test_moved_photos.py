@@ -136,7 +136,7 @@ def test_a_replaced_support_teaches_nothing_unless_it_was_retouched(owner, photo
     repaint(path)
     come_back(owner)
     assert str(path) not in {p.path for p in owner.workspace.episode.current.supports["cat"]}
-    owner.press("Keep their labels")
+    owner.press("I only edited them")
     come_back(owner)
     assert owner.workspace.episode.current == before
 

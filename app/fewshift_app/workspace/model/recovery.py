@@ -50,6 +50,7 @@ class Recovery(Part):
         elif isinstance(error, PhotoChanged) and data.dataset:
             actions = {"Open it again": data.reopen}
         elif isinstance(error, UnreadableClass):
+            text = f"No example of the class {error.name} can be read, so nothing is predicted."
             actions = {"Remove the class": partial(self.class_unwanted.emit, error.name), **actions}
         elif isinstance(error, NoPretrainedWeights):
             text = f"{model.spec.backbone} has no pretrained weights, so it must be trained first."

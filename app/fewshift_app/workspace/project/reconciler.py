@@ -144,7 +144,7 @@ class Reconciler(Part):
                 f"{'shows another picture' if len(replaced) == 1 else 'show other pictures'}. "
                 "The labels are set aside for the old ones."
             )
-            actions["Keep their labels"] = partial(self._keep_labels, replaced)
+            actions["I only edited them"] = partial(self._keep_labels, replaced)
         if missing and (lines or missing != before):
             names = listing([Path(path).name for path in missing[:2]])
             more = f" and {len(missing) - 2:,} more" if len(missing) > 2 else ""
