@@ -20,7 +20,6 @@ from fewshift.episodes.plan import EpisodeSettings
 from fewshift.models.classify import classify_episode
 from fewshift.models.spec import ModelSpec
 from fewshift.training.train import ready_model
-from fewshift_app.prompts import PageId
 
 _WAYS, _SHOTS, _QUERIES = 10, 5, 500
 _EDITS, _FRAMES, _POINTS = 9, 60, 50_000
@@ -180,6 +179,8 @@ def _drag(window, view):
 
 def large_map(data):
     import pyqtgraph as pg
+
+    from fewshift_app.prompts import PageId
 
     figures = []
     with _window(data) as window, _every_mouse_move(pg):

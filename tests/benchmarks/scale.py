@@ -16,7 +16,6 @@ from figures import Figure
 from PIL import Image
 
 import fewshift
-from fewshift_app.prompts import PageId
 
 _CLASSES, _ATTRIBUTES, _ATTRIBUTES_PER_CLASS = 245, 115, 8
 _SIZES = (53_000, 530_000)
@@ -80,6 +79,7 @@ def _make(root, count):
 
 
 def _explore(window):
+    from fewshift_app.prompts import PageId
     from fewshift_app.workspace.project.intake import Dropped
 
     workspace = window.workspace

@@ -18,7 +18,6 @@ from figures import Figure
 
 import fewshift
 from fewshift.features.backbones import BACKBONES
-from fewshift_app.prompts import PageId
 
 
 def commands(data):
@@ -50,6 +49,8 @@ def _predictions(window):
 
 
 def _tour(window):
+    from fewshift_app.prompts import PageId
+
     yield from _predictions(window)
     for title in window.pages.buttons:
         yield title
@@ -80,6 +81,7 @@ def window(data):
 
 
 def _practise(window, examples, inbox, out):
+    from fewshift_app.prompts import PageId
     from fewshift_app.workspace.analyses.exports import classifier_export
     from fewshift_app.workspace.project.intake import Dropped
 
