@@ -49,7 +49,25 @@ class _Tally:
 
 
 def find_weak_pairs(breakdown: Breakdown, most: int = 5) -> list[Finding]:
-    """Worst first. Empty when no pair stands out, as it should be when none is weak."""
+    """Find the pairs of support and query attributes that fail by more than chance.
+
+    Parameters
+    ----------
+    breakdown : Breakdown
+        From `failures`.
+    most : int, default 5
+        How many to return at most.
+
+    Returns
+    -------
+    list of Finding
+        Worst first, each with a ``sentence`` and its ``evidence``. Empty when no pair stands out.
+
+    Examples
+    --------
+    >>> breakdown = fewshift.failures(fewshift.demo_dataset())
+    >>> [finding.sentence for finding in fewshift.find_weak_pairs(breakdown)]
+    """
     from scipy.special import betainc
 
     candidates = _candidates(breakdown)
@@ -138,8 +156,8 @@ def describe_cell(breakdown: Breakdown, cell: Cell) -> tuple[str, str]:
     taken_for = breakdown.dataset.classes[answers.argmax()]
 
     def photos(attribute: str) -> str:
-        words = [attribute] * (attribute not in (MIXED, NO_ATTRIBUTE)) + [cell.label or ""]
-        return " ".join(filter(None, [*words, "photos"]))
+        adjective = "" if attribute in (MIXED, NO_ATTRIBUTE) else attribute
+        return " ".join(filter(None, [adjective, cell.label, "photos"]))
 
     sentence = f"{photos(cell.query_attribute)} are wrong {cell.rate:.0%} of the time"
     if cell.support_attribute in (MIXED, NO_ATTRIBUTE):
