@@ -7,6 +7,7 @@ import tempfile
 # Set before the Hub's client is imported, which reads them once.
 _HUB = tempfile.TemporaryDirectory()
 os.environ.update(HF_HUB_CACHE=_HUB.name, HF_HUB_OFFLINE="1")
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 if sys.platform == "darwin":  # MPS cannot serve two threads, or a hosted runner at all.
     os.environ.setdefault("FEWSHIFT_DEVICE", "cpu")
 

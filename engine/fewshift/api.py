@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewshift.data.assembly import refreshed
+from fewshift.data.bands import band_notes
 from fewshift.data.dataset import Dataset, Photo, Skipped
 from fewshift.data.images import find_images
 from fewshift.data.index import check_images
@@ -229,6 +230,7 @@ def predict(
     queries = tuple(map(Photo, _image_paths(paths)))
     supports, skipped = read_supports(support, context)
     episode = Episode(supports, queries)
+    _note_bands(episode, isinstance(support, Mapping | Dataset), context)
     model = load_model(spec, context)
     predictions = classify_episode(model, episode, context, strictness)
     return replace(predictions, skipped=skipped + predictions.skipped)
@@ -251,6 +253,15 @@ def export(
     return export_classifier(
         load_model(spec, context), Episode(supports), Path(out), context, strictness
     )
+
+
+def _note_bands(episode: Episode, is_first_note: bool, context: JobContext) -> None:
+    """Opening a folder of supports has given their note already."""
+    supports = [photo.path for photos in episode.supports.values() for photo in photos]
+    told = [] if is_first_note else band_notes(supports, context)
+    for note in band_notes([*supports, *(photo.path for photo in episode.queries)], context):
+        if note not in told:
+            context.note(note)
 
 
 def classifier_spec(options: Options) -> ModelSpec:

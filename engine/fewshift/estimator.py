@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fewshift.api import Options, classifier_spec
 from fewshift.data.dataset import Photo, Skipped
-from fewshift.data.images import upright_rgb
+from fewshift.data.reader import upright_rgb
 from fewshift.episodes.episode import Episode
 from fewshift.errors import FewshiftError
 from fewshift.jobs import QUIET

@@ -71,10 +71,10 @@ def classifier_export(model: "Model", episode: Episode, strictness: float) -> Ex
         from fewshift.exporting.export import export_classifier
 
         result = export_classifier(model, episode, path, context, strictness)
-        ties = " The rest were near ties." * (result.agreed < result.checked)
+        ties = " The rest were near ties." if result.agreed < result.checked else ""
         return (
             f" In ONNX Runtime it agrees with Fewshift on {result.agreed} of {result.checked} "
-            f"of your photos.{ties}"
+            f"of your photos.{ties} Run it with {Path(result.reader).name}."
         )
 
     return Export("Classifier", {".onnx": "ONNX"}, write)

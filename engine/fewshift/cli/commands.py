@@ -158,7 +158,7 @@ def _export(arguments: Arguments, context: JobContext) -> Output:
     )
     text = (
         f"Wrote {out} with {len(exported.labels)} labels. It agrees with Fewshift on "
-        f"{exported.agreed} of {exported.checked} photos."
+        f"{exported.agreed} of {exported.checked} photos. Run it with {exported.reader}."
     )
     return Output(asdict(exported) | {"path": str(out)}, text)
 

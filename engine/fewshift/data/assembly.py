@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fewshift.data.bands import band_notes
 from fewshift.data.dataset import NONE, SPLITS, Dataset, Ids, Skipped, numbered
 from fewshift.data.index import check_images
 from fewshift.data.names import clean_name, listing, natural_key
@@ -47,6 +48,7 @@ def assemble(found: Listing, name: str, source: Path, context: JobContext) -> Da
     split_ids, split_notes = _splits_by_class(classes, class_ids, given_splits)
     notes = [
         *found.notes,
+        *band_notes((entry.path for entry in entries), context),
         *_lost_classes(found.entries, classes),
         *_names_alike(classes),
         *split_notes,

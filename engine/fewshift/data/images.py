@@ -1,41 +1,27 @@
-"""The one image reader, and the search for images in folders."""
+"""Reading images from files, and the search for images in folders."""
 
-import errno
-import functools
 import io
 import os
 import re
-import struct
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-import numpy as np
-import pi_heif
-from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile
 
 from fewshift.data.names import natural_key
+from fewshift.data.reader import FORMATS, NOT_READ, Unreadable, decode, is_dicom, suffix_of
 from fewshift.errors import FewshiftError
 from fewshift.jobs import QUIET, JobContext
 from fewshift.storage.file_index import access_problem, open_file
 
-MAX_PIXELS = 400_000_000
-
-pi_heif.register_heif_opener()
-Image.init()
-Image.MAX_IMAGE_PIXELS = MAX_PIXELS
-
-# EPS runs Ghostscript, and IPTC can wrap EPS. Pillow recognises the others but cannot decode them.
-_NEVER_OPENED = {"EPS", "IPTC", "WMF", "BUFR", "GRIB", "HDF5", "MPEG"}
-_FORMATS = [name for name in Image.ID if name not in _NEVER_OPENED]
-_WEB_FORMATS = [name for name in _FORMATS if name in {"JPEG", "PNG", "GIF", "WEBP", "AVIF", "HEIF"}]
-# Pillow would open some of these as TIFF and return only the small preview inside.
-_CAMERA_RAW = {".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef", ".raf", ".rw2"}
+TIFF_SUFFIXES = {".tif", ".tiff", ".btf", ".tf8", ".lsm", ".stk"}
+_WEB_FORMATS = [name for name in FORMATS if name in {"JPEG", "PNG", "GIF", "WEBP", "AVIF", "HEIF"}]
 _IMAGE_SUFFIXES = {
-    *(suffix for suffix, name in Image.registered_extensions().items() if name in _FORMATS),
-    *(".mpo", ".eps", ".jxl", ".svg", *_CAMERA_RAW),
+    *(suffix for suffix, name in Image.registered_extensions().items() if name in FORMATS),
+    *(".mpo", ".eps", ".jxl", ".svg", *TIFF_SUFFIXES, *NOT_READ),
 }
 _NOT_IMAGES = {".txt", ".json", ".xml", ".csv", ".xmp", ".aae", ".thm", ".bak", ".tmp", ".part"}
 _CLUTTER = {
@@ -47,19 +33,9 @@ _CLUTTER = {
     "system volume information",
     "lost+found",
 }
-_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 _JPEG_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7]")
 _JPEG_END = b"\xff\xd9"
 _SHORTENED_JPEG_BYTES = (2**17, 2**26)
-_TOO_LARGE = f"it is over the limit of {MAX_PIXELS // 10**6} megapixels; save a smaller copy"
 
 
 class UnreadableImage(FewshiftError):
@@ -87,27 +63,10 @@ def read_image(path: str | Path, size: int | None = None) -> Image.Image:
 
 def decode_image(file: BinaryIO, path: str | Path, size: int | None = None) -> Image.Image:
     """`read_image` for a file that is already open."""
-    if _suffix(os.fspath(path)) in _CAMERA_RAW:
-        raise UnreadableImage(path, "it is a camera raw file; export it as JPEG")
     try:
-        image = Image.open(file, formats=_FORMATS)
-        if image.width * image.height > MAX_PIXELS:
-            raise Image.DecompressionBombError
-        if size is not None and image.format in {"JPEG", "MPO"}:
-            image.draft(None, (size, size))
-        image.load()
-        return upright_rgb(image, size)
-    except Image.DecompressionBombError:
-        raise UnreadableImage(path, _TOO_LARGE) from None
-    except UnidentifiedImageError:
-        file.seek(0)
-        raise UnreadableImage(path, _what_else(file.read(1024))) from None
-    except MemoryError:
-        raise
-    except Exception as error:  # Decoders raise nearly every type on damaged data.
-        if isinstance(error, OSError) and error.errno not in {None, errno.EINVAL}:
-            raise  # The disk failed, not the content. EINVAL is a seek to a damaged offset.
-        raise UnreadableImage(path, "it is truncated or damaged; copy it again") from error
+        return decode(file, os.fspath(path), size)
+    except Unreadable as error:
+        raise UnreadableImage(path, str(error)) from error
 
 
 def require_decodable(file: BinaryIO, path: str | Path) -> None:
@@ -129,80 +88,6 @@ def require_decodable(file: BinaryIO, path: str | Path) -> None:
                 file = io.BytesIO(data[: file.tell()] + _JPEG_END)
         file.seek(0)
     decode_image(file, path, size=1)
-
-
-def upright_rgb(image: Image.Image, size: int | None = None) -> Image.Image:
-    turn, rgb = _turn_upright(image), _in_srgb(image, size)
-    rgb.info = {}  # A stale orientation would turn a saved copy twice.
-    return rgb if turn is None else rgb.transpose(turn)
-
-
-def _turn_upright(image: Image.Image) -> Image.Transpose | None:
-    # ImageOps.exif_transpose also rewrites the tags, which fails on many real cameras' files.
-    try:
-        return _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except (SyntaxError, ValueError, struct.error):
-        return None
-
-
-def _in_srgb(image: Image.Image, size: int | None) -> Image.Image:
-    """Phones save Display P3 and cameras Adobe RGB, which look dull if taken for sRGB."""
-    mode, profile = "CMYK" if image.mode == "CMYK" else "RGB", image.info.get("icc_profile")
-    transform = _to_srgb(profile, mode) if isinstance(profile, bytes) else None
-    if transform is None:
-        return _as_rgb(image)
-    pixels = image if mode == "CMYK" else _as_rgb(image)
-    if size is not None:  # The transform costs more for each pixel than decoding does.
-        pixels = pixels.reduce(max(1, min(pixels.size) // (2 * size)))
-    return transform.apply(pixels)
-
-
-@functools.lru_cache(maxsize=16)
-def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
-    """Nothing for a profile that is sRGB already, damaged, or for other channels."""
-    try:
-        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        if "srgb" in (source.profile.profile_description or "").lower():
-            return None
-        target, shared = ImageCms.createProfile("sRGB"), ImageCms.Flags.NOCACHE  # Among threads.
-        return ImageCms.buildTransform(source, target, mode, "RGB", flags=shared)
-    except (OSError, ValueError, ImageCms.PyCMSError):
-        return None
-
-
-def _as_rgb(image: Image.Image) -> Image.Image:
-    if image.mode == "F" or image.mode.startswith("I"):
-        image = _as_8_bit(image)
-    if not image.has_transparency_data:
-        return image.convert("RGB")
-    cutout = image.convert("RGBA")
-    white = Image.new("RGB", image.size, "white")
-    white.paste(cutout, mask=cutout)
-    return white
-
-
-def _as_8_bit(image: Image.Image) -> Image.Image:
-    """Scale deep grey by the smallest usual depth that holds it, so 12 bits in 16 are not dark."""
-    levels = np.nan_to_num(np.asarray(image, dtype=np.float32), posinf=0, neginf=0)
-    levels -= min(levels.min(), 0)
-    top = float(levels.max())
-    white = next((2**bits - 1 for bits in (1, 8, 10, 12, 14, 16) if top < 2**bits - 0.5), top)
-    return Image.fromarray(np.rint(levels * (255 / white)).clip(0, 255).astype(np.uint8))
-
-
-def _what_else(start: bytes) -> str:
-    text = start.lower()
-    if not start:
-        return "the file is empty"
-    if text.startswith(b"version https://git-lfs"):
-        return "it is a Git LFS pointer; run “git lfs pull”"
-    if b"<html" in text or b"<!doctype html" in text:
-        return "it is a web page; download the image itself"
-    if b"<svg" in text or start.startswith((b"%!PS", b"%PDF", b"\xc5\xd0\xd3\xc6")):
-        return "it is a vector drawing; export it as PNG"
-    if start.startswith((b"\xff\xd8\xff", b"\x89PNG", b"II*\0", b"MM\0*")) or b"ftyphei" in start:
-        return "it is truncated or damaged; copy it again"
-    return "it is damaged, or not in a known image format; save it as JPEG or PNG"
 
 
 def find_images(paths: Iterable[str | Path]) -> list[str]:
@@ -270,21 +155,19 @@ def _is_system_file(name: str) -> bool:
 
 
 def has_image_suffix(name: str) -> bool:
-    return _suffix(name) in _IMAGE_SUFFIXES
-
-
-def _suffix(name: str) -> str:
-    return name[name.rfind(".") :].lower()
+    return suffix_of(name) in _IMAGE_SUFFIXES
 
 
 def _is_unnamed_image(path: str) -> bool:
-    """Browsers save images as ``download`` or ``photo.jpg_large``."""
-    if _suffix(path) in _NOT_IMAGES:
+    """Browsers save images as ``download`` or ``photo.jpg_large``, and scanners as ``IM0001``."""
+    if suffix_of(path) in _NOT_IMAGES:
         return False
     try:
         with open_file(path) as file:
-            start = file.read(16)
+            start = file.read(132)
     except OSError:
         return False
     tests = (Image.OPEN[name][1] for name in _WEB_FORMATS)
-    return any(accepts is not None and accepts(start) is True for accepts in tests)
+    return is_dicom(start) or any(
+        accepts is not None and accepts(start) is True for accepts in tests
+    )

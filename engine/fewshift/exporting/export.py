@@ -1,16 +1,17 @@
 """Writing an ONNX classifier, and keeping it only if it answers as the app does."""
 
+import os
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from fewshift.data import reader
 from fewshift.data.dataset import Photo
 from fewshift.data.images import UnreadableImage, read_image
 from fewshift.episodes.episode import Episode
@@ -44,6 +45,8 @@ class Exported:
     """The others were near ties, within the tolerance."""
     largest_difference: float
     """In any probability or confidence."""
+    reader: str = ""
+    """The Python file beside the model that reads and classifies photos."""
 
 
 def export_classifier(
@@ -61,6 +64,7 @@ def export_classifier(
         raise FewshiftError("An exported model computes in floating point. Leave out int8.")
     if path.suffix.lower() != ".onnx":
         raise FewshiftError(f"A classifier is saved as an .onnx file, not as {path.name}.")
+    _require_unicode_names(episode)
     groups = (tuple(chain(*episode.supports.values())), episode.queries)
     sample = tuple(
         chain(*(photos[:: 1 + (len(photos) - 1) // _MOST_CHECKED or 1] for photos in groups))
@@ -74,7 +78,34 @@ def export_classifier(
         with staged(path) as draft:
             with SecondProcess() as process:
                 process.run(partial(parts.write, encoded.classes, draft.absolute()), context)
-            return compare_with_app(draft, expected, context)
+            exported = compare_with_app(draft, expected, context)
+            return replace(exported, reader=str(_write_reader(path.parent)))
+
+
+def _require_unicode_names(episode: Episode) -> None:
+    for name in episode.supports:
+        try:
+            name.encode()
+        except UnicodeEncodeError:
+            shown = os.fsencode(name).decode(errors="backslashreplace")
+            raise FewshiftError(
+                f"The name of the class folder “{shown}” is not UTF-8, which ONNX needs for its "
+                "labels. Rename the folder."
+            ) from None
+
+
+def _write_reader(folder: Path) -> Path:
+    """Under the first name that no other file has, since that may be edited or in use."""
+    source = Path(reader.__file__).read_bytes()
+    names = chain(["fewshift_reader.py"], (f"fewshift_reader_{n}.py" for n in count(2)))
+    for path in (folder / name for name in names):
+        if not os.path.lexists(path):
+            with staged(path) as draft:
+                draft.write_bytes(source)
+        with suppress(OSError):
+            if path.is_file() and path.read_bytes() == source:
+                break
+    return path
 
 
 def _close_ups(photos: Sequence[Photo], folder: Path) -> list[Photo]:
@@ -93,9 +124,9 @@ def compare_with_app(path: Path, expected: Predictions, context: JobContext = QU
     agreed, differences = 0, []
     answers = _answers(path, [row.photo.path for row in expected.rows], context)
     for row, wanted, answer in zip(expected.rows, expected.probabilities, answers, strict=True):
-        probabilities, confidence, _, label = answer
+        label, confidence, probabilities = answer
         differences.append(np.abs([*(probabilities - wanted), confidence - row.confidence]).max())
-        agreed += (label.item() or None) == row.label
+        agreed += label == row.label
     checked, largest = len(differences), float(np.max(differences))
     close = np.mean(differences) <= _USUAL_DIFFERENCE and largest <= _LARGEST_DIFFERENCE
     if not close or checked - agreed > max(2, _NEAR_TIES * checked):
@@ -106,7 +137,7 @@ def compare_with_app(path: Path, expected: Predictions, context: JobContext = QU
     return Exported(expected.classes, checked, agreed, largest)
 
 
-def _answers(model: Path, photos: Sequence[str], context: JobContext) -> list[Any]:
+def _answers(model: Path, photos: Sequence[str], context: JobContext) -> list[reader.Answer]:
     answers = []
     try:
         with SecondProcess() as process:
@@ -116,5 +147,5 @@ def _answers(model: Path, photos: Sequence[str], context: JobContext) -> list[An
                     process.run(partial(onnx_session.answer, model.absolute(), photo), context)
                 )
     finally:
-        onnx_session.session.cache_clear()
+        onnx_session.classifier.cache_clear()
     return answers

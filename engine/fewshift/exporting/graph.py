@@ -11,6 +11,7 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 
+from fewshift.data.reader import stop_onnx_telemetry
 from fewshift.exporting.parts import Parts
 from fewshift.features.backbones import Backbone
 from fewshift.heads.metric import pool
@@ -44,6 +45,7 @@ class _Classifier(nn.Module):
 @torch.no_grad()
 def _trace(parts: Parts) -> onnx.ModelProto:
     backbone = parts.extractor.backbone
+    stop_onnx_telemetry()  # The exporter may import ONNX Runtime.
     for talker in ("torch.onnx", "onnxscript"):
         logging.getLogger(talker).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):

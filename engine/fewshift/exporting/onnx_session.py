@@ -2,19 +2,11 @@
 
 import functools
 from pathlib import Path
-from typing import Any
 
-import numpy as np
+from fewshift.data.reader import Answer, Classifier
 
-from fewshift.data.images import read_image
-
-
-def answer(model: Path, photo: str) -> Any:
-    return session(model).run(None, {"image": np.asarray(read_image(photo))})
+classifier = functools.cache(Classifier)
 
 
-@functools.cache
-def session(model: Path) -> Any:
-    import onnxruntime
-
-    return onnxruntime.InferenceSession(model.read_bytes(), providers=["CPUExecutionProvider"])
+def answer(model: Path, photo: str) -> Answer:
+    return classifier(model).classify(photo)

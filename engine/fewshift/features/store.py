@@ -17,7 +17,8 @@ from fewshift.storage.database import DamagedCache, database
 from fewshift.storage.home import cache_folder
 from fewshift.storage.locks import hold
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+"""Also raised when some files come to be read differently, which leaves runs valid."""
 
 _SCHEMA = "".join(
     f"CREATE TABLE IF NOT EXISTS {table} "

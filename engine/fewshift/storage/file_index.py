@@ -17,10 +17,10 @@ from fewshift.runtime.parallel import in_batches
 from fewshift.storage.database import database
 from fewshift.storage.home import cache_folder
 
-_INDEX_FILE = "files-v2.sqlite"
+_INDEX_FILE = "files-v3.sqlite"
 _SCHEMA = "".join(
     f"CREATE TABLE IF NOT EXISTS {table} (path BLOB PRIMARY KEY, stamp TEXT, result) WITHOUT ROWID;"
-    for table in ("images", "files")
+    for table in ("images", "bands", "files")
 )
 _ROWS_PER_QUERY = 900
 

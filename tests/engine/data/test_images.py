@@ -12,7 +12,7 @@ from PIL import ExifTags, Image, ImageCms, ImageOps
 from fewshift.data.images import UnreadableImage, find_images, read_image
 from fewshift.errors import FewshiftError
 
-# Blue on the left and red on the right. The decoder that Fewshift ships cannot write HEIC.
+# Blue on the left and red on the right.
 HEIC = base64.b64decode(
     "AAAAHGZ0eXBoZWljAAAAAG1pZjFoZWljbWlhZgAAAX1tZXRhAAAAAAAAACFoZGxyAAAAAAAAAABwaWN0AAAAAAAAAAAA"
     "AAAAAAAAACJpbG9jAAAAAERAAAEAAQAAAAABoQABAAAAAAAAAIcAAAAjaWluZgAAAAAAAQAAABVpbmZlAgAAAAABAABo"
