@@ -253,7 +253,7 @@ class _Tiff:
 
     def choices(self) -> list[str]:
         choices = []
-        if self.bands > self.shown or (self.bands > 1 and self.page.photometric <= _GREY):
+        if self.bands > self.shown:
             used = "the first as grey" if self.shown == 1 else "the first three as red, green, blue"
             choices.append(f"of {self.bands} bands, {used}")
         if self.is_stack:
@@ -333,7 +333,7 @@ def _as_8_bit(
     if alpha is not None:
         counted = counted & (_thinned(alpha) > 0)[..., None]
     black, white = _range_of(_thinned(values)[counted], is_whole=values.dtype.kind != "f")
-    return _scaled(values, black, white) * has_data
+    return np.where(has_data, _scaled(values, black, white), np.uint8(0))
 
 
 def _thinned(values: NDArray[Any]) -> NDArray[Any]:

@@ -39,6 +39,7 @@ def _download(repository: str, filename: str, context: JobContext) -> Path:
 
     if context.agreed_downloads is not None and repository not in context.agreed_downloads:
         raise DownloadNotAgreed(repository)
+    _stop_telemetry()
     stage = f"Downloading {repository} (MB)"
     received = [0, 0]
 
@@ -63,3 +64,13 @@ def _download(repository: str, filename: str, context: JobContext) -> Path:
             f"copy the Hub's cache folder (HF_HOME) from one that has the model. Cause: {cause}"
         ) from error
     return Path(outcome.result())
+
+
+def _stop_telemetry() -> None:
+    """Or the client names the tools that run it, asks the Hub about them, and reports transfers.
+
+    It reads its variable once, on import, which may be past.
+    """
+    from huggingface_hub import constants
+
+    constants.HF_HUB_DISABLE_TELEMETRY = True
