@@ -5,13 +5,14 @@ import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from fewshift.data.dataset import Dataset, Ids
+from fewshift.data.names import listing
 from fewshift.data.splits import ClassSplit, split_for_training
 from fewshift.episodes.plan import (
     LIMITS,
@@ -38,7 +39,7 @@ from fewshift.storage.versioned import package_versions
 from fewshift.training.checkpoints import key_of
 from fewshift.training.settings import PaperParams, resolve_settings
 from fewshift.words.lookup import Words
-from fewshift.words.siglip import name_vectors
+from fewshift.words.tower import name_vectors
 
 _VALIDATION_EPISODES = {"shift": 600, "standard": 200}
 _VALIDATION_QUERIES = 5
@@ -106,7 +107,7 @@ class Task:
             self.train_rows[:0] if by_tower else self.train_rows, self.validation.supports
         )
         return look_up_words(
-            name_vectors if by_tower else self.words.vectors,
+            partial(name_vectors, self.backbone.record) if by_tower else self.words.vectors,
             self.dataset,
             class_rows=rows if by_tower or self.needs.class_words else None,
             attribute_rows=rows if self.needs.attribute_words else None,
@@ -213,7 +214,7 @@ def _from_pixels(backbone: Backbone, paper: PaperParams) -> Backbone:
     )
     if paper.checkpoint and not Path(paper.checkpoint).is_file():
         raise FewshiftError(f"The backbone checkpoint {paper.checkpoint} does not exist.")
-    if origin == "pretrained" and not backbone.repository:
+    if origin == "pretrained" and not backbone.has_pretrained_weights:
         raise FewshiftError(f"{backbone.name} has no pretrained weights; set imagenet to false.")
     crop_from = 92 if size == 84 else int(size * 1.15)
     return replace(
@@ -238,6 +239,11 @@ def _fitted_plan(
         raise FewshiftError(f"The training classes are too small. {error}") from error
 
 
+def _short_classes(dataset: Dataset, classes: tuple[str, ...], shots: int) -> str:
+    short = [n for n in classes if len(set(dataset.digests[dataset.rows_of([n])])) <= shots]
+    return f" To validate, {listing(short)} would need {shots + 1} photos." if short else ""
+
+
 def _validation_plan(
     dataset: Dataset, split: ClassSplit, settings: EpisodeSettings
 ) -> tuple[EpisodePlan, str]:
@@ -248,8 +254,9 @@ def _validation_plan(
     with suppress(FewshiftError):
         return _fitted_plan(dataset, split.val, settings, _VALIDATION_QUERIES), (
             "Too few validation classes have two attributes, so validation uses standard episodes."
+            + _short_classes(dataset, split.val, settings.shots)
         )
     return _fitted_plan(dataset, split.train, settings, _VALIDATION_QUERIES), (
         "There are too few classes to validate on, so the validation score comes from the "
-        "training classes and is optimistic."
+        f"training classes and is optimistic.{_short_classes(dataset, split.val, settings.shots)}"
     )
