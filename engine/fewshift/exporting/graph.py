@@ -83,11 +83,12 @@ def write_graph(parts: Parts, classes: tuple[str, ...], path: Path) -> None:
 
 
 def _prepend_resizing(graph: onnx.GraphProto, backbone: Backbone) -> None:
-    """Antialiased and rounded to whole values, as Pillow's bilinear resize is."""
+    """As Pillow's bilinear resize: antialiased, the width first, and rounded after each pass."""
     side = backbone.crop_from or backbone.size
     margin = (side - backbone.size) // 2
     constants = {
         "image_sides": [1, 3, side, side],  # Given by axes, ONNX Runtime's optimiser can lose it.
+        "image_width": [side],
         "image_starts": [margin, margin],
         "image_ends": [margin + backbone.size] * 2,
         "image_axes": [0, 1],
@@ -97,23 +98,29 @@ def _prepend_resizing(graph: onnx.GraphProto, backbone: Backbone) -> None:
         numpy_helper.from_array(np.array(values, np.int64), name)
         for name, values in constants.items()
     )
+    # Pillow rounds halves up, and in float32 they can fall just short.
+    graph.initializer.append(numpy_helper.from_array(np.array(0.5001, np.float32), "image_half"))
     node = helper.make_node
+
+    def resized(source: str, sides: str, name: str) -> list[onnx.NodeProto]:
+        inputs = [source, "", "", sides]
+        return [
+            node("Resize", inputs, [f"{name}_exact"], mode="linear", antialias=1, exclude_outside=1),
+            node("Add", [f"{name}_exact", "image_half"], [f"{name}_raised"]),
+            node("Floor", [f"{name}_raised"], [name]),
+        ]
+
     steps = [
         node("Cast", ["image"], ["image_float"], to=TensorProto.FLOAT),
         node("Transpose", ["image_float"], ["image_planes"], perm=[2, 0, 1]),
         node("Unsqueeze", ["image_planes", "image_batch_axis"], ["image_batch"]),
-        node(
-            "Resize",
-            ["image_batch", "", "", "image_sides"],
-            ["image_resized"],
-            mode="linear",
-            antialias=1,
-            exclude_outside=1,
-        ),
+        node("Shape", ["image_batch"], ["image_rows"], end=3),
+        node("Concat", ["image_rows", "image_width"], ["image_strip_sides"], axis=0),
+        *resized("image_batch", "image_strip_sides", "image_strip"),
+        *resized("image_strip", "image_sides", "image_resized"),
         node("Squeeze", ["image_resized", "image_batch_axis"], ["image_square_planes"]),
         node("Transpose", ["image_square_planes"], ["image_square"], perm=[1, 2, 0]),
-        node("Slice", ["image_square", "image_starts", "image_ends", "image_axes"], ["image_crop"]),
-        node("Round", ["image_crop"], ["pixels"]),
+        node("Slice", ["image_square", "image_starts", "image_ends", "image_axes"], ["pixels"]),
     ]
     for position, step in enumerate(steps):
         graph.node.insert(position, step)
