@@ -105,7 +105,9 @@ def _prepend_resizing(graph: onnx.GraphProto, backbone: Backbone) -> None:
     def resized(source: str, sides: str, name: str) -> list[onnx.NodeProto]:
         inputs = [source, "", "", sides]
         return [
-            node("Resize", inputs, [f"{name}_exact"], mode="linear", antialias=1, exclude_outside=1),
+            node(
+                "Resize", inputs, [f"{name}_exact"], mode="linear", antialias=1, exclude_outside=1
+            ),
             node("Add", [f"{name}_exact", "image_half"], [f"{name}_raised"]),
             node("Floor", [f"{name}_raised"], [name]),
         ]
