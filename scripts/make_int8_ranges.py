@@ -36,7 +36,7 @@ def pictures(generator):
 
 extractor = Extractor.open(BACKBONES["resnet18"], torch.device("cpu"), QUIET, "fp32")
 pixels = torch.from_numpy(np.stack([*pictures(np.random.default_rng(0))]))
-ranges = measure_ranges(extractor.float_network(), pixels)
+ranges = measure_ranges(extractor.own_network(), pixels)
 record = {
     "identity": extractor.identity,
     "ranges": {name: round(HEADROOM * top, 1) for name, top in ranges.items()},

@@ -11,10 +11,11 @@ from pathlib import Path
 import numpy as np
 import torch
 import xxhash
-from torch import Tensor
+from torch import Tensor, nn
 
 from fewshift.errors import FewshiftError, Int8Refused
-from fewshift.features.backbones import Backbone, int8
+from fewshift.features.backbones import Backbone, choose_backbone, int8
+from fewshift.features.backbones.layers import SideBySide
 from fewshift.features.backbones.fused import FusedResNet, can_fuse
 from fewshift.features.backbones.networks import InFittingBatches, Network, build_network
 from fewshift.features.backbones.weights import load_weights
@@ -44,6 +45,8 @@ class Extractor:
     device: torch.device
     precision: str
     """A key of `DTYPES`, or ``int8``, or ``int7`` where the weights have one bit less."""
+    layered: tuple["Extractor", ...] = ()
+    """If set, the features are those of each of these in turn: pooled vector, then layers."""
 
     @classmethod
     def open(
@@ -72,14 +75,41 @@ class Extractor:
             precision = f"int{int8.weight_bits()}"
         return cls(backbone, weights, identity, device, precision)
 
+    def with_layers(self, context: JobContext) -> "Extractor":
+        """One that also gives the record's layers and its partner's, if there are any."""
+        record = self.backbone.record
+        if not record.layers:
+            return self
+        members = [self]
+        if record.partner:
+            partner = Extractor.open(choose_backbone(record.partner), self.device, context)
+            members.append(replace(partner, precision=self.precision))
+        return replace(self, layered=tuple(members))
+
+    def on(self, device: torch.device) -> "Extractor":
+        return replace(self, device=device, layered=tuple(one.on(device) for one in self.layered))
+
     @functools.cached_property
     def store(self) -> FeatureStore:
         """Its file stays in the cache for as long as this extractor exists."""
         name = self.backbone.name.partition(".")[0]
-        return FeatureStore(f"{name}-{self.identity}-{self.precision}")
+        sources = [
+            (one.identity, [(layer.block, layer.pooling) for layer in one.backbone.record.layers])
+            for one in self.layered
+        ]
+        identity = xxhash.xxh3_64_hexdigest(repr(sources).encode()) if sources else self.identity
+        return FeatureStore(f"{name}-{identity}-{self.precision}")
 
-    def float_network(self) -> Network:
+    def float_network(self) -> nn.Module:
         """A new network on the device, in fp32 if this extractor computes in integers."""
+        if not self.layered:
+            return self.own_network()
+        networks = [one.own_network() for one in self.layered]
+        for network, one in zip(networks, self.layered, strict=True):
+            network.layers = one.backbone.record.layers
+        return SideBySide(networks).eval()
+
+    def own_network(self) -> Network:
         with seeded(0):
             network = build_network(self.backbone)
         load_weights(network, self.backbone, self.weights)
@@ -129,9 +159,12 @@ class Extractor:
             cluster.in_shards(work, photos) if len(photos) >= _FEWEST_TO_SHARE else work(photos)
         )
         done = 0
-        with closing(batches), self.store.writing() as write:
+        plain, width = replace(self, layered=()).store, self.backbone.record.width
+        with closing(batches), self.store.writing() as write, plain.writing() as write_plain:
             for batch in batches:
                 write(batch)
+                if self.layered:  # The same pass then serves methods that read no layers.
+                    write_plain(Batch(batch.digests, batch.pooled[..., :width]))
                 done += len(batch.digests)
                 context.progress("Extracting features", done, len(photos))
         trim_cache()
@@ -147,7 +180,7 @@ def _computed(
     extractor: Extractor, maps: bool, photos: Sequence[KnownPhoto]
 ) -> Generator[Batch, None, None]:
     device = cluster.own_device(extractor.device)
-    forward = InFittingBatches(_shared_network(replace(extractor, device=device)), device)
+    forward = InFittingBatches(_shared_network(extractor.on(device)), device)
     backbone = extractor.backbone
 
     def compute(batch: Sequence[KnownPhoto], pixels: Pixels) -> Batch:
@@ -180,7 +213,9 @@ def _shared_network(extractor: Extractor) -> Callable[[Tensor], Tensor]:
 
 @functools.lru_cache(maxsize=3)
 def _network(extractor: Extractor) -> Callable[[Tensor], Tensor]:
-    network = extractor.float_network()
+    if extractor.layered:
+        return extractor.float_network()
+    network = extractor.own_network()
     if extractor.precision in DTYPES:
         # In fp32 these kernels gain little, and under AVX2 they are far slower.
         if extractor.precision == "bf16" and can_fuse(extractor.backbone, extractor.device):

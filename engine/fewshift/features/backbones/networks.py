@@ -2,7 +2,7 @@
 
 import math
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from itertools import pairwise
 from typing import Any
 
@@ -14,9 +14,12 @@ from torch.nn import functional
 
 from fewshift.errors import is_out_of_memory
 from fewshift.features.backbones import Backbone, small
+from fewshift.features.backbones.layers import summarised
+from fewshift.features.backbones.record import Layer
 
 LARGEST_MAP = 7
 """Larger maps are averaged down, so that a head costs the same on every backbone."""
+_Blocks = tuple[Tensor, Tensor | None, dict[int, Tensor]]
 
 
 class Network(nn.Module):
@@ -27,6 +30,8 @@ class Network(nn.Module):
 
     mean: Tensor
     std: Tensor
+    layers: tuple[Layer, ...] = ()
+    """If set, the maps of these follow along the channels, and each one's mean is its summary."""
 
     def __init__(self, backbone: Backbone, body: nn.Module) -> None:
         super().__init__()
@@ -38,14 +43,19 @@ class Network(nn.Module):
         width = pixels.shape[2]  # Whole rows, since arithmetic on threes is not vectorised.
         rows = (pixels.flatten(2) - self.mean.repeat(width)) / self.std.repeat(width)
         images = rows.to(next(self.body.parameters()).dtype).view(pixels.shape)
-        maps, pooled = self.encode(images.permute(0, 3, 1, 2))
-        maps = maps.float()
-        if maps.shape[-1] > LARGEST_MAP:
-            pooled = maps.mean((2, 3)) if pooled is None else pooled
-            maps = _shrink(maps)
-        if pooled is not None:
-            maps = maps + (pooled.float() - maps.mean((2, 3)))[..., None, None]
-        return maps.permute(0, 2, 3, 1)
+        images = images.permute(0, 3, 1, 2)
+        if not self.layers:
+            return _with_mean(*self.encode(images))
+        maps, pooled, blocks = self.encode_blocks(images, {layer.block for layer in self.layers})
+        parts = [_with_mean(maps, pooled)]
+        for layer in self.layers:
+            shares, summary = summarised(blocks[layer.block], layer.pooling)
+            parts.append(_with_mean(_tokens_as_map(shares), summary))
+        return torch.cat(parts, -1)
+
+    def encode_blocks(self, images: Tensor, wanted: Collection[int]) -> _Blocks:
+        """What `encode` gives, and the ``[n, positions, channels]`` patch tokens of some blocks."""
+        raise NotImplementedError
 
     def encode(self, images: Tensor) -> tuple[Tensor, Tensor | None]:
         """Return ``[n, channels, height, width]`` maps, and pooled vectors if not their mean."""
@@ -79,7 +89,16 @@ class _PlainNetwork(Network):
 
 class _TimmNetwork(_PlainNetwork):
     def encode(self, images: Tensor) -> tuple[Tensor, Tensor | None]:
-        features = self.body.forward_features(images)
+        return self._outputs(self.body.forward_features(images))
+
+    def encode_blocks(self, images: Tensor, wanted: Collection[int]) -> _Blocks:
+        blocks = sorted(wanted)
+        features, tokens = self.body.forward_intermediates(
+            images, indices=[block - 1 for block in blocks], output_fmt="NLC"
+        )
+        return *self._outputs(features), dict(zip(blocks, tokens, strict=True))
+
+    def _outputs(self, features: Tensor) -> tuple[Tensor, Tensor | None]:
         pooled = self.body.forward_head(features, pre_logits=True)
         if features.ndim == 3:
             features = _tokens_as_map(features[:, getattr(self.body, "num_prefix_tokens", 0) :])
@@ -92,13 +111,21 @@ class _SiglipNetwork(_PlainNetwork):
     """Patch tokens lie in another space than the pooled vector until the head has seen them."""
 
     def encode(self, images: Tensor) -> tuple[Tensor, Tensor | None]:
-        body = self.body
-        tokens = body.post_layernorm(body.encoder(body.embeddings(images)).last_hidden_state)
+        return self.encode_blocks(images, ())[:2]
+
+    def encode_blocks(self, images: Tensor, wanted: Collection[int]) -> _Blocks:
+        body, blocks = self.body, {}
+        tokens = body.embeddings(images)
+        for number, block in enumerate(body.encoder.layers, 1):
+            tokens = block(tokens, None)
+            if number in wanted:
+                blocks[number] = tokens
+        tokens = body.post_layernorm(tokens)
         alone = _shrink(_tokens_as_map(tokens)).flatten(2).mT.reshape(-1, 1, tokens.shape[2])
         regions = body.head(alone).view(len(images), -1, tokens.shape[2])
         # The head's attention is token-first inside, and far slower unless that is contiguous.
         pooled = body.head(tokens.transpose(0, 1).contiguous().transpose(0, 1))
-        return _tokens_as_map(regions), pooled
+        return _tokens_as_map(regions), pooled, blocks
 
 
 class InFittingBatches:
@@ -117,6 +144,17 @@ class InFittingBatches:
                 if len(parts[0]) == 1 or not is_out_of_memory(error):
                     raise
             self._most = len(parts[0]) // 2
+
+
+def _with_mean(maps: Tensor, pooled: Tensor | None) -> Tensor:
+    """Channels-last maps of at most `LARGEST_MAP`, moved so that their mean is ``pooled``."""
+    maps = maps.float()
+    if maps.shape[-1] > LARGEST_MAP:
+        pooled = maps.mean((2, 3)) if pooled is None else pooled
+        maps = _shrink(maps)
+    if pooled is not None:
+        maps = maps + (pooled.float() - maps.mean((2, 3)))[..., None, None]
+    return maps.permute(0, 2, 3, 1)
 
 
 def _tokens_as_map(tokens: Tensor) -> Tensor:

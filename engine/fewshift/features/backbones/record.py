@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -40,6 +41,25 @@ class TextTower:
     """What its vectors are cached under. By default, the backbone's name and weights."""
 
 
+class Pooling(Enum):
+    """Of a block's tokens: their mean, a mean that favours the centre, or their deviation."""
+
+    MEAN = auto()
+    CENTRE = auto()
+    SPREAD = auto()
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A summary of one transformer block that a backbone offers beside its pooled vector."""
+
+    block: int
+    """Counted from 1."""
+    pooling: Pooling
+    weight: float
+    """Its worth before any support is seen, where the pooled vector's is 1."""
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class BackboneRecord:
     name: str
@@ -63,6 +83,12 @@ class BackboneRecord:
     mean: tuple[float, ...] = IMAGENET_MEAN
     std: tuple[float, ...] = IMAGENET_STD
     text_tower: TextTower | None = None
+    layers: tuple[Layer, ...] = ()
+    """For a `Network` that has `encode_blocks`."""
+    width: int = 0
+    """Of the pooled vector and of each of ``layers``, if there are any."""
+    partner: str = ""
+    """A second backbone with layers and the same size, which is read along with this one's."""
     unknown_threshold: float | None = None
     """The cosine to the nearest class under which a photo is unknown, if it has been measured."""
     confidence_scales: Mapping[str, float] = field(default_factory=dict)

@@ -6,7 +6,7 @@ from functools import partial
 from importlib.resources import files
 from typing import Any
 
-from fewshift.features.backbones.record import WEIGHTS_FILE, BackboneRecord, TextTower
+from fewshift.features.backbones.record import WEIGHTS_FILE, BackboneRecord, Layer, Pooling, TextTower
 from fewshift.storage.hub import HubModel
 
 
@@ -59,6 +59,12 @@ SHIPPED = (
         ),
         megabytes=88,
         adapt_weights=_lazy("weights:resample_positions"),
+        layers=(
+            Layer(6, Pooling.MEAN, 1.5),
+            Layer(6, Pooling.CENTRE, 3),
+            Layer(9, Pooling.CENTRE, 4),
+        ),
+        width=384,
         unknown_threshold=0.2,
         confidence_scales={"distance": 1.5},
     ),
@@ -77,6 +83,13 @@ SHIPPED = (
             nouns=str(files("fewshift_assets") / "siglip_nouns.safetensors"),
             cache_name="siglip2-base",
         ),
+        layers=(
+            Layer(4, Pooling.MEAN, 1),
+            Layer(8, Pooling.CENTRE, 6),
+            Layer(8, Pooling.SPREAD, 3),
+        ),
+        width=768,
+        partner="dinov2",
         unknown_threshold=0.42,
         confidence_scales={"distance": 2.1, "auto": 1.35},
         cpu_batch=4,
