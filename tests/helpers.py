@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 import xxhash
+from PIL import Image, ImageOps
 
 from fewshift.data.dataset import NONE, Dataset
 from fewshift.data.demo import COLOUR_NAMES, GLYPHS, draw_photo
@@ -144,3 +145,31 @@ def use_stand_ins(monkeypatch):
         }
 
     monkeypatch.setattr(encoder, "encode", encode)
+
+
+def draw_scene(generator):
+    """Coloured blotches of several sizes."""
+    noise = (generator.integers(0, 256, (side, side, 3), np.uint8) for side in (3, 8, 24))
+    layers = [Image.fromarray(n).resize((128, 128), Image.Resampling.BICUBIC) for n in noise]
+    return Image.fromarray(np.mean(layers, 0).astype(np.uint8))
+
+
+def shaken(picture, generator):
+    """Another frame: shifted, turned, zoomed, exposed differently and noisy."""
+    shift = generator.uniform(-0.05, 0.05, 2) * picture.size
+    moved = picture.rotate(generator.uniform(-3, 3), Image.Resampling.BILINEAR, translate=(*shift,))
+    levels = np.asarray(ImageOps.crop(moved, int(generator.integers(3))))
+    levels = generator.normal(levels * generator.uniform(0.85, 1.15), 4)
+    return Image.fromarray(levels.clip(0, 255).astype(np.uint8))
+
+
+def draw_bursts(root, classes="abc", frames=4, seed=0):
+    """Write ``root/class/scene-frame.jpg``, with four unrelated scenes in each class."""
+    generator = np.random.default_rng(seed)
+    for name in classes:
+        (root / name).mkdir(parents=True)
+        for number in range(4):
+            scene = draw_scene(generator)
+            for frame in range(frames):
+                shaken(scene, generator).save(root / name / f"{number}-{frame}.jpg")
+    return root

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewshift.data.assembly import refreshed
+from fewshift.data.copies import dataset_groups
 from fewshift.data.dataset import Dataset, Photo, Skipped
 from fewshift.data.images import find_images
 from fewshift.data.index import check_images
@@ -107,7 +108,9 @@ def train(
 ) -> Run:
     """Train a method, and save the run in ``out`` or else in the window's run library."""
     spec, settings = split_options({"method": "mcd", **options})
-    return train_run(as_dataset(data, context), spec, settings, Path(out) if out else None, context)
+    return train_run(
+        _episode_data(data, context), spec, settings, Path(out) if out else None, context
+    )
 
 
 @explaining()
@@ -116,7 +119,7 @@ def estimate_training(
 ) -> dict[str, float]:
     """The seconds that each stage of the Paper recipe would take on this machine."""
     spec, settings = split_options({"method": "mcd", "recipe": "paper", **options})
-    return estimate_seconds(as_dataset(data, context), spec, settings, context)
+    return estimate_seconds(_episode_data(data, context), spec, settings, context)
 
 
 @explaining()
@@ -125,7 +128,7 @@ def evaluate(
 ) -> Evaluation:
     """Score episodes on the test classes, after training if the method needs it."""
     spec, settings = split_options(options)
-    dataset = as_dataset(data, context)
+    dataset = _episode_data(data, context)
     check_test_episodes(dataset, [spec], settings)
     model = ready_model(dataset, spec, settings, context)
     return evaluate_model(model, plan_for([model], dataset, settings), context)
@@ -144,7 +147,7 @@ def failures(
     ``groups`` is ``colour`` or ``clusters``, to use model-labelled groups as the attributes.
     """
     spec, settings = split_options(options)
-    dataset = as_dataset(data, context)
+    dataset = _episode_data(data, context)
     if groups is None:
         return Breakdown(evaluate(dataset, context=context, **options))
     if groups not in GROUPINGS:
@@ -173,7 +176,7 @@ def compare(
     specs = [_entry_spec(entry, options) for entry in models]
     if unused := set(shared.settings).difference(*(spec.settings for spec in specs)):
         raise FewshiftError(f"None of the compared models has a setting named {min(unused)!r}.")
-    dataset = as_dataset(data, context)
+    dataset = _episode_data(data, context)
     check_test_episodes(dataset, specs, settings)
     loaded = [ready_model(dataset, spec, settings, context) for spec in specs]
     return compare_models(loaded, dataset, settings, context)
@@ -211,7 +214,7 @@ def reproduce(
     spec, _ = split_options(options)
     folder = Path(out) if out else None
     return run_study(
-        name, as_dataset(data, context), spec, context, out=folder, **_episode_options(options)
+        name, _episode_data(data, context), spec, context, out=folder, **_episode_options(options)
     )
 
 
@@ -275,6 +278,12 @@ def read_supports(
         replace(item, path=item.path.replace(str(dataset.source), str(support), 1))
         for item in dataset.skipped
     )
+
+
+def _episode_data(data: DatasetLike, context: JobContext) -> Dataset:
+    dataset = as_dataset(data, context)
+    dataset_groups(dataset, context)  # Here the search shows its progress, and can be cancelled.
+    return dataset
 
 
 def as_dataset(data: DatasetLike, context: JobContext) -> Dataset:

@@ -13,6 +13,7 @@ from fewshift.features.backbones import BACKBONES
 from fewshift.models.spec import ModelSpec
 from fewshift.storage import hub
 from fewshift_app.widgets.wording import native
+from helpers import draw_bursts
 
 Key = Qt.Key
 CLASSES = ("apple", "car", "cat")
@@ -150,6 +151,15 @@ def test_a_copied_support_is_marked(owner, photos):
     owner.drop(page.supports.rows["car"], copy)
     assert page.supports.rows["car"].grid.caption_of(2).verdict in ("Copy", "Odd")
     assert "2 supports marked Copy" in page.settings.check.findings.text()
+
+
+def test_a_burst_of_supports_counts_as_one_photo(owner, tmp_path):
+    page = owner.page("Episode")
+    for frame in draw_bursts(tmp_path / "bursts", "a", frames=3).glob("a/0-*"):
+        owner.drop(page.supports.rows["car"], frame)
+    check = page.settings.check
+    assert "of 7 supports" in check.estimate.text()
+    assert "3 supports marked Copy are near copies, and count as 1 photo." in check.findings.text()
 
 
 def test_other_data_sets_own_classes_aside_even_across_a_restart(launch, owner, shapes_folder):

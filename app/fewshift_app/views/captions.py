@@ -61,7 +61,7 @@ def support_warnings(health: "Health | None") -> dict[str, tuple[str, str]]:
         for photo, other in ((first, second), (second, first)):
             warnings[photo.path] = (
                 "Copy",
-                f"The same as {Path(other.path).name} in {other.label}.",
+                f"The same, or nearly, as {Path(other.path).name} in {other.label}.",
             )
     for suspect in health.suspects if health else ():
         sentence = f"It may be mislabelled: it looks like {suspect.looks_like}."

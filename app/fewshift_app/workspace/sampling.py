@@ -53,8 +53,8 @@ class Sampling(Part):
         if dataset is None:
             return
 
-        def work(_: JobContext) -> tuple[EpisodePlan, Episode | None]:
-            plan = plan_episodes(dataset, scored_classes(dataset, seen), settings)
+        def work(context: JobContext) -> tuple[EpisodePlan, Episode | None]:
+            plan = plan_episodes(dataset, scored_classes(dataset, seen), settings, context)
             if index is None:
                 return plan, None
             return plan, sample_episodes(replace(plan, episodes=index + 1)).episode(index)

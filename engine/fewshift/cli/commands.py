@@ -36,10 +36,11 @@ def _list(arguments: Arguments, context: JobContext) -> Output:
 
 @command
 def _inspect(arguments: Arguments, context: JobContext) -> Output:
+    from fewshift.data.copies import count_copies, dataset_groups, with_copies_noted
     from fewshift.data.dataset import SPLITS
     from fewshift.data.names import listing
 
-    dataset = load_data(arguments, context)
+    dataset = with_copies_noted(load_data(arguments, context), context)
     splits = {split: dataset.classes_in(split) for split in SPLITS if dataset.classes_in(split)}
     record = {
         "images": len(dataset),
@@ -49,6 +50,7 @@ def _inspect(arguments: Arguments, context: JobContext) -> Output:
         "layout": dataset.layout,
         "splits": splits,
         "counts": dataset.class_counts(),
+        "near_copies": count_copies(dataset_groups(dataset)),
         "notes": dataset.notes,
         "fingerprint": dataset.fingerprint,
     }

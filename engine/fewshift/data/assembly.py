@@ -9,11 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fewshift.data.copies import copies_note, with_copies_noted
 from fewshift.data.dataset import NONE, SPLITS, Dataset, Ids, Skipped, numbered
 from fewshift.data.index import check_images
 from fewshift.data.names import clean_name, listing, natural_key
 from fewshift.errors import FewshiftError
 from fewshift.jobs import JobContext
+
+_MOST_SEARCHED_AT_OPENING = 1000
+"""Photos. In more, the search for near copies waits until episodes or a report need it."""
+_MOST_BYTES_SEARCHED_AT_OPENING = 10**8
 
 
 class Entry(NamedTuple):
@@ -54,7 +59,7 @@ def assemble(found: Listing, name: str, source: Path, context: JobContext) -> Da
         *_duplicates(entries, digests, given_splits, "in two splits"),
         *_duplicates(entries, digests ^ class_ids, attribute_ids, "under two attributes"),
     ]
-    return Dataset(
+    dataset = Dataset(
         name=found.name or clean_name(name),
         source=source,
         layout=found.layout,
@@ -69,6 +74,7 @@ def assemble(found: Listing, name: str, source: Path, context: JobContext) -> Da
         notes=tuple(notes),
         benchmark=found.benchmark,
     )
+    return with_copies_noted(dataset, context) if _is_small(dataset) else dataset
 
 
 def refreshed(dataset: Dataset, context: JobContext) -> Dataset:
@@ -86,7 +92,8 @@ def refreshed(dataset: Dataset, context: JobContext) -> Dataset:
     entries = [Entry(p.path, p.label, p.attribute, dataset.split_of(row)) for row, p in photos]
     found = Listing(dataset.layout, entries, dataset.skipped, benchmark=dataset.benchmark)
     fresh = assemble(found, dataset.name, dataset.source, context)
-    notes = tuple(dict.fromkeys(dataset.notes + fresh.notes))
+    outdated = copies_note(dataset, np.arange(len(dataset))) if _is_small(dataset) else []
+    notes = tuple(dict.fromkeys([*(n for n in dataset.notes if n not in outdated), *fresh.notes]))
     return replace(fresh, notes=notes, is_demo=dataset.is_demo)
 
 
@@ -101,6 +108,13 @@ def _readable(found: Listing, context: JobContext) -> tuple[list[Entry], Ids, li
             entries.append(entry)
             digests.append(result)
     return entries, np.array(digests, dtype=np.int64), skipped
+
+
+def _is_small(dataset: Dataset) -> bool:
+    if len(dataset) > _MOST_SEARCHED_AT_OPENING:
+        return False
+    size = sum(path.stat().st_size for path in map(Path, dataset.paths) if path.is_file())
+    return size <= _MOST_BYTES_SEARCHED_AT_OPENING
 
 
 def _why_empty(source: Path, skipped: Sequence[Skipped]) -> str:
@@ -140,7 +154,9 @@ def _names_alike(classes: Sequence[str]) -> list[str]:
     for name in classes:
         spellings[name.casefold()].append(name)
     alike = [name for group in spellings.values() if len(group) > 1 for name in group]
-    return [f"These classes differ only in case, and stay apart: {listing(alike)}."] * bool(alike)
+    return (
+        [f"These classes differ only in case, and stay apart: {listing(alike)}."] if alike else []
+    )
 
 
 def _duplicates(entries: Sequence[Entry], digests: Ids, groups: Ids, where: str) -> list[str]:

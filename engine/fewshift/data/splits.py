@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewshift.data.dataset import NONE, Dataset
+from fewshift.data.copies import dataset_groups
+from fewshift.data.dataset import NONE, Dataset, Ids
 from fewshift.errors import FewshiftError
 
 _ENOUGH = 5
@@ -33,6 +34,12 @@ def scored_classes(dataset: Dataset, seen: Collection[str] = ()) -> tuple[str, .
             "Open other data, or choose a method that needs no training."
         )
     return novel
+
+
+def rows_apart(dataset: Dataset, classes: Collection[str], held_out: Collection[str]) -> Ids:
+    """The rows of ``classes``, less those with a near copy in a ``held_out`` class."""
+    rows, groups = dataset.rows_of(classes), dataset_groups(dataset)
+    return rows[~np.isin(groups[rows], groups[dataset.rows_of(held_out)])]
 
 
 def split_for_training(dataset: Dataset, seed: int) -> ClassSplit:

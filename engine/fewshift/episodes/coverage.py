@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fewshift.data.copies import rows_unlike
 from fewshift.data.dataset import NONE, Dataset
 from fewshift.data.names import listing
 from fewshift.episodes.episode import Episode
@@ -31,10 +32,9 @@ def coverage_note(episode: Episode, dataset: Dataset | None, label: str) -> str:
 
 def swap_supports(episode: Episode, dataset: Dataset, label: str, attribute: str) -> Episode:
     """Replace a class's supports by as many with ``attribute``, leaving the queries alone."""
-    asked = {query.path for query in episode.queries}
     rows = np.random.default_rng(0).permutation(dataset.rows_of([label]))
-    photos = (dataset.photo(row) for row in rows)
-    spare = [photo for photo in photos if photo.attribute == attribute and photo.path not in asked]
+    photos = map(dataset.photo, rows_unlike(dataset, rows, episode.queries))
+    spare = [photo for photo in photos if photo.attribute == attribute]
     if not spare:
         raise FewshiftError(
             f"{dataset.name} has no {attribute} photo of {label} that is not already a query. "

@@ -6,8 +6,11 @@ from numbers import Integral
 
 import numpy as np
 
+from fewshift.data.copies import count_copies, dataset_groups
 from fewshift.data.dataset import NONE, Dataset, Ids
+from fewshift.data.splits import rows_apart
 from fewshift.errors import FewshiftError
+from fewshift.jobs import QUIET, JobContext
 
 PROTOCOLS = ("shift", "standard")
 USUAL_WAYS = 5
@@ -58,8 +61,8 @@ class Pool:
 
     @classmethod
     def of(cls, dataset: Dataset, rows: Ids, protocol: str) -> "Pool":
-        # A copy of a photo must never be the query for its own support.
-        rows = rows[np.sort(np.unique(dataset.digests[rows], return_index=True)[1])]
+        # A near copy of a photo must never be the query for its own support.
+        rows = rows[np.sort(np.unique(dataset_groups(dataset)[rows], return_index=True)[1])]
         if protocol == "shift":
             rows = rows[dataset.attribute_ids[rows] != NONE]
         width = len(dataset.attributes) + 1
@@ -107,8 +110,9 @@ class EpisodePlan:
 
     def describe(self) -> str:
         kind = f"{self.ways}-way {self.shots}-shot {self.protocol} episode"
+        kind += "s" if self.episodes > 1 else ""
         return (
-            f"{self.episodes:,} {kind}{'s' * (self.episodes > 1)} over {len(self.classes):,} "
+            f"{self.episodes:,} {kind} over {len(self.classes):,} "
             f"classes of {self.dataset.name}, seed {self.seed}"
         )
 
@@ -129,9 +133,16 @@ class EpisodePlan:
 
 
 def plan_episodes(
-    dataset: Dataset, classes: Sequence[str], settings: EpisodeSettings
+    dataset: Dataset,
+    classes: Sequence[str],
+    settings: EpisodeSettings,
+    context: JobContext = QUIET,
+    *,
+    held_out: Sequence[str] = (),
 ) -> EpisodePlan:
-    rows = dataset.rows_of(classes)
+    """No episode holds a near copy of a photo of the ``held_out`` classes."""
+    groups = dataset_groups(dataset, context)
+    rows = rows_apart(dataset, classes, held_out)
     shots = settings.shots
     protocol = settings.protocol or "shift"
     pool = Pool.of(dataset, rows, protocol)
@@ -148,7 +159,12 @@ def plan_episodes(
     excluded = tuple(name for name in classes if name not in taking_part)
     if len(names) < ways:
         least = settings.queries or 1
-        raise FewshiftError(_shortage(pool, protocol, ways, shots, least, names, excluded))
+        message = _shortage(pool, protocol, ways, shots, least, names, excluded)
+        if copies := count_copies(groups[rows]):
+            message += f" Near copies count as one photo, which leaves out {copies:,}."
+        if repeated := len(dataset.rows_of(classes)) - len(rows):
+            message += f" Left out for having a near copy in another split: {repeated:,}."
+        raise FewshiftError(message)
     if settings.episodes * ways * (ways * queries + shots) > _MOST_SCORES:
         raise FewshiftError(
             f"{settings.episodes:,} episodes of {ways} ways and {queries} queries need more than "
@@ -199,7 +215,7 @@ def _shortage(
 
     fixes = [f"{len(usable)} ways"] if len(usable) >= 2 else []
     if fewer := most(shots, lambda n: pool.eligible(protocol, n, queries)):
-        fixes.append(f"{fewer} shot{'s' * (fewer > 1)}")
+        fixes.append(f"{fewer} shot{'s' if fewer > 1 else ''}")
     if fewer := most(queries, lambda n: pool.eligible(protocol, shots, n)):
         fixes.append(f"{fewer} {'queries' if fewer > 1 else 'query'}")
     if protocol == "shift":

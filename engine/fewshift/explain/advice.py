@@ -8,12 +8,14 @@ from statistics import NormalDist
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
+from fewshift.data.copies import copy_groups, rows_unlike
 from fewshift.data.dataset import Dataset, Ids, Photo
 from fewshift.episodes.episode import Episode
 from fewshift.errors import FewshiftError
 from fewshift.jobs import QUIET, JobContext
-from fewshift.models.encoded import encode_episode, photo_table, support_source
+from fewshift.models.encoded import EncodedEpisode, encode_episode, photo_table, support_source
 from fewshift.models.model import Model
 from fewshift.models.scoring import score_codes, support_codes
 from fewshift.results.evaluation import Floats
@@ -44,7 +46,7 @@ class Change:
 @dataclass(frozen=True)
 class Advice:
     additions: tuple[Change, ...]
-    """Best first. A candidate never judges itself."""
+    """Best first. No photo judges itself or its near copy."""
     harmful: tuple[Change, ...]
     """Supports that seem to be in the wrong class, then those whose removal helps by more than
     chance."""
@@ -68,7 +70,7 @@ def advise(
             codes = trial.add_supports(candidates)
             positions = np.array([np.insert(everyone, starts[way + 1], code) for code in codes])
             changes, nudges, fixes = trial.changes(positions, way, 1)
-            weights = trial.weights * (trial.digests != trial.digests[candidates, None])
+            weights = trial.weights * (np.arange(len(trial.judges)) != candidates[:, None])
             weights /= weights.sum(1, keepdims=True)
             gains, ties = ((values * weights).sum(1) for values in (changes, nudges))
             photos = (trial.judges[index] for index in candidates)
@@ -93,12 +95,14 @@ def advise(
 
 def _pool(episode: Episode, dataset: Dataset | None) -> list[Photo]:
     """Photos of the episode's classes, taken from each attribute in turn."""
-    taken = {photo.path for photo in chain(episode.queries, *episode.supports.values())}
+    taken = [*chain(episode.queries, *episode.supports.values())]
     generator = np.random.default_rng(0)
     pool: list[Photo] = []
     for label in episode.supports:
-        rows = generator.permutation(dataset.rows_of([label]))[:5000] if dataset else ()
-        photos = [dataset.photo(row) for row in rows if dataset and dataset.paths[row] not in taken]
+        photos = []
+        if dataset:
+            rows = generator.permutation(dataset.rows_of([label]))[:5000]
+            photos = [*map(dataset.photo, rows_unlike(dataset, rows, taken))]
         if len(photos) < _FEWEST_JUDGES_PER_CLASS:
             photos += [query for query in episode.queries if query.label == label]
         by_attribute = defaultdict(list)
@@ -108,6 +112,14 @@ def _pool(episode: Episode, dataset: Dataset | None) -> list[Photo]:
     return pool
 
 
+def _are_new(encoded: EncodedEpisode, context: JobContext) -> NDArray[np.bool_]:
+    """For each query, whether it is a near copy of no support and of no earlier query."""
+    supports, queries = encoded.support_table, encoded.query_table
+    digests = np.concatenate([supports.digests, queries.digests])
+    groups = copy_groups(supports.paths + queries.paths, digests, context)
+    return np.equal(groups, np.arange(len(groups)))[len(supports) :]
+
+
 class _Trial:
     """Scores the judges under many variations of one episode's supports."""
 
@@ -115,9 +127,10 @@ class _Trial:
         self, model: Model, episode: Episode, pool: Sequence[Photo], context: JobContext
     ) -> None:
         encoded = encode_episode(model, Episode(episode.supports, tuple(pool)), context)
-        usable = ~encoded.is_support & np.isin([p.label for p in encoded.queries], encoded.classes)
-        self.digests = encoded.query_digests[usable]
-        if len(set(self.digests)) < 2:
+        usable = _are_new(encoded, context)
+        usable &= np.isin([photo.label for photo in encoded.queries], encoded.classes)
+        self._digests = encoded.query_digests[usable]
+        if len(self._digests) < 2:
             raise FewshiftError(
                 "Measuring a photo's worth needs other labelled photos of these classes. Open a "
                 "data set that has them, or drop in queries from folders named after the classes."
@@ -154,7 +167,9 @@ class _Trial:
 
     def add_supports(self, judges: Ids) -> Ids:
         """Encode some judges as supports, and return their positions among the codes."""
-        table = photo_table([self.judges[index] for index in judges.tolist()], self.digests[judges])
+        table = photo_table(
+            [self.judges[index] for index in judges.tolist()], self._digests[judges]
+        )
         rows = np.arange(len(judges))
         source = support_source(self._model, table, self._context)
         codes = support_codes(self._model.method, source, rows, self._context)

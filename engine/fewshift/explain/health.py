@@ -1,17 +1,13 @@
 """What a set of supports says about itself, by leaving each one out in turn."""
 
-import functools
 from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
-from PIL import Image
-from torch.nn import functional
 
+from fewshift.data.copies import copy_groups
 from fewshift.data.dataset import Photo
-from fewshift.data.images import read_image
 from fewshift.episodes.episode import Episode
 from fewshift.jobs import QUIET, JobContext
 from fewshift.models.encoded import EncodedEpisode, encode_episode
@@ -19,10 +15,6 @@ from fewshift.models.model import Model
 from fewshift.models.scoring import query_codes, score_codes
 from fewshift.results.sample_size import wilson_interval
 
-_ALIKE = 0.95
-"""The cosine above which two photos' pixels are compared."""
-_SAME_PIXELS = 12
-"""Out of 255: nearly all of a picture stays this close when it is resized or saved again."""
 _SURELY_ELSEWHERE = 0.8
 _MOST_TRIED = 300
 
@@ -37,7 +29,7 @@ class Suspect:
 @dataclass(frozen=True)
 class Health:
     tried: int
-    """How many supports were left out. A class's only distinct photo cannot be."""
+    """How many supports were left out, each with its near copies. A class's only one cannot be."""
     right: int
     interval: tuple[float, float]
     """The 95% interval of the accuracy, in percent."""
@@ -45,6 +37,7 @@ class Health:
     """Pairs of classes and how often one was taken for the other, most often first."""
     suspects: tuple[Suspect, ...]
     duplicates: tuple[tuple[Photo, Photo], ...]
+    """The first support of a group of near copies, paired with each of the others."""
     name_trust: float | None
     """From 0 to 1, for a method that weighs class names against the supports."""
 
@@ -57,16 +50,18 @@ class Health:
 def check_supports(model: Model, episode: Episode, context: JobContext = QUIET) -> Health:
     encoded = encode_episode(model, Episode(episode.supports), context)
     photos, labels = encoded.supports, np.repeat(np.arange(len(encoded.counts)), encoded.counts)
-    same = _same_pictures(encoded)
-    # A copy left in would vouch for the photo that was left out.
-    copies = same & (labels[:, None] == labels)
-    testable = ~np.triu(copies, 1).any(0) & (copies.sum(1) < np.array(encoded.counts)[labels])
-    chosen = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(testable))[:_MOST_TRIED])
+    groups = copy_groups(encoded.support_table.paths, encoded.support_table.digests, context)
+    distinct = np.sort(np.unique(groups * len(encoded.counts) + labels, return_index=True)[1])
+    testable = distinct[np.bincount(labels[distinct])[labels[distinct]] > 1]
+    chosen = np.sort(np.random.default_rng(0).permutation(testable)[:_MOST_TRIED])
     confused: Counter[tuple[str, ...]] = Counter()
     suspects = []
     for done, index in enumerate(chosen.tolist()):
         context.progress("Checking the supports", done, len(chosen))
-        chances = _left_out(encoded, index, np.flatnonzero(~copies[index]), labels, context)
+        # A near copy left in would vouch for the photo. But no class may be left empty.
+        kept = groups != groups[index]
+        kept |= ~np.isin(labels, labels[kept])
+        chances = _left_out(encoded, index, np.flatnonzero(kept), labels, context)
         if (best := int(chances.argmax())) != labels[index]:
             confused[tuple(encoded.classes[way] for way in sorted((best, labels[index])))] += 1
             if chances[best] > _SURELY_ELSEWHERE:
@@ -79,23 +74,9 @@ def check_supports(model: Model, episode: Episode, context: JobContext = QUIET) 
         (100 * float(low), 100 * float(high)),
         tuple((first, second, count) for (first, second), count in confused.most_common()),
         tuple(sorted(suspects, key=lambda suspect: -suspect.confidence)),
-        tuple((photos[i], photos[j]) for i, j in np.argwhere(np.triu(same, 1)).tolist()),
+        tuple((photos[first], photos[row]) for row, first in enumerate(groups) if first != row),
         model.method.name_trust(encoded.support_codes, encoded.members),
     )
-
-
-def _same_pictures(encoded: EncodedEpisode) -> NDArray[np.bool_]:
-    @functools.cache
-    def thumbnail(index: int) -> NDArray[np.int16]:
-        image = read_image(encoded.supports[index].path, 128)
-        return np.asarray(image.resize((32, 32), Image.Resampling.BILINEAR), np.int16)
-
-    unit = functional.normalize(encoded.support_pooled)
-    same = np.eye(len(unit), dtype=bool)
-    for first, second in np.argwhere(np.triu((unit @ unit.T > _ALIKE).cpu().numpy(), 1)).tolist():
-        apart = np.abs(thumbnail(first) - thumbnail(second)) > _SAME_PIXELS
-        same[first, second] = same[second, first] = apart.mean() < 0.005
-    return same
 
 
 def _left_out(

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fewshift.data.copies import copies_note
 from fewshift.data.dataset import Dataset
 from fewshift.data.names import listing
 from fewshift.data.splits import scored_classes
@@ -41,6 +42,7 @@ def _notes(model: Model, plan: EpisodePlan) -> Iterator[str]:
             f"Left out for having too few photos or attributes for {plan.shots}-shot "
             f"{plan.protocol} episodes: {listing(plan.excluded)}."
         )
+    yield from copies_note(plan.dataset, plan.dataset.rows_of(plan.classes + plan.excluded))
     seen = model.seen_classes(plan.dataset)
     if scored := [name for name in plan.classes if name in seen]:
         yield f"These are not novel: {model.title} trained on other photos of {listing(scored)}."
@@ -51,7 +53,8 @@ def _notes(model: Model, plan: EpisodePlan) -> Iterator[str]:
 def evaluate_model(model: Model, plan: EpisodePlan, context: JobContext = QUIET) -> Evaluation:
     notes = list(_notes(model, plan))
     for note in notes:
-        context.note(note)
+        if note not in plan.dataset.notes:
+            context.note(note)
     started = time.perf_counter()
     episodes = sample_episodes(plan)
     sampled = time.perf_counter()

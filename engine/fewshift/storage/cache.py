@@ -22,7 +22,7 @@ KINDS = {
     "Quick runs and scores": ("trained/[!.]*", "scores/[!.]*"),
     "Unpacked archives": ("archives-v*/[!.]*",),
     "Demo": ("demo-v*",),
-    "File index": ("files-v*.sqlite",),
+    "File index": ("files-v*.sqlite", "copies-v*.sqlite"),
 }
 
 

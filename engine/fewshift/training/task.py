@@ -11,8 +11,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from fewshift.data.copies import episodes_fingerprint
 from fewshift.data.dataset import Dataset, Ids
-from fewshift.data.splits import ClassSplit, split_for_training
+from fewshift.data.splits import ClassSplit, rows_apart, split_for_training
 from fewshift.episodes.plan import (
     LIMITS,
     USUAL_WAYS,
@@ -89,7 +90,7 @@ class Task:
 
     @property
     def train_rows(self) -> Ids:
-        return self.dataset.rows_of(self.split.train)
+        return rows_apart(self.dataset, self.split.train, self.split.val + self.split.test)
 
     @property
     def validation_rows(self) -> Ids:
@@ -118,7 +119,7 @@ class Task:
         """Names everything that decides a backbone trained here, the recipe's lengths aside."""
         weights = self.backbone.weights and file_digest(Path(self.backbone.weights))
         return key_of(
-            self.dataset.fingerprint,
+            episodes_fingerprint(self.dataset),
             self.split,
             self.seed,
             replace(self.backbone, weights=str(weights)),
@@ -164,7 +165,8 @@ def prepare_task(dataset: Dataset, spec: ModelSpec, settings: EpisodeSettings) -
             spec.backbone, for_demo=dataset.is_demo, default=method.default_backbone
         )
     split = split_for_training(dataset, settings.seed)
-    plan = _fitted_plan(dataset, split.train, settings, _optimisation(params).train_queries)
+    queries = _optimisation(params).train_queries
+    plan = _fitted_plan(dataset, split.train, split.val + split.test, settings, queries)
     _check_length(plan, paper, _optimisation(params))
     validation, note = _validation_plan(dataset, split, settings)
     free = [field for field in params.fields() if field.after_training]
@@ -222,10 +224,15 @@ def _from_pixels(backbone: Backbone, paper: PaperParams) -> Backbone:
 
 
 def _fitted_plan(
-    dataset: Dataset, classes: tuple[str, ...], settings: EpisodeSettings, queries: int
+    dataset: Dataset,
+    classes: tuple[str, ...],
+    held_out: tuple[str, ...],
+    settings: EpisodeSettings,
+    queries: int,
 ) -> EpisodePlan:
     """Standard episodes, which mix same and shifted queries, and which most classes can fill."""
-    spare = Pool.of(dataset, dataset.rows_of(classes), "standard").sizes[:, 0] - settings.shots
+    rows = rows_apart(dataset, classes, held_out)
+    spare = Pool.of(dataset, rows, "standard").sizes[:, 0] - settings.shots
     spare = np.sort(spare[spare > 0])[::-1]
     ways = max(2, min(settings.ways or USUAL_WAYS, len(spare)))
     fitting = int(spare[max(ways - 1, len(spare) // 2)]) if len(spare) >= ways else 1
@@ -233,7 +240,7 @@ def _fitted_plan(
         settings, protocol="standard", ways=ways, queries=min(queries, fitting), episodes=1
     )
     try:
-        return plan_episodes(dataset, classes, fitted)
+        return plan_episodes(dataset, classes, fitted, held_out=held_out)
     except FewshiftError as error:
         raise FewshiftError(f"The training classes are too small. {error}") from error
 
@@ -244,12 +251,12 @@ def _validation_plan(
     ways = max(2, min(settings.ways or USUAL_WAYS, len(split.val)))
     shift = replace(settings, protocol="shift", ways=ways, queries=1, episodes=1)
     with suppress(FewshiftError):
-        return plan_episodes(dataset, split.val, shift), ""
+        return plan_episodes(dataset, split.val, shift, held_out=split.test), ""
     with suppress(FewshiftError):
-        return _fitted_plan(dataset, split.val, settings, _VALIDATION_QUERIES), (
+        return _fitted_plan(dataset, split.val, split.test, settings, _VALIDATION_QUERIES), (
             "Too few validation classes have two attributes, so validation uses standard episodes."
         )
-    return _fitted_plan(dataset, split.train, settings, _VALIDATION_QUERIES), (
+    return _fitted_plan(dataset, split.train, split.test, settings, _VALIDATION_QUERIES), (
         "There are too few classes to validate on, so the validation score comes from the "
         "training classes and is optimistic."
     )

@@ -10,6 +10,7 @@ import pytest
 
 import fewshift
 from fewshift_app.launch import main
+from helpers import draw_bursts
 
 
 @pytest.fixture
@@ -34,6 +35,15 @@ def test_inspect_counts_and_names_what_it_skipped(run, small_folder, tmp_path):
     assert (report["images"], report["classes"]) == (24, ["apple", "car", "cat"])
     assert len(report["attributes"]) == 2
     assert [set(item) for item in report["skipped"]] == [{"path", "reason"}]
+
+
+def test_inspect_counts_near_copies_that_opening_left_for_later(run, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("fewshift.data.assembly._MOST_SEARCHED_AT_OPENING", 0)
+    data = draw_bursts(tmp_path / "bursts", frames=2)
+    assert fewshift.load_dataset(data).notes == ()
+    assert run("inspect", data)["near_copies"] == 12
+    main(["inspect", str(data)])
+    assert "12 of 24 photos are near copies" in capsys.readouterr().out
 
 
 def test_embed_writes_a_row_per_readable_image_with_paths_as_given(

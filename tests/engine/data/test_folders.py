@@ -78,7 +78,8 @@ def test_a_split_by_image_is_dropped_and_said(plant):
 def test_identical_photos_in_two_classes_and_splits_are_reported(plant):
     root = plant("train/cat/1.png", "test/dog/1.png")
     shutil.copy(root / "train/cat/1.png", root / "test/dog/renamed.png")
-    classes, splits = load_dataset(root).notes
+    classes, splits, copies = load_dataset(root).notes
+    assert "near cop" in copies
     assert "1 identical photo appears under two classes" in classes
     assert "in two splits" in splits
     assert "renamed.png" in splits

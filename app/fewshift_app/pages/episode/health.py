@@ -45,7 +45,7 @@ class SupportCheck(QWidget):
             f"{health.right:,} of {health.tried:,} supports get their class when left out in "
             f"turn (95% interval {low:.0f}–{high:.0f}%)."
             if health.tried
-            else "Give a class a second photo to estimate the accuracy."
+            else "Give a class a second, different photo to estimate the accuracy."
         )
         set_text(self.findings, "\n".join(_findings(health)))
         set_text(self.names, self._about_names(health.name_trust))
@@ -66,5 +66,9 @@ def _findings(health: "Health") -> list[str]:
     if health.suspects:
         lines.append(f"{counted(len(health.suspects), 'support')} marked Odd may be mislabelled.")
     if copies := {photo.path for pair in health.duplicates for photo in pair}:
-        lines.append(f"{len(copies):,} supports marked Copy repeat one another.")
+        distinct = len(copies) - len(health.duplicates)
+        lines.append(
+            f"{len(copies):,} supports marked Copy are near copies, and count as "
+            f"{counted(distinct, 'photo')}."
+        )
     return lines
