@@ -40,12 +40,14 @@ class Listing:
     notes: Sequence[str] = ()
     name: str = ""
     benchmark: str = ""
+    unlabelled: Sequence[str] = ()
 
 
 def assemble(found: Listing, name: str, source: Path, context: JobContext) -> Dataset:
     entries, digests, skipped = _readable(found, context)
     if not entries:
         raise FewshiftError(_why_empty(source, skipped))
+    unlabelled = _readable_unlabelled(found, skipped, context)
     classes, class_ids = numbered([entry.label for entry in entries])
     attributes, attribute_ids = numbered([entry.attribute for entry in entries])
     given_splits = np.array([SPLITS.index(e.split) if e.split else NONE for e in entries])
@@ -59,6 +61,8 @@ def assemble(found: Listing, name: str, source: Path, context: JobContext) -> Da
         *_duplicates(entries, digests, given_splits, "in two splits"),
         *_duplicates(entries, digests ^ class_ids, attribute_ids, "under two attributes"),
     ]
+    if unlabelled:
+        notes.append(f"Photos with no label, to sort: {len(unlabelled):,}, such as {unlabelled[0]}")
     dataset = Dataset(
         name=found.name or clean_name(name),
         source=source,
@@ -73,6 +77,7 @@ def assemble(found: Listing, name: str, source: Path, context: JobContext) -> Da
         skipped=tuple(skipped),
         notes=tuple(notes),
         benchmark=found.benchmark,
+        unlabelled=unlabelled,
     )
     return with_copies_noted(dataset, context) if _is_small(dataset) else dataset
 
@@ -94,7 +99,7 @@ def refreshed(dataset: Dataset, context: JobContext) -> Dataset:
     fresh = assemble(found, dataset.name, dataset.source, context)
     outdated = copies_note(dataset, np.arange(len(dataset))) if _is_small(dataset) else []
     notes = tuple(dict.fromkeys([*(n for n in dataset.notes if n not in outdated), *fresh.notes]))
-    return replace(fresh, notes=notes, is_demo=dataset.is_demo)
+    return replace(fresh, notes=notes, is_demo=dataset.is_demo, unlabelled=dataset.unlabelled)
 
 
 def _readable(found: Listing, context: JobContext) -> tuple[list[Entry], Ids, list[Skipped]]:
@@ -115,6 +120,15 @@ def _is_small(dataset: Dataset) -> bool:
         return False
     size = sum(path.stat().st_size for path in map(Path, dataset.paths) if path.is_file())
     return size <= _MOST_BYTES_SEARCHED_AT_OPENING
+
+
+def _readable_unlabelled(
+    found: Listing, skipped: list[Skipped], context: JobContext
+) -> tuple[str, ...]:
+    """The others are added to ``skipped``."""
+    results = dict(zip(found.unlabelled, check_images(found.unlabelled, context), strict=True))
+    skipped += (result for result in results.values() if isinstance(result, Skipped))
+    return tuple(path for path, result in results.items() if not isinstance(result, Skipped))
 
 
 def _why_empty(source: Path, skipped: Sequence[Skipped]) -> str:
