@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from fewshift.data.copies import episodes_fingerprint
+from fewshift.data.copies import dataset_groups, episodes_fingerprint
 from fewshift.data.dataset import Dataset, Ids
 from fewshift.data.names import listing
 from fewshift.data.splits import ClassSplit, rows_apart, split_for_training
@@ -247,7 +247,8 @@ def _fitted_plan(
 
 
 def _short_classes(dataset: Dataset, classes: tuple[str, ...], shots: int) -> str:
-    short = [n for n in classes if len(set(dataset.digests[dataset.rows_of([n])])) <= shots]
+    groups = dataset_groups(dataset)
+    short = [n for n in classes if len(set(groups[dataset.rows_of([n])])) <= shots]
     return f" To validate, {listing(short)} would need {shots + 1} photos." if short else ""
 
 
