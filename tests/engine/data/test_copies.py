@@ -1,5 +1,4 @@
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -103,9 +102,18 @@ def test_only_data_with_near_copies_gets_new_episodes_and_cache_keys(bursts, sha
     assert sorted(plan.pool.rows) == [*range(len(shapes))]
     assert (shapes.notes, episodes_fingerprint(shapes)) == ((), shapes.fingerprint)
     dataset = load_dataset(bursts)
-    task = prepare_task(shapes, ModelSpec("protonet"), EpisodeSettings())
     assert episodes_fingerprint(dataset) != dataset.fingerprint
-    assert replace(task, dataset=dataset).key() != task.key()
+
+
+def test_runs_and_scores_from_before_the_grouping_are_not_served(
+    tmp_path, stand_in_hub, monkeypatch
+):
+    dataset = load_dataset(draw_bursts(tmp_path / "data", "abcd", frames=2))
+    task = prepare_task(dataset, ModelSpec("protonet"), EpisodeSettings())
+    run, backbone = task.key(), task.backbone_key()
+    monkeypatch.setattr("fewshift.data.copies.copy_groups", lambda *_: np.arange(len(dataset)))
+    assert task.key() != run
+    assert task.backbone_key() == backbone
 
 
 def test_products_in_another_colour_or_print_and_blank_tiles_stay_apart(tmp_path):

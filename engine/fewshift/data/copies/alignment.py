@@ -61,7 +61,9 @@ def refined(first: Floats, second: Floats, warps: Floats, steps: int) -> tuple[F
     """
     count, side = len(first), first.shape[-1]
     places = _places(side)
-    down, across = (middle(np.asarray(slope)) * (side / 2) for slope in np.gradient(first, axis=(1, 2)))
+    down, across = (
+        middle(np.asarray(slope)) * (side / 2) for slope in np.gradient(first, axis=(1, 2))
+    )
     levels, inside = middle(first), overlap(warps, side)
     levels = centred(levels, inside)
     terms = [slope * place for slope in (across, down) for place in places]
