@@ -26,6 +26,7 @@ from fewshift.api.keywords import (
 )
 from fewshift.data.assembly import refreshed
 from fewshift.data.bands import band_notes
+from fewshift.data.copies import dataset_groups
 from fewshift.data.dataset import Dataset, Photo, Skipped
 from fewshift.data.images import find_images
 from fewshift.data.index import check_images
@@ -139,7 +140,9 @@ def train(
     >>> run.validation_score
     """
     spec, settings = split_options(options)
-    return train_run(as_dataset(data, context), spec, settings, Path(out) if out else None, context)
+    return train_run(
+        _episode_data(data, context), spec, settings, Path(out) if out else None, context
+    )
 
 
 @operation(method="mcd", recipe="paper")
@@ -164,7 +167,7 @@ def estimate_training(
     >>> fewshift.estimate_training(fewshift.demo_dataset(), backbone="conv4")
     """
     spec, settings = split_options(options)
-    return estimate_seconds(as_dataset(data, context), spec, settings, context)
+    return estimate_seconds(_episode_data(data, context), spec, settings, context)
 
 
 @operation()
@@ -193,7 +196,7 @@ def evaluate(
     >>> result.estimates["hm"]
     """
     spec, settings = split_options(options)
-    dataset = as_dataset(data, context)
+    dataset = _episode_data(data, context)
     check_test_episodes(dataset, [spec], settings)
     model = ready_model(dataset, spec, settings, context)
     return evaluate_on(model, dataset, settings, context)
@@ -227,7 +230,7 @@ def failures(
     >>> fewshift.failures(fewshift.demo_dataset(), episodes=100).worst_group
     """
     spec, settings = split_options(options)
-    dataset = as_dataset(data, context)
+    dataset = _episode_data(data, context)
     if groups is None:
         return Breakdown(evaluate(dataset, context=context, **options))
     if groups not in GROUPINGS:
@@ -275,7 +278,7 @@ def compare(
     specs = [_entry_spec(entry, options) for entry in models]
     if unused := set(shared.settings).difference(*(spec.settings for spec in specs)):
         raise FewshiftError(f"None of the compared models has a setting named {min(unused)!r}.")
-    dataset = as_dataset(data, context)
+    dataset = _episode_data(data, context)
     check_test_episodes(dataset, specs, settings)
     loaded = [ready_model(dataset, spec, settings, context) for spec in specs]
     return compare_models(loaded, dataset, settings, context)
@@ -337,7 +340,7 @@ def reproduce(
     spec, _ = split_options(options)
     folder = Path(out) if out else None
     return run_study(
-        name, as_dataset(data, context), spec, context, out=folder, **episode_options(options)
+        name, _episode_data(data, context), spec, context, out=folder, **episode_options(options)
     )
 
 
@@ -452,6 +455,12 @@ def read_supports(
         replace(item, path=item.path.replace(str(dataset.source), str(support), 1))
         for item in dataset.skipped
     )
+
+
+def _episode_data(data: DatasetLike, context: JobContext) -> Dataset:
+    dataset = as_dataset(data, context)
+    dataset_groups(dataset, context)  # Here the search shows its progress, and can be cancelled.
+    return dataset
 
 
 def as_dataset(data: DatasetLike, context: JobContext) -> Dataset:

@@ -15,8 +15,8 @@ from torch import Tensor, nn
 
 from fewshift.errors import FewshiftError, Int8Refused
 from fewshift.features.backbones import Backbone, choose_backbone, int8
-from fewshift.features.backbones.layers import SideBySide
 from fewshift.features.backbones.fused import FusedResNet, can_fuse
+from fewshift.features.backbones.layers import SideBySide
 from fewshift.features.backbones.networks import InFittingBatches, Network, build_network
 from fewshift.features.backbones.weights import load_weights
 from fewshift.features.pixels import KnownPhoto, Pixels, photo_batches, pixel_batches, read_pixels

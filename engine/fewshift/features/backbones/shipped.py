@@ -6,7 +6,13 @@ from functools import partial
 from importlib.resources import files
 from typing import Any
 
-from fewshift.features.backbones.record import WEIGHTS_FILE, BackboneRecord, Layer, Pooling, TextTower
+from fewshift.features.backbones.record import (
+    WEIGHTS_FILE,
+    BackboneRecord,
+    Layer,
+    Pooling,
+    TextTower,
+)
 from fewshift.storage.hub import HubModel
 
 
