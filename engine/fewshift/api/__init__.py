@@ -25,6 +25,8 @@ from fewshift.api.keywords import (
     split_options,
 )
 from fewshift.data.assembly import refreshed
+from fewshift.data.bands import band_notes
+from fewshift.data.copies import dataset_groups
 from fewshift.data.dataset import Dataset, Photo, Skipped
 from fewshift.data.images import find_images
 from fewshift.data.index import check_images
@@ -138,7 +140,9 @@ def train(
     >>> run.validation_score
     """
     spec, settings = split_options(options)
-    return train_run(as_dataset(data, context), spec, settings, Path(out) if out else None, context)
+    return train_run(
+        _episode_data(data, context), spec, settings, Path(out) if out else None, context
+    )
 
 
 @operation(method="mcd", recipe="paper")
@@ -163,7 +167,7 @@ def estimate_training(
     >>> fewshift.estimate_training(fewshift.demo_dataset(), backbone="conv4")
     """
     spec, settings = split_options(options)
-    return estimate_seconds(as_dataset(data, context), spec, settings, context)
+    return estimate_seconds(_episode_data(data, context), spec, settings, context)
 
 
 @operation()
@@ -192,7 +196,7 @@ def evaluate(
     >>> result.estimates["hm"]
     """
     spec, settings = split_options(options)
-    dataset = as_dataset(data, context)
+    dataset = _episode_data(data, context)
     check_test_episodes(dataset, [spec], settings)
     model = ready_model(dataset, spec, settings, context)
     return evaluate_on(model, dataset, settings, context)
@@ -226,7 +230,7 @@ def failures(
     >>> fewshift.failures(fewshift.demo_dataset(), episodes=100).worst_group
     """
     spec, settings = split_options(options)
-    dataset = as_dataset(data, context)
+    dataset = _episode_data(data, context)
     if groups is None:
         return Breakdown(evaluate(dataset, context=context, **options))
     if groups not in GROUPINGS:
@@ -274,7 +278,7 @@ def compare(
     specs = [_entry_spec(entry, options) for entry in models]
     if unused := set(shared.settings).difference(*(spec.settings for spec in specs)):
         raise FewshiftError(f"None of the compared models has a setting named {min(unused)!r}.")
-    dataset = as_dataset(data, context)
+    dataset = _episode_data(data, context)
     check_test_episodes(dataset, specs, settings)
     loaded = [ready_model(dataset, spec, settings, context) for spec in specs]
     return compare_models(loaded, dataset, settings, context)
@@ -336,7 +340,7 @@ def reproduce(
     spec, _ = split_options(options)
     folder = Path(out) if out else None
     return run_study(
-        name, as_dataset(data, context), spec, context, out=folder, **episode_options(options)
+        name, _episode_data(data, context), spec, context, out=folder, **episode_options(options)
     )
 
 
@@ -376,6 +380,7 @@ def predict(
     queries = tuple(map(Photo, _image_paths(paths)))
     supports, skipped = read_supports(support, context)
     episode = Episode(supports, queries)
+    _note_bands(episode, isinstance(support, Mapping | Dataset), context)
     model = load_model(spec, context)
     predictions = classify_episode(model, episode, context, strictness)
     return replace(predictions, skipped=skipped + predictions.skipped)
@@ -419,6 +424,15 @@ def export(
     )
 
 
+def _note_bands(episode: Episode, is_first_note: bool, context: JobContext) -> None:
+    """Opening a folder of supports has given their note already."""
+    supports = [photo.path for photos in episode.supports.values() for photo in photos]
+    told = [] if is_first_note else band_notes(supports, context)
+    for note in band_notes([*supports, *(photo.path for photo in episode.queries)], context):
+        if note not in told:
+            context.note(note)
+
+
 def classifier_spec(options: ClassifierOptions) -> ModelSpec:
     """For a user's own photos, where the default is ``auto``."""
     spec, _ = split_options(options)
@@ -441,6 +455,12 @@ def read_supports(
         replace(item, path=item.path.replace(str(dataset.source), str(support), 1))
         for item in dataset.skipped
     )
+
+
+def _episode_data(data: DatasetLike, context: JobContext) -> Dataset:
+    dataset = as_dataset(data, context)
+    dataset_groups(dataset, context)  # Here the search shows its progress, and can be cancelled.
+    return dataset
 
 
 def as_dataset(data: DatasetLike, context: JobContext) -> Dataset:

@@ -8,15 +8,21 @@ import numpy as np
 from fewshift.data.dataset import Dataset
 from fewshift.data.splits import scored_classes
 from fewshift.episodes.plan import EpisodePlan, EpisodeSettings, plan_episodes
+from fewshift.jobs import QUIET, JobContext
 
 if TYPE_CHECKING:
     from fewshift.models.model import Model
 
 
-def plan_for(models: Sequence["Model"], dataset: Dataset, settings: EpisodeSettings) -> EpisodePlan:
+def plan_for(
+    models: Sequence["Model"],
+    dataset: Dataset,
+    settings: EpisodeSettings,
+    context: JobContext = QUIET,
+) -> EpisodePlan:
     """One plan for all of ``models``, over classes that none of them has seen."""
     classes = scored_classes(dataset, classes_to_avoid(models, dataset))
-    return plan_episodes(dataset, classes, settings)
+    return plan_episodes(dataset, classes, settings, context)
 
 
 def classes_to_avoid(models: Sequence["Model"], dataset: Dataset) -> set[str]:

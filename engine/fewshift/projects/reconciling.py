@@ -13,7 +13,13 @@ from fewshift.episodes.episode import Episode
 from fewshift.errors import FewshiftError
 from fewshift.jobs import QUIET, JobContext
 from fewshift.projects.moves import Moves
-from fewshift.projects.pictures import Pictures, cache_entries, stand_in, with_archives, with_digests
+from fewshift.projects.pictures import (
+    Pictures,
+    cache_entries,
+    stand_in,
+    with_archives,
+    with_digests,
+)
 from fewshift.projects.project import Project, labelled_paths, photo_paths, support_paths
 from fewshift.projects.search import images_under, matched, moved_with, nearby
 from fewshift.storage.home import cache_folder

@@ -18,10 +18,12 @@ from fewshift.storage.database import database
 from fewshift.storage.home import cache_folder
 from fewshift.storage.stamps import settled_stamp, stamp_of
 
-_INDEX_FILE = "files-v2.sqlite"
+_INDEX_FILE = "files-v3.sqlite"
+_FORMAT_1_INDEX_FILE = "files-v2.sqlite"
+"""Kept by the releases that wrote projects of format 1."""
 _SCHEMA = "".join(
     f"CREATE TABLE IF NOT EXISTS {table} (path BLOB PRIMARY KEY, stamp TEXT, result) WITHOUT ROWID;"
-    for table in ("images", "files")
+    for table in ("images", "bands", "files")
 )
 _ROWS_PER_QUERY = 900
 
@@ -82,8 +84,11 @@ def recall(table: str, paths: Sequence[str]) -> list[Result | None]:
 
 
 def last_seen(paths: Sequence[str]) -> dict[str, int]:
-    """The digest that each image had when it was last read, whatever has become of it since."""
-    rows = ((path, *row) for path, row in zip(paths, _stored("images", paths), strict=True) if row)
+    """The digest that each image had when an earlier release last read it."""
+    if not (cache_folder() / _FORMAT_1_INDEX_FILE).exists():
+        return {}
+    stored = _stored("images", paths, _FORMAT_1_INDEX_FILE)
+    rows = ((path, *row) for path, row in zip(paths, stored, strict=True) if row)
     return {
         path: digest
         for path, stamp, digest in rows
@@ -91,10 +96,12 @@ def last_seen(paths: Sequence[str]) -> dict[str, int]:
     }
 
 
-def _stored(table: str, paths: Sequence[str]) -> list[tuple[str, Result] | None]:
+def _stored(
+    table: str, paths: Sequence[str], file: str = _INDEX_FILE
+) -> list[tuple[str, Result] | None]:
     keys = [path_key(path) for path in paths]
     stored: dict[bytes, tuple[str, Result]] = {}
-    with suppress(FewshiftError, OSError), _index() as connection:
+    with suppress(FewshiftError, OSError), _index(file) as connection:
         for batch in in_batches(keys, _ROWS_PER_QUERY):
             query = f"SELECT * FROM {table} WHERE path IN ({','.join('?' * len(batch))})"
             stored.update((row[0], row[1:]) for row in connection.execute(query, batch))
@@ -116,8 +123,8 @@ def remember(table: str, rows: Sequence[Row]) -> None:
             connection.executemany(f"INSERT OR REPLACE INTO {table} VALUES (?, ?, ?)", stamped)
 
 
-def _index() -> AbstractContextManager[sqlite3.Connection]:
-    return database(cache_folder() / _INDEX_FILE, _SCHEMA)
+def _index(file: str = _INDEX_FILE) -> AbstractContextManager[sqlite3.Connection]:
+    return database(cache_folder() / file, _SCHEMA)
 
 
 def open_file(path: str | Path) -> BinaryIO:

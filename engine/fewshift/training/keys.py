@@ -10,8 +10,9 @@ from pathlib import Path
 import torch
 import xxhash
 
+from fewshift.data.copies import episodes_fingerprint
 from fewshift.data.dataset import Dataset
-from fewshift.data.splits import ClassSplit
+from fewshift.data.splits import ClassSplit, rows_apart
 from fewshift.features.backbones import Backbone
 from fewshift.heads.method import Method
 from fewshift.jobs import QUIET
@@ -38,8 +39,11 @@ def backbone_key(
     is_local = backbone.weights or (backbone.record.weights and backbone.origin == "pretrained")
     weights = str(file_digest(backbone.weights_file(QUIET))) if is_local else ""
     versions = package_versions() | {"fewshift": _PRETRAINING_SINCE}
+    kept = rows_apart(dataset, split.train, split.val + split.test)
+    keeps_all = len(kept) == len(dataset.rows_of(split.train))
+    photos = dataset.fingerprint if keeps_all else episodes_fingerprint(dataset)
     return _digest(
-        f"({dataset.fingerprint!r}, ClassSplit(train={split.train!r}, val={split.val!r}, "
+        f"({photos!r}, ClassSplit(train={split.train!r}, val={split.val!r}, "
         f"test={split.test!r}, notes={split.notes!r}), {seed!r}, Backbone(name={backbone.name!r}, "
         f"architecture={backbone.architecture!r}, title={backbone.title!r}, "
         f"size={backbone.size!r}, repository={backbone.repository!r}, "

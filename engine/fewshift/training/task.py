@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from fewshift.data.copies import dataset_groups, episodes_fingerprint
 from fewshift.data.dataset import Dataset, Ids
 from fewshift.data.names import listing
-from fewshift.data.splits import ClassSplit, split_for_training
+from fewshift.data.splits import ClassSplit, rows_apart, split_for_training
 from fewshift.episodes.plan import (
     LIMITS,
     USUAL_WAYS,
@@ -86,7 +87,7 @@ class Task:
 
     @property
     def train_rows(self) -> Ids:
-        return self.dataset.rows_of(self.split.train)
+        return rows_apart(self.dataset, self.split.train, self.split.val + self.split.test)
 
     @property
     def validation_rows(self) -> Ids:
@@ -120,6 +121,7 @@ class Task:
         names = (*self.split.train, *self.split.val, *self.dataset.attributes)
         return key_of(
             self.backbone_key(),
+            episodes_fingerprint(self.dataset),
             behaviour_of(self.method),
             self.method.name,
             self.params,
@@ -144,7 +146,8 @@ def prepare_task(dataset: Dataset, spec: ModelSpec, settings: EpisodeSettings) -
             spec.backbone, for_demo=dataset.is_demo, default=method.default_backbone
         )
     split = split_for_training(dataset, settings.seed)
-    plan = _fitted_plan(dataset, split.train, settings, _optimisation(params).train_queries)
+    queries = _optimisation(params).train_queries
+    plan = _fitted_plan(dataset, split.train, split.val + split.test, settings, queries)
     _check_length(plan, paper, _optimisation(params))
     validation, note = _validation_plan(dataset, split, settings)
     free = [field for field in params.fields() if field.after_training]
@@ -202,10 +205,15 @@ def _from_pixels(backbone: Backbone, paper: PaperParams) -> Backbone:
 
 
 def _fitted_plan(
-    dataset: Dataset, classes: tuple[str, ...], settings: EpisodeSettings, queries: int
+    dataset: Dataset,
+    classes: tuple[str, ...],
+    held_out: tuple[str, ...],
+    settings: EpisodeSettings,
+    queries: int,
 ) -> EpisodePlan:
     """Standard episodes, which mix same and shifted queries, and which most classes can fill."""
-    spare = Pool.of(dataset, dataset.rows_of(classes), "standard").sizes[:, 0] - settings.shots
+    rows = rows_apart(dataset, classes, held_out)
+    spare = Pool.of(dataset, rows, "standard").sizes[:, 0] - settings.shots
     spare = np.sort(spare[spare > 0])[::-1]
     ways = max(2, min(settings.ways or USUAL_WAYS, len(spare)))
     fitting = int(spare[max(ways - 1, len(spare) // 2)]) if len(spare) >= ways else 1
@@ -213,13 +221,14 @@ def _fitted_plan(
         settings, protocol="standard", ways=ways, queries=min(queries, fitting), episodes=1
     )
     try:
-        return plan_episodes(dataset, classes, fitted)
+        return plan_episodes(dataset, classes, fitted, held_out=held_out)
     except FewshiftError as error:
         raise FewshiftError(f"The training classes are too small. {error}") from error
 
 
 def _short_classes(dataset: Dataset, classes: tuple[str, ...], shots: int) -> str:
-    short = [n for n in classes if len(set(dataset.digests[dataset.rows_of([n])])) <= shots]
+    groups = dataset_groups(dataset)
+    short = [n for n in classes if len(set(groups[dataset.rows_of([n])])) <= shots]
     return f" To validate, {listing(short)} would need {shots + 1} photos." if short else ""
 
 
@@ -229,13 +238,13 @@ def _validation_plan(
     ways = max(2, min(settings.ways or USUAL_WAYS, len(split.val)))
     shift = replace(settings, protocol="shift", ways=ways, queries=1, episodes=1)
     with suppress(FewshiftError):
-        return plan_episodes(dataset, split.val, shift), ""
+        return plan_episodes(dataset, split.val, shift, held_out=split.test), ""
     with suppress(FewshiftError):
-        return _fitted_plan(dataset, split.val, settings, _VALIDATION_QUERIES), (
+        return _fitted_plan(dataset, split.val, split.test, settings, _VALIDATION_QUERIES), (
             "Too few validation classes have two attributes, so validation uses standard episodes."
             + _short_classes(dataset, split.val, settings.shots)
         )
-    return _fitted_plan(dataset, split.train, settings, _VALIDATION_QUERIES), (
+    return _fitted_plan(dataset, split.train, split.test, settings, _VALIDATION_QUERIES), (
         "There are too few classes to validate on, so the validation score comes from the "
         f"training classes and is optimistic.{_short_classes(dataset, split.val, settings.shots)}"
     )

@@ -211,10 +211,11 @@ def as_format_1(folder):
 
 
 def test_a_format_1_project_learns_its_pictures_from_the_cache(
-    project, disk, tmp_path, monkeypatch
+    project, disk, tmp_path, home, monkeypatch
 ):
     monkeypatch.setattr(time, "time", lambda now=time.time: now() + 10)
     reconcile(project)
+    next(home.glob("cache/files-v*.sqlite")).rename(home / "cache" / "files-v2.sqlite")
     draw(disk / "inbox" / "0.png", 100)
     after = reconcile(fewshift.open_project(as_format_1(tmp_path))).project
     assert answers(after) == {"1.png": "dog", "2.png": None}
