@@ -7,7 +7,8 @@ from fewshift.data.images import TIFF_SUFFIXES
 from fewshift.data.names import natural_key
 from fewshift.data.reader import suffix_of, tiff_choices
 from fewshift.jobs import JobContext
-from fewshift.storage.file_index import Row, open_file, path_key, recall, remember, settled_stamp
+from fewshift.storage.file_index import Row, open_file, path_key, recall, remember
+from fewshift.storage.stamps import settled_stamp
 
 
 def band_notes(paths: Iterable[str], context: JobContext) -> list[str]:
