@@ -19,10 +19,10 @@ from fewshift.data.reader import upright_rgb
 from fewshift.episodes.episode import Episode
 from fewshift.errors import FewshiftError
 from fewshift.jobs import QUIET
+from fewshift.models.classifier import DEFAULT_STRICTNESS
 from fewshift.models.classify import predictions_of
 from fewshift.models.encoded import EncodedEpisode, encode_episode
 from fewshift.models.model import Model, load_model
-from fewshift.models.verdict import DEFAULT_STRICTNESS
 from fewshift.results.predictions import Predictions
 
 Picture = str | os.PathLike[str] | Image.Image
@@ -77,6 +77,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             }
             self.supports_ = encode_episode(self._model(), Episode(supports), QUIET)
         _refuse(self.supports_.skipped)
+        self.classifier_ = self.supports_.classifier(QUIET)
         return self
 
     def predict_proba(self, X: Iterable[Picture]) -> NDArray[np.float32]:
@@ -102,12 +103,14 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         state = dict(super().__getstate__())
         if "supports_" in state:
             state["supports_"] = vars(self.supports_) | {"model": None, "source": None}
+            del state["classifier_"]
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if "supports_" in state:
             self.supports_ = EncodedEpisode(**state["supports_"] | {"model": self._model()})
+            self.classifier_ = self.supports_.classifier(QUIET)
 
     def _model(self) -> Model:
         options: ClassifierOptions = {
@@ -126,7 +129,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             encoded = self.supports_.with_queries(_photos(pictures, folder), QUIET)
         _refuse(encoded.skipped)
-        return predictions_of(encoded, Episode(), QUIET, self.strictness)
+        return predictions_of(encoded, self.classifier_, Episode(), QUIET, self.strictness)
 
 
 def _photos(pictures: Iterable[Picture], folder: str) -> list[Photo]:

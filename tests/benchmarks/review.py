@@ -10,9 +10,9 @@ from fewshift.episodes.episode import Episode
 from fewshift.labelling.guesses import guess_labels
 from fewshift.labelling.paths import PathList
 from fewshift.labelling.review import Review, answer_photo, confirmed, review_queue
+from fewshift.models.classifier import DEFAULT_STRICTNESS
 from fewshift.models.model import load_model
 from fewshift.models.spec import ModelSpec
-from fewshift.models.verdict import DEFAULT_STRICTNESS
 
 GOAL = 0.98
 

@@ -95,7 +95,9 @@ def _practise(window, examples, inbox, out):
         yield from settled(window)
         yield "labelling" if folder == examples else "export"
     assert workspace.labelling.is_complete
-    export = classifier_export(workspace.model.loaded, workspace.episode.current, 0.5)
+    export = classifier_export(
+        workspace.model.loaded, workspace.episode.current, 0.5, workspace.labelling.other_photos
+    )
     export.save(workspace.jobs, Path(out))
     yield from settled(window)
     assert Path(out).exists(), window.banner.notice

@@ -62,5 +62,7 @@ def export_classifier(parent: QWidget, workspace: Workspace) -> None:
         ranked = workspace.labelling.guesses.ranked
         checked_on = (*episode.queries, *map(Photo, ranked[:: 1 + len(ranked) // 1000]))
         episode = replace(episode, queries=checked_on)
-        export = classifier_export(model, episode, workspace.scoring.strictness)
+        export = classifier_export(
+            model, episode, workspace.scoring.strictness, workspace.labelling.other_photos
+        )
         ask_to_export(parent, workspace, export)

@@ -32,18 +32,18 @@ from fewshift.data.images import find_images
 from fewshift.data.index import check_images
 from fewshift.data.loading import load_dataset
 from fewshift.data.tags import with_tags
-from fewshift.episodes.episode import Episode
+from fewshift.episodes.episode import Episode, OtherPhotos
 from fewshift.errors import FewshiftError
 from fewshift.explain.groups import GROUPINGS, find_groups
 from fewshift.features.backbones import choose_backbone
 from fewshift.features.extraction import Extractor
 from fewshift.jobs import QUIET, JobContext
+from fewshift.models.classifier import DEFAULT_STRICTNESS, learns_from_unlabelled
 from fewshift.models.classify import classify_episode
 from fewshift.models.evaluation import compare_models, evaluate_on
-from fewshift.models.model import load_model
+from fewshift.models.model import Model, load_model
 from fewshift.models.runs import Run, open_run
 from fewshift.models.spec import DEFAULT_METHOD, OWN_METHOD, ModelSpec
-from fewshift.models.verdict import DEFAULT_STRICTNESS
 from fewshift.results.breakdown import Breakdown
 from fewshift.results.comparison import Comparison
 from fewshift.results.evaluation import Evaluation
@@ -349,6 +349,7 @@ def predict(
     support: DatasetLike | Mapping[str, PathsLike],
     paths: PathsLike,
     *,
+    unlabelled: PathsLike = (),
     strictness: float = DEFAULT_STRICTNESS,
     context: JobContext = QUIET,
     **options: Unpack[ClassifierOptions],
@@ -362,6 +363,7 @@ def predict(
     ----------
     $support
     $paths
+    $unlabelled
     $strictness
     $context
     $keywords
@@ -381,8 +383,8 @@ def predict(
     supports, skipped = read_supports(support, context)
     episode = Episode(supports, queries)
     _note_bands(episode, isinstance(support, Mapping | Dataset), context)
-    model = load_model(spec, context)
-    predictions = classify_episode(model, episode, context, strictness)
+    model, others = _model_and_others(spec, unlabelled, context)
+    predictions = classify_episode(model, episode, context, strictness, others)
     return replace(predictions, skipped=skipped + predictions.skipped)
 
 
@@ -391,6 +393,7 @@ def export(
     support: DatasetLike | Mapping[str, PathsLike],
     out: PathLike,
     *,
+    unlabelled: PathsLike = (),
     strictness: float = DEFAULT_STRICTNESS,
     context: JobContext = QUIET,
     **options: Unpack[ClassifierOptions],
@@ -402,6 +405,7 @@ def export(
     $support
     out : path
         The .onnx file. It is written only if it answers as `predict` does.
+    $unlabelled
     $strictness
     $context
     $keywords
@@ -419,9 +423,23 @@ def export(
 
     spec = classifier_spec(options)
     supports, _ = read_supports(support, context)
-    return export_classifier(
-        load_model(spec, context), Episode(supports), Path(out), context, strictness
-    )
+    model, others = _model_and_others(spec, unlabelled, context)
+    episode = Episode(supports, tuple(map(Photo, others.unlabelled)))
+    return export_classifier(model, episode, Path(out), context, strictness, others)
+
+
+def _model_and_others(
+    spec: ModelSpec, unlabelled: PathsLike, context: JobContext
+) -> tuple[Model, OtherPhotos]:
+    given = listed(unlabelled or ())
+    others = OtherPhotos(_image_paths(given) if given else ())
+    model = load_model(spec, context)
+    if given and not learns_from_unlabelled(model.method):
+        raise FewshiftError(
+            f"{model.title} does not learn from unlabelled photos. Leave them out, or use the "
+            f"method {OWN_METHOD}."
+        )
+    return model, others
 
 
 def _note_bands(episode: Episode, is_first_note: bool, context: JobContext) -> None:

@@ -89,6 +89,10 @@ _MEANINGS = {
         "path, Dataset or dict",
         "The examples: a folder with one subfolder per class, or paths by class name.",
     ),
+    "unlabelled": (
+        "path or iterable of paths",
+        "Photos or folders for auto to learn from too. They may be those being classified.",
+    ),
     "strictness": ("float", "0 calls no photo unknown, and 1 nearly all."),
     "context": ("JobContext", "Hears progress and notes, and can cancel the job."),
     "method": ("str", "One of `method_names()`."),

@@ -123,6 +123,7 @@ def _predict(arguments: Arguments, context: JobContext) -> Output:
     result = fewshift.predict(
         arguments["support"],
         photo_paths(arguments),
+        unlabelled=photo_paths(arguments, "unlabelled"),
         context=context,
         **api_options(arguments),
     )
@@ -156,6 +157,7 @@ def _export(arguments: Arguments, context: JobContext) -> Output:
     exported = fewshift.export(
         arguments["support"],
         out,
+        unlabelled=photo_paths(arguments, "unlabelled"),
         context=context,
         **api_options(arguments),
     )

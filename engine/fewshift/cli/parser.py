@@ -102,6 +102,12 @@ def _paths(parser: ArgumentParser) -> None:
 def _support(parser: ArgumentParser) -> None:
     parser.add_argument("--support", required=True, metavar="DIR", help="one folder per class")
     parser.add_argument(
+        "--unlabelled",
+        action="append",
+        metavar="PATH",
+        help="photos or a folder to learn from too; may be repeated, and may be those classified",
+    )
+    parser.add_argument(
         "--strictness", type=float, help="0 calls no photo unknown and 1 nearly all (default 0.5)"
     )
 

@@ -54,14 +54,14 @@ def api_options(arguments: Arguments) -> Arguments:
     return options
 
 
-def photo_paths(arguments: Arguments) -> list[str]:
+def photo_paths(arguments: Arguments, name: str = "paths") -> list[str]:
     """Windows shells leave ``*`` and ``?`` to the program."""
 
     def matches(path: str) -> list[str]:
         pattern = path.replace("[", "[[]")
         return [] if Path(path).exists() else sorted(glob.glob(pattern))  # noqa: PTH207
 
-    return [found for path in arguments["paths"] for found in matches(path) or [path]]
+    return [found for path in arguments.get(name, ()) for found in matches(path) or [path]]
 
 
 def output_file(arguments: Arguments, suffix: str) -> Path:

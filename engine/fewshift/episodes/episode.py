@@ -1,9 +1,18 @@
 """One episode as photos: what the window edits and what `predict` is given."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from fewshift.data.dataset import Photo
+
+
+@dataclass(frozen=True)
+class OtherPhotos:
+    """What a classifier can learn from besides its supports, by path."""
+
+    unlabelled: Sequence[str] = ()
+    rejected: Sequence[str] = ()
+    """Photos that belong to no class."""
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,9 @@ def explain_query(
     if query not in encoded.queries:
         reason = next(item.reason for item in encoded.skipped if item.path == query.path)
         raise FewshiftError(f"Cannot read {query.path}: {reason}.")
-    probabilities = encoded.verdicts(context).probabilities[0].cpu().numpy()
+    probabilities = (
+        encoded.verdicts(encoded.classifier(context), context).probabilities[0].cpu().numpy()
+    )
     order = np.argsort(-probabilities, kind="stable")
     marks = model.method.landmarks(encoded.support_codes, encoded.members)
     point = model.method.points(encoded.query_codes[:1])

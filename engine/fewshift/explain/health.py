@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
-from fewshift.data.copies import copy_groups
 from fewshift.data.dataset import Photo
 from fewshift.episodes.episode import Episode
 from fewshift.jobs import QUIET, JobContext
+from fewshift.models.classifier import Classifier, learns_from_unlabelled
 from fewshift.models.encoded import EncodedEpisode, encode_episode
 from fewshift.models.model import Model
 from fewshift.models.scoring import query_codes, score_codes
@@ -52,7 +53,8 @@ def check_supports(model: Model, episode: Episode, context: JobContext = QUIET) 
     company = episode.queries if model.method.is_transductive else ()
     encoded = encode_episode(model, Episode(episode.supports, company), context)
     photos, labels = encoded.supports, np.repeat(np.arange(len(encoded.counts)), encoded.counts)
-    groups = copy_groups(encoded.support_table.paths, encoded.support_table.digests, context)
+    groups, classifier = encoded.support_groups, encoded.classifier(context)
+    trust = classifier.fitted.name_trust if classifier.fitted else None
     distinct = np.sort(np.unique(groups * len(encoded.counts) + labels, return_index=True)[1])
     testable = distinct[np.bincount(labels[distinct])[labels[distinct]] > 1]
     chosen = np.sort(np.random.default_rng(0).permutation(testable)[:_MOST_TRIED])
@@ -63,7 +65,8 @@ def check_supports(model: Model, episode: Episode, context: JobContext = QUIET) 
         # A near copy left in would vouch for the photo. But no class may be left empty.
         kept = groups != groups[index]
         kept |= ~np.isin(labels, labels[kept])
-        chances = _left_out(encoded, index, np.flatnonzero(kept), labels, context)
+        logits = _left_out(encoded, classifier, index, kept, context)
+        chances = classifier.probabilities(logits[None].to(model.device))[0]
         if (best := int(chances.argmax())) != labels[index]:
             confused[tuple(encoded.classes[way] for way in sorted((best, labels[index])))] += 1
             if chances[best] > _SURELY_ELSEWHERE and not _is_alone(photos[index], episode):
@@ -77,7 +80,7 @@ def check_supports(model: Model, episode: Episode, context: JobContext = QUIET) 
         tuple((first, second, count) for (first, second), count in confused.most_common()),
         tuple(sorted(suspects, key=lambda suspect: -suspect.confidence)),
         tuple((photos[first], photos[row]) for row, first in enumerate(groups) if first != row),
-        model.method.name_trust(encoded.support_codes, encoded.members),
+        None if trust is None else float(trust),
     )
 
 
@@ -88,9 +91,17 @@ def _is_alone(photo: Photo, episode: Episode) -> bool:
 
 
 def _left_out(
-    encoded: EncodedEpisode, index: int, kept: np.ndarray, labels: np.ndarray, context: JobContext
+    encoded: EncodedEpisode,
+    classifier: Classifier,
+    index: int,
+    is_kept: NDArray[np.bool_],
+    context: JobContext,
 ) -> torch.Tensor:
-    method, counts = encoded.model.method, np.bincount(labels[kept]).tolist()
+    method, kept = encoded.model.method, np.flatnonzero(is_kept)
+    if learns_from_unlabelled(method):
+        held = classifier.held_out(torch.from_numpy(is_kept).to(encoded.model.device))
+        return held[np.count_nonzero(~is_kept[:index])]
+    counts = np.bincount(np.repeat(np.arange(len(encoded.counts)), encoded.counts)[kept]).tolist()
     query = query_codes(method, encoded.source.maps, np.array([index]), context)
     queries = torch.cat([query, encoded.query_codes])
     logits = score_codes(
@@ -102,4 +113,4 @@ def _left_out(
         np.arange(len(queries))[None],
         context,
     )
-    return method.calibrated(torch.from_numpy(logits[0]), len(kept) / len(counts)).softmax(1)[0]
+    return torch.from_numpy(logits[0, 0])

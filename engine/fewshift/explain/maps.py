@@ -125,7 +125,9 @@ def _episode_points(encoded: EncodedEpisode, episode: Episode, context: JobConte
         parts.append(_points(owners, "generated", generated.flatten(0, 1)))
     if encoded.queries:
         queries = _points(list(encoded.queries), "query", method.points(encoded.query_codes))
-        for index, row in enumerate(predictions_of(encoded, episode, context).rows):
+        for index, row in enumerate(
+            predictions_of(encoded, encoded.classifier(context), episode, context).rows
+        ):
             if row.correct is not None:
                 queries.errors[index] = not row.correct
                 queries.taken_by[index] = (

@@ -14,17 +14,17 @@ import numpy as np
 from fewshift.data import reader
 from fewshift.data.dataset import Photo
 from fewshift.data.images import UnreadableImage, read_image
-from fewshift.episodes.episode import Episode
+from fewshift.episodes.episode import Episode, OtherPhotos
 from fewshift.errors import FewshiftError, Int8Refused
 from fewshift.exporting import onnx_session
 from fewshift.exporting.parts import Parts
 from fewshift.heads.method import Method
 from fewshift.jobs import QUIET, JobContext
 from fewshift.methods import method_class, method_names
+from fewshift.models.classifier import DEFAULT_STRICTNESS
 from fewshift.models.classify import predictions_of
 from fewshift.models.encoded import encode_episode
 from fewshift.models.model import Model
-from fewshift.models.verdict import DEFAULT_STRICTNESS
 from fewshift.results.predictions import Predictions
 from fewshift.runtime.devices import DTYPES
 from fewshift.runtime.second_process import SecondProcess
@@ -66,6 +66,7 @@ def export_classifier(
     path: Path,
     context: JobContext = QUIET,
     strictness: float = DEFAULT_STRICTNESS,
+    others: OtherPhotos | None = None,
 ) -> Exported:
     if not model.method.is_exportable:
         raise NotExportable(model.method)
@@ -81,9 +82,11 @@ def export_classifier(
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         trial = replace(episode, queries=(*sample, *_close_ups(sample, Path(folder))))
         encoded = encode_episode(model, trial, context)
-        expected = predictions_of(encoded, trial, context, strictness)
+        expected = predictions_of(
+            encoded, encoded.classifier(context, others), trial, context, strictness
+        )
         context.progress("Building the ONNX model")
-        parts = Parts.of(encoded, strictness)
+        parts = Parts.of(model, encoded.lesson(context, others), strictness)
         with staged(path) as draft:
             with SecondProcess() as process:
                 process.run(partial(parts.write, encoded.classes, draft.absolute()), context)

@@ -15,7 +15,7 @@ from fewshift.data.reader import stop_onnx_telemetry
 from fewshift.exporting.parts import Parts
 from fewshift.features.backbones import Backbone
 from fewshift.heads.metric import pool
-from fewshift.models.verdict import Judge
+from fewshift.models.classifier import Classifier
 
 FORMAT_VERSION = 1
 _OPSET = 20
@@ -27,18 +27,20 @@ class _Classifier(nn.Module):
 
     def __init__(self, parts: Parts) -> None:
         super().__init__()
-        extractor, supports, members = parts.extractor, parts.supports, parts.members
-        pooled, strictness = parts.pooled, parts.strictness
         # Weights rounded as the app rounds them bring the two closer on near ties.
-        self.network = extractor.float_network().float()
-        self.method = parts.method
-        self.score = self.method.scorer(supports[None], members)
-        self.judge = Judge(self.method, extractor.backbone, supports, pooled, members, strictness)
+        self.network = parts.extractor.float_network().float()
+        self.method, self.strictness = parts.method, parts.strictness
+        self.classifier = Classifier(
+            parts.method, parts.extractor.backbone, parts.lesson, is_calibrated=parts.is_calibrated
+        )
+        self.score = self.classifier.score
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         maps = self.network(pixels[None])
         codes = self.method.encode_queries(self.method.prepare(maps))
-        verdicts = self.judge(self.score(codes[None])[0], codes, pool(maps))
+        verdicts = self.classifier.judge(
+            self.score(codes[None])[0], codes, pool(maps), self.strictness
+        )
         return verdicts.probabilities[0], verdicts.confidence[0], verdicts.unknown[0]
 
 

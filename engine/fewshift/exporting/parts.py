@@ -1,15 +1,15 @@
 """A classifier on its way to the process that exports it."""
 
 import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from torch import Tensor
 
 from fewshift.features.extraction import Extractor
 from fewshift.heads.method import Method
-from fewshift.models.encoded import EncodedEpisode
+from fewshift.models.classifier import Lesson
+from fewshift.models.model import Model
 
 
 @dataclass(frozen=True)
@@ -18,17 +18,15 @@ class Parts:
 
     extractor: Extractor
     method: Method
-    supports: Tensor
-    members: Tensor
-    pooled: Tensor
+    lesson: Lesson
+    is_calibrated: bool
     strictness: float
 
     @classmethod
-    def of(cls, encoded: EncodedEpisode, strictness: float) -> "Parts":
-        method = copy.deepcopy(encoded.model.method).cpu().eval().requires_grad_(False)
-        supports, pooled = encoded.support_codes.cpu(), encoded.support_pooled.cpu()
-        extractor = replace(encoded.model.extractor, device=torch.device("cpu"))
-        return cls(extractor, method, supports, encoded.members.cpu(), pooled, strictness)
+    def of(cls, model: Model, lesson: Lesson, strictness: float) -> "Parts":
+        method = copy.deepcopy(model.method).cpu().eval().requires_grad_(False)
+        extractor = model.extractor.on(torch.device("cpu"))
+        return cls(extractor, method, lesson.cpu(), bool(model.run), strictness)
 
     def write(self, classes: tuple[str, ...], path: Path) -> None:
         from fewshift.exporting.graph import write_graph  # Importing onnx would freeze a window.

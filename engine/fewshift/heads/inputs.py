@@ -8,6 +8,16 @@ from torch import Tensor
 
 
 @dataclass(frozen=True)
+class View:
+    """One stretch of a photo's vector: a backbone's pooled output, or one of its layers."""
+
+    width: int = 0
+    """0 for a view that is the whole vector."""
+    weight: float = 1.0
+    is_top: bool = True
+
+
+@dataclass(frozen=True)
 class Shape:
     """The sizes that a method builds its layers for."""
 
@@ -17,6 +27,8 @@ class Shape:
     architecture: str = ""
     text_tower: bool = False
     """Whether the backbone can put phrases in the space of its features."""
+    views: tuple[View, ...] = ()
+    """For a `Learner` that is not a trained run."""
 
 
 @dataclass(frozen=True)

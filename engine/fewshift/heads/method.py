@@ -174,13 +174,6 @@ class Method(nn.Module):
         scale: Tensor = self.confidence_scale.to(logits.device) * shots**self.shots_exponent
         return scale * self.evidence(logits)
 
-    def familiarity_bonus(self, supports: Tensor, members: Tensor) -> QueryFunction:
-        """From query codes to ``[queries, ways]``, added to their likeness to each class."""
-        return lambda queries: members.new_zeros(1, len(members))
-
-    def name_trust(self, supports: Tensor, members: Tensor) -> float | None:
-        return None
-
     def losses(self, episode: TrainingEpisode) -> dict[str, Tensor]:
         """The weighted terms of the loss on a prepared episode. Training minimises their sum."""
         logits = self.episode_logits(episode, self.encode_supports(episode.supports))

@@ -30,7 +30,9 @@ class NameEvidence:
         self._fit = by_name.diagonal(dim1=1, dim2=2) - by_noun.logsumexp(-1)
         chance = 1 / len(members)
         agreement = by_name.softmax(-1).diagonal(dim1=1, dim2=2).mean(1)
-        fits = ((self._fit.clamp(-10, 2).mean(1) + 6) / 2).clamp(0, 1)
+        self.mean_fit = self._fit.clamp(-10, 2).mean(1)
+        """``[episodes]``: by how many logits the names suit their supports better than nouns."""
+        fits = ((self.mean_fit + 6) / 2).clamp(0, 1)
         separates = (2 * (agreement - chance) / (1 - chance) - 0.5).clamp(0, 1)
         self.trust = (fits * separates)[:, None, None]
         """``[episodes, 1, 1]``, from 0 to 1."""
@@ -43,6 +45,10 @@ class NameEvidence:
         weight = self.trust * _WEIGHT_AT_ONE_SHOT * 2 / (1 + members.sum(1).mean())
         self._phrases = weight * (of_names @ self._names + of_nouns @ nouns)
 
+    def likeness(self, queries: Tensor) -> Tensor:
+        """``[episodes, queries, ways]`` cosines to the names themselves, trusted or not."""
+        return queries @ self._names.mT
+
     def scores(self, queries: Tensor) -> Tensor:
         """``[episodes, queries, ways]``, on the scale of a cosine between two images."""
         return queries @ self._phrases.mT
@@ -50,5 +56,5 @@ class NameEvidence:
     def familiarity(self, queries: Tensor) -> Tensor:
         """The same shape: negative where a name suits a query less than it suits its supports."""
         rivals = (self._scale * queries @ self._nouns.T).logsumexp(-1, keepdim=True)
-        fit = self._scale * queries @ self._names.mT - rivals - self._fit.clamp(max=0)[:, None]
+        fit = self._scale * self.likeness(queries) - rivals - self._fit.clamp(max=0)[:, None]
         return self.trust * (_FAMILIARITY_PER_LOGIT * fit).clamp(max=_MOST_FAMILIARITY)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewshift.data.dataset import NONE, Ids, Photo
-from fewshift.episodes.episode import Episode
+from fewshift.episodes.episode import Episode, OtherPhotos
 from fewshift.jobs import QUIET, JobContext, Partial
 from fewshift.labelling.paths import Chosen, PathList
 from fewshift.results.predictions import Prediction
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from fewshift.models.model import Model
 
 _FEWEST, _MOST = 8, 2048
+_FEW_NEW = 20
+"""One new photo among this many is not worth a first look."""
 _SECONDS_PER_CHUNK = 0.5
 _WORK_PER_REPORT = 20
 """Ranking is not linear, so it waits until guessing has taken this many times as long."""
@@ -91,17 +93,25 @@ def guess_labels(
     strictness: float,
     context: JobContext = QUIET,
     earlier: Guesses | None = None,
+    rejected: Sequence[str] = (),
 ) -> Guesses:
     """Classify ``paths`` by the episode's supports, reporting a `Partial` as chunks finish.
 
     Photos that this model guessed ``earlier`` have cached features, so they go first and in large
     chunks. A method that takes no slices gets all the photos as one chunk.
     """
+    from fewshift.models.classifier import learns_from_unlabelled
     from fewshift.models.encoded import encode_episode
 
+    earlier = Guesses() if earlier is None else earlier
     supports = encode_episode(model, Episode(episode.supports), context)
     quiet = context.part()  # Each chunk's own progress stays out of the job's.
-    cached, new = (earlier or Guesses()).split(paths)
+    cached, new = earlier.split(paths)
+    # Learning from the folder needs its features, so the first guesses come from the supports.
+    learns = learns_from_unlabelled(model.method)
+    is_first_look = learns and len(new) > len(cached) // _FEW_NEW + len(earlier.unreadable)
+    others = OtherPhotos(() if is_first_look else paths, rejected)
+    classifier = supports.classifier(quiet, others)
     order, table = np.concatenate([cached, new]), np.zeros(len(paths), GUESS)
     table["nearest"] = NONE
     unreadable: dict[str, str] = {}
@@ -113,7 +123,7 @@ def guess_labels(
         if not model.method.takes_slices:
             chunk, quiet = order, context
         encoded = supports.with_queries([Photo(paths[row]) for row in chunk.tolist()], quiet)
-        verdicts = encoded.verdicts(quiet, strictness)
+        verdicts = encoded.verdicts(classifier, quiet, strictness)
         rows = paths.rows_of(photo.path for photo in encoded.queries)
         table["nearest"][rows] = verdicts.probabilities.argmax(1).cpu()
         table["confidence"][rows] = verdicts.confidence.cpu()
@@ -128,4 +138,8 @@ def guess_labels(
         if len(cached) <= done < len(paths) and now >= report_at:
             context.report(Partial(Guesses(supports.classes, paths, table.copy(), {**unreadable})))
             report_at = now + _WORK_PER_REPORT * (time.monotonic() - now)
-    return Guesses(supports.classes, paths, table, unreadable)
+    guesses = Guesses(supports.classes, paths, table, unreadable)
+    if is_first_look:
+        context.report(Partial(guesses))
+        return guess_labels(model, episode, paths, strictness, context, guesses, rejected)
+    return guesses

@@ -48,6 +48,11 @@ def confirmed(review: Review, episode: Episode) -> dict[str, Label]:
     return answers | supports
 
 
+def rejected(review: Review, episode: Episode) -> list[str]:
+    """The photos that were answered "none of these"."""
+    return [path for path, label in confirmed(review, episode).items() if label is None]
+
+
 def review_queue(review: Review, episode: Episode, guesses: Guesses) -> Chosen:
     """The unconfirmed photos: the least certain first, and the postponed last."""
     answers = confirmed(review, episode)

@@ -1,29 +1,34 @@
-"""Auto: the most that a frozen backbone, the supports and their class names can give."""
+"""Auto: the most that a frozen backbone, the supports, their names and a folder can give."""
 
+import copy
+import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from fewshift.features.backbones import record_of
-from fewshift.heads.inputs import BaseClasses, Examples, Needs, Shape
-from fewshift.heads.method import Method, QueryFunction
-from fewshift.heads.metric import class_means, pool
+from fewshift.heads.details import DetailClassifier, Tuning, view_weights
+from fewshift.heads.inputs import BaseClasses, Examples, Needs, Shape, View
+from fewshift.heads.kernel import MOST_ANCHORS, Anchors, split_views, thinned, unit_views
+from fewshift.heads.learner import Fitted, Learner
+from fewshift.heads.method import QueryFunction
+from fewshift.heads.metric import pool
 from fewshift.heads.names import NameEvidence
 from fewshift.heads.nouns import NounSpace
+from fewshift.heads.objects import ObjectClassifier, objectness
+from fewshift.heads.self_training import SelfTraining
 from fewshift.heads.settings import MethodParams
 from fewshift.heads.whitening import inverse_root, within_class_covariance
 from fewshift.methods import register
 from fewshift.params import param
 
-_CENTRING = 0.5
-"""The share of what all classes have in common that is taken away."""
 _BASE_SHRINKAGE = 0.5
-_SUPPORT_SHRINKAGE = 0.3
-_SHARPNESS = 10.5
-_NAME_OVERLAP = 0.3
-"""Names and photos say partly the same thing, so their sum alone would be overconfident."""
+_RUN_SHARPNESS = 10.5
+_SELF_TRAINED_SCALE = 0.6
+"""Soft labels harden each other, so their scores claim more than the supports' alone do."""
 
 
 @dataclass(frozen=True)
@@ -38,11 +43,11 @@ class AutoParams(MethodParams):
 
 
 @register
-class Auto(Method):
-    """Keeps what tells objects apart and discards what varies within one. See docs/auto.md.
+class Auto(Learner):
+    """Blends a classifier of objects with one of details, by the task. See docs/auto.md.
 
-    A code is a photo's place in that space. With a text tower, the photo's unit vector follows,
-    and for a support its class name's embedding.
+    A code is a photo's place among objects, then its unit views, and for a support its class
+    name's embedding. A trained run has no views in its shape, and classifies objects only.
     """
 
     name = "auto"
@@ -53,7 +58,7 @@ class Auto(Method):
     is_exportable = True
     Params = AutoParams
     default_backbone = "siglip2"
-    confidence_kind = "auto"
+    tuning: ClassVar[Tuning] = Tuning()
     params: AutoParams
     centre: Tensor
     matrix: Tensor
@@ -61,9 +66,13 @@ class Auto(Method):
     def __init__(self, params: AutoParams, shape: Shape) -> None:
         super().__init__(params, shape)
         self.space = NounSpace(record_of(shape.architecture)) if shape.text_tower else None
-        self.width = None if self.space is None else self.space.width
         self.reads_names = shape.text_tower and params.names
-        self.register_buffer("centre", torch.zeros(self.width or shape.channels))
+        self.views = shape.views or (View(),)
+        self._top_width = self.views[0].width if len(self.views) > 1 else None
+        fitted_width = shape.channels and (self._top_width or shape.channels)
+        self.register_buffer(
+            "centre", torch.zeros(self.space.width if self.space else fitted_width)
+        )
         self.register_buffer("matrix", torch.eye(len(self.centre)))
 
     @classmethod
@@ -73,76 +82,194 @@ class Auto(Method):
 
     def fit(self, base: BaseClasses) -> None:
         super().fit(base)
-        vectors = self._object_vectors(self.prepare(base.pooled[:, None, None]))[0]
+        tops = pool(self.prepare(base.pooled[:, None, None]))[:, : self._top_width]
+        vectors = self._in_noun_space(functional.normalize(tops))
         self.centre = vectors.mean(0)
         covariance = within_class_covariance(vectors, base.class_ids)
         self.matrix = inverse_root(covariance, _BASE_SHRINKAGE).contiguous()
 
     def encode_queries(self, maps: Tensor) -> Tensor:
-        vectors, unit = self._object_vectors(maps)
+        units = unit_views(pool(maps), self.views)
+        places = self._in_noun_space(self.tops(units))
         if len(self.centre):
-            vectors = functional.normalize((vectors - self.centre) @ self.matrix)
-        return torch.cat([vectors, unit], 1) if self.reads_names else vectors
+            places = functional.normalize((places - self.centre) @ self.matrix)
+        return torch.cat([places, units], 1)
 
     def encode_supports(self, supports: Examples) -> Tensor:
         codes = self.encode_queries(supports.maps)
         return torch.cat([codes, supports.class_words], 1) if self.reads_names else codes
 
+    def learn(self, supports: Tensor, members: Tensor) -> Fitted:
+        return _Blend(self, supports, members)
+
     def scorer(self, supports: Tensor, members: Tensor) -> QueryFunction:
-        places = supports[..., : self.width]
-        means = class_means(places, members)
-        shared = _CENTRING * means.mean(1, keepdim=True)
-        whiten = _support_whitening(places, means, members)
-        prototypes = functional.normalize(whiten(means - shared), dim=-1)
-        names = self._names(supports, members)
-
-        def logits(queries: Tensor) -> Tensor:
-            vectors = functional.normalize(whiten(queries[..., : self.width] - shared), dim=-1)
-            likeness = vectors @ prototypes.mT
-            if names is None:
-                return likeness
-            combined = likeness + names.scores(queries[..., self.width :])
-            return combined / (1 + _NAME_OVERLAP * names.trust)
-
-        return logits
+        return self.learn(supports, members)
 
     def evidence(self, logits: Tensor) -> Tensor:
-        return _SHARPNESS * logits
+        return _RUN_SHARPNESS * logits
 
-    def familiarity_bonus(self, supports: Tensor, members: Tensor) -> QueryFunction:
-        names = self._names(supports[None], members)
-        if names is None:
-            return super().familiarity_bonus(supports, members)
-        return lambda queries: names.familiarity(queries[None, :, self.width :])[0]
-
-    def name_trust(self, supports: Tensor, members: Tensor) -> float | None:
-        names = self._names(supports[None], members)
-        return None if names is None else float(names.trust)
+    def calibrated(self, logits: Tensor, shots: float) -> Tensor:
+        return logits if self.shape.views else super().calibrated(logits, shots)
 
     def points(self, codes: Tensor) -> Tensor:
-        return functional.normalize(codes[:, : self.width])
+        places = functional.normalize(self.places(codes))
+        if len(self.views) == 1:
+            return places
+        total = sum(view.weight for view in self.views)
+        parts = zip(split_views(self.vectors(codes), self.views), self.views, strict=True)
+        return torch.cat([places, *(part * math.sqrt(v.weight / total) for part, v in parts)], 1)
 
-    def _object_vectors(self, maps: Tensor) -> tuple[Tensor, Tensor]:
-        unit = functional.normalize(pool(maps))
-        return unit if self.space is None else self.space(unit), unit
+    def places(self, codes: Tensor) -> Tensor:
+        return codes[..., : self._widths(codes)[0]]
 
-    def _names(self, supports: Tensor, members: Tensor) -> NameEvidence | None:
-        if self.space is None or not self.reads_names:
-            return None
-        images, names = supports[..., self.width :].chunk(2, -1)
-        return NameEvidence(images, names, members, self.space)
+    def vectors(self, codes: Tensor) -> Tensor:
+        places, vectors = self._widths(codes)
+        return codes[..., places : places + vectors]
+
+    def tops(self, vectors: Tensor) -> Tensor:
+        return vectors[..., : self._top_width]
+
+    def _widths(self, codes: Tensor) -> tuple[int, int]:
+        """Of the place and of the views. Only a lone view's is not known before it is seen."""
+        top = self.space.nouns.shape[1] if self.space else self._top_width or codes.shape[-1] // 2
+        places = self.space.width if self.space else top
+        return places, top + sum(view.width for view in self.views[1:])
+
+    def _in_noun_space(self, tops: Tensor) -> Tensor:
+        places: Tensor = tops if self.space is None else self.space(tops)
+        return places
 
 
-def _support_whitening(places: Tensor, means: Tensor, members: Tensor) -> QueryFunction:
-    """Shrink the directions in which supports of one class differ, more as evidence grows."""
-    if members.shape[0] == members.shape[1]:
-        return lambda vectors: vectors
-    residuals = places - members.T @ means
-    few = residuals.shape[1] < residuals.shape[2]
-    scatter = residuals @ residuals.mT if few else residuals.mT @ residuals
-    spread, axes = (part.to(places.device) for part in torch.linalg.eigh(scatter.cpu()))
-    spread = spread.clamp_min(1e-6)[:, None]
-    if few:
-        axes = residuals.mT @ axes / spread.sqrt()
-    lost = 1 - (_SUPPORT_SHRINKAGE / (spread + _SUPPORT_SHRINKAGE)).sqrt()
-    return lambda vectors: vectors - (vectors @ axes * lost) @ axes.mT
+class _Blend(Fitted):
+    _weights: Tensor
+    _trust: Tensor
+    """Of self-training, once there are unlabelled photos."""
+
+    def __init__(self, auto: Auto, supports: Tensor, members: Tensor) -> None:
+        self._auto, self._supports, self._members = auto, supports, members
+        self._self_training: SelfTraining | None = None
+        vectors, tuning = auto.vectors(supports), auto.tuning
+        self._words = supports[..., -auto.tops(vectors).shape[-1] :]
+        self._objects = self._object_classifier(torch.ones_like(members[0], dtype=torch.bool))
+        names = self._objects.names
+        self.name_trust = None if names is None else names.trust.flatten()
+        if not auto.shape.views:
+            return
+        if auto.space is None and len(auto.views) == 1:  # Nothing tells what kind of task it is.
+            kind = vectors.new_full(vectors.shape[:1], 0.5)
+        else:
+            kind = objectness(auto.tops(vectors), members, auto.space)
+        odds = (
+            tuning.object_odds
+            + tuning.object_odds_by_shots * members.sum(1).log().mean()
+            + tuning.object_odds_by_ways * math.log(len(members) / 5)
+        )
+        self._object_share = (kind * odds.sigmoid())[:, None, None]
+        self.view_weights = view_weights(vectors, members, auto.views, kind, tuning)
+        self._chosen = thinned(members, MOST_ANCHORS)
+        self._anchor_codes = auto.places(supports)[:, self._chosen], vectors[:, self._chosen]
+        self._anchors = Anchors(self._anchor_codes[1], auto.views, self.view_weights)
+        self._distances = self._anchors(self._anchor_codes[1])
+        self._details = self._detail_classifier(torch.arange(len(self._chosen)).to(self._chosen))
+        if self.name_trust is not None:
+            weight = self._details.name_weight.flatten().clamp(max=1)
+            self.name_trust = torch.maximum(self.name_trust, weight)
+
+    def __call__(self, queries: Tensor) -> Tensor:
+        auto = self._auto
+        vectors = auto.vectors(queries)
+        objects = self._objects(auto.places(queries), auto.tops(vectors))
+        if not auto.shape.views:
+            return objects
+        distances, names = self._anchors(vectors), self._name_likeness(vectors)
+        scores = self._details(distances[..., : len(self._chosen)], names)
+        if self._self_training is not None:
+            learned = self._self_training.ridge.kernel(distances) @ self._weights
+            scores = _mixed(scores, learned + self._details.by_name(names), self._trust)
+        return self._logits(scores, objects)
+
+    def with_unlabelled(self, queries: Tensor) -> Fitted:
+        auto, taught = self._auto, copy.copy(self)
+        assert self.view_weights is not None
+        places, vectors = (
+            torch.cat(pair, 1)
+            for pair in zip(
+                self._anchor_codes, (auto.places(queries), auto.vectors(queries)), strict=True
+            )
+        )
+        taught._anchor_codes = places, vectors
+        taught._anchors = Anchors(vectors, auto.views, self.view_weights)
+        taught._distances = taught._anchors(vectors)
+        taught._self_training = SelfTraining(taught._distances[0], self._members[:, self._chosen])
+        everyone = torch.ones_like(self._members[0], dtype=torch.bool)
+        _, _, taught._weights, taught._trust = taught._trial(everyone)
+        return taught
+
+    def held_out(self, is_kept: Tensor) -> Tensor:
+        """Supports that were thinned away are not among the anchors, and are scored as queries."""
+        logits = self(self._supports[:, ~is_kept])
+        scores, objects, _, _ = self._trial(is_kept)
+        is_held = ~is_kept[self._chosen]
+        places = (~is_kept).cumsum(0)[self._chosen[is_held]] - 1
+        logits[:, places] = self._logits(scores, objects)[:, : len(is_held)][:, is_held]
+        return logits
+
+    def familiarity_bonus(self, queries: Tensor) -> Tensor:
+        if (names := self._objects.names) is None:
+            return queries.new_zeros(1, 1, len(self._members))
+        return names.familiarity(self._auto.tops(self._auto.vectors(queries)))
+
+    def _trial(self, is_kept: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """From some supports: the anchors' two scores, and self-training's weights and trust."""
+        places, vectors = self._anchor_codes
+        is_known = is_kept[self._chosen]
+        known = torch.nonzero(is_known)[:, 0]
+        details, names = self._detail_classifier(known), self._name_likeness(vectors)
+        objects = self._object_classifier(is_kept)(places, self._auto.tops(vectors))
+        scores = details(self._distances[..., known], names)
+        if self._self_training is None:
+            return scores, objects, scores, scores
+        other = self._object_share * self._auto.tuning.object_scale * objects / 2
+        weights, learned, trust = self._self_training.solve(
+            is_known,
+            scores[0],
+            self._logits(scores, objects)[0],
+            details.by_name(names)[0],
+            other[0],
+        )
+        return _mixed(scores, learned, trust), objects, weights, trust
+
+    def _logits(self, scores: Tensor, objects: Tensor) -> Tensor:
+        tuning = self._auto.tuning
+        return torch.lerp(
+            tuning.detail_scale * scores, tuning.object_scale * objects, self._object_share
+        )
+
+    def _object_classifier(self, is_kept: Tensor) -> ObjectClassifier:
+        auto, members = self._auto, self._members[:, is_kept]
+        names = None
+        if auto.space is not None and auto.reads_names:
+            tops = auto.tops(auto.vectors(self._supports))[:, is_kept]
+            names = NameEvidence(tops, self._words[:, is_kept], members, auto.space)
+        return ObjectClassifier(auto.places(self._supports)[:, is_kept], members, names)
+
+    def _detail_classifier(self, known: Tensor) -> DetailClassifier:
+        """``known`` are positions among the anchors."""
+        names = self._objects.names
+        return DetailClassifier(
+            self._distances[:, known[:, None], known],
+            self._members[:, self._chosen[known]],
+            self._name_likeness(self._anchor_codes[1])[:, known],
+            self._members.new_zeros(1) if names is None else names.mean_fit,
+            self._auto.tuning,
+        )
+
+    def _name_likeness(self, vectors: Tensor) -> Tensor:
+        if (names := self._objects.names) is None:
+            return vectors.new_zeros(*vectors.shape[:2], len(self._members))
+        return names.likeness(self._auto.tops(vectors))
+
+
+def _mixed(from_supports: Tensor, self_trained: Tensor, trust: Tensor) -> Tensor:
+    scale = 1 + (_SELF_TRAINED_SCALE - 1) * trust
+    return scale * torch.lerp(from_supports, self_trained.expand_as(from_supports), trust)

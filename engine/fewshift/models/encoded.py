@@ -11,18 +11,29 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from fewshift.data.copies import copy_groups
 from fewshift.data.dataset import NONE, Dataset, Ids, Photo, Skipped, UnreadableClass
 from fewshift.data.index import check_images
-from fewshift.episodes.episode import Episode
+from fewshift.episodes.episode import Episode, OtherPhotos
 from fewshift.errors import FewshiftError
 from fewshift.heads.inputs import membership
+from fewshift.heads.learner import Learner
 from fewshift.jobs import JobContext
+from fewshift.models.classifier import (
+    DEFAULT_STRICTNESS,
+    Classifier,
+    Lesson,
+    Verdicts,
+    learns_from_unlabelled,
+)
 from fewshift.models.model import Model
 from fewshift.models.scoring import Scores, query_codes, score_codes, support_codes
 from fewshift.models.source import MapReader, Source, stored_maps
-from fewshift.models.verdict import DEFAULT_STRICTNESS, Judge, Verdicts
 
 _MOST_CACHED_BYTES = 2**28
+_MOST_UNLABELLED = 1200
+"""Of a larger folder, evenly spaced photos are learned from, which keeps refitting quick."""
+_QUERIES_AT_ONCE = 2048
 
 
 class TooFewClasses(FewshiftError):
@@ -44,6 +55,8 @@ class EncodedEpisode:
     support_codes: Tensor
     support_pooled: Tensor
     """The backbone's own vectors."""
+    support_groups: Ids
+    """The same for near copies."""
     queries: tuple[Photo, ...]
     query_table: Dataset
     """It has no labels and no attributes."""
@@ -69,12 +82,13 @@ class EncodedEpisode:
         if not queries:
             return replace(self, skipped=self.skipped + skipped)
         table = photo_table([Photo(query.path) for query in queries], digests)
+        codes = _remembered_codes(self.model, table, context)
         return replace(
             self,
             queries=queries,
             query_table=table,
-            query_codes=_remembered_codes(self.model, table, context),
-            query_pooled=_pooled(self.model, table, context),
+            query_codes=codes,
+            query_pooled=_pooled(self.model, table, codes, context),
             skipped=self.skipped + skipped,
         )
 
@@ -95,12 +109,60 @@ class EncodedEpisode:
         )
         return scores.reshape(scores.shape[1:])
 
+    def lesson(self, context: JobContext, others: OtherPhotos | None = None) -> Lesson:
+        """Unreadable photos among ``others`` are passed over, and so are the supports."""
+        others = others or OtherPhotos()
+
+        def encoded(paths: Sequence[str], most: int) -> tuple["EncodedEpisode", Tensor]:
+            spaced = np.unique(np.linspace(0, len(paths) - 1, min(most, len(paths)), dtype=int))
+            photos = self._without_queries().with_queries(
+                [Photo(paths[row]) for row in spaced.tolist()], context
+            )
+            _, firsts = np.unique(photos.query_digests, return_index=True)
+            return photos, torch.from_numpy(firsts[~photos.is_support[firsts]])
+
+        wanted = _MOST_UNLABELLED if learns_from_unlabelled(self.model.method) else 0
+        unlabelled, new = encoded(others.unlabelled, wanted)
+        rejected, foreign = encoded(others.rejected, _MOST_UNLABELLED)
+        return Lesson(
+            self.support_codes,
+            self.support_pooled,
+            self.members,
+            self.support_groups,
+            unlabelled.query_codes[new],
+            rejected.query_pooled[foreign],
+        )
+
+    def classifier(self, context: JobContext, others: OtherPhotos | None = None) -> Classifier:
+        model, lesson = self.model, self.lesson(context, others)
+        with context.watched():
+            return Classifier(
+                model.method, model.extractor.backbone, lesson, is_calibrated=bool(model.run)
+            )
+
     @torch.no_grad()
-    def verdicts(self, context: JobContext, strictness: float = DEFAULT_STRICTNESS) -> Verdicts:
-        supports = self.support_codes, self.support_pooled, self.members
-        judge = Judge(self.model.method, self.model.extractor.backbone, *supports, strictness)
-        logits = torch.from_numpy(self.logits(context)).to(self.model.device)
-        return judge(logits, self.query_codes, self.query_pooled)
+    def verdicts(
+        self, classifier: Classifier, context: JobContext, strictness: float = DEFAULT_STRICTNESS
+    ) -> Verdicts:
+        logits = None if classifier.fitted else torch.from_numpy(self.logits(context))
+        parts = []
+        for start in range(0, max(1, len(self.queries)), _QUERIES_AT_ONCE):
+            context.check()
+            rows = slice(start, start + _QUERIES_AT_ONCE)
+            codes = self.query_codes[rows]
+            own = classifier.score(codes[None])[0] if logits is None else logits[rows]
+            own = own.to(self.model.device)
+            parts.append(classifier.judge(own, codes, self.query_pooled[rows], strictness))
+        return Verdicts(*map(torch.cat, zip(*parts, strict=True)))
+
+    def _without_queries(self) -> "EncodedEpisode":
+        return replace(
+            self,
+            queries=(),
+            query_table=photo_table([], self.query_digests[:0]),
+            query_codes=self.query_codes[:0],
+            query_pooled=self.query_pooled[:0],
+        )
 
 
 def encode_episode(model: Model, episode: Episode, context: JobContext) -> EncodedEpisode:
@@ -118,7 +180,8 @@ def encode_episode(model: Model, episode: Episode, context: JobContext) -> Encod
         raise TooFewClasses
     table, rows = photo_table(supports, digests), np.arange(len(supports))
     source = support_source(model, table, context)
-    pooled = _pooled(model, table, context)
+    codes = support_codes(model.method, source, rows, context)
+    pooled = _pooled(model, table, codes, context)
     return EncodedEpisode(
         model=model,
         classes=tuple(counts),
@@ -126,8 +189,9 @@ def encode_episode(model: Model, episode: Episode, context: JobContext) -> Encod
         supports=supports,
         source=source,
         support_table=table,
-        support_codes=support_codes(model.method, source, rows, context),
+        support_codes=codes,
         support_pooled=pooled,
+        support_groups=copy_groups(table.paths, digests, context),
         queries=(),
         query_table=photo_table([], digests[:0]),
         # None yet, but of the shape that this method gives them.
@@ -160,7 +224,9 @@ def _maps(model: Model, table: Dataset, context: JobContext) -> MapReader:
     return stored_maps(model.extractor, table, rows, whole=model.needs.maps, context=context)
 
 
-def _pooled(model: Model, table: Dataset, context: JobContext) -> Tensor:
+def _pooled(model: Model, table: Dataset, codes: Tensor, context: JobContext) -> Tensor:
+    if isinstance(model.method, Learner):
+        return model.method.vectors(codes)
     digests = table.digests.tolist()
     vectors = model.extractor.features(table.paths, digests, maps=False, context=context)
     return torch.from_numpy(vectors).flatten(1).to(model.device)

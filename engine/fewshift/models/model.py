@@ -14,7 +14,8 @@ from fewshift.errors import FewshiftError
 from fewshift.features.backbones import choose_backbone, require_known
 from fewshift.features.backbones.weights import read_weights
 from fewshift.features.extraction import Extractor
-from fewshift.heads.inputs import Needs, Shape
+from fewshift.heads.inputs import Needs, Shape, View
+from fewshift.heads.learner import Learner
 from fewshift.heads.method import Method
 from fewshift.heads.nouns import prepare_nouns
 from fewshift.jobs import QUIET, JobContext
@@ -110,10 +111,20 @@ def load_model(spec: ModelSpec, context: JobContext = QUIET, *, for_demo: bool =
     backbone = choose_backbone(spec.backbone, for_demo=for_demo, default=method.default_backbone)
     extractor = Extractor.open(backbone, device, context, spec.precision)
     prepare_nouns(backbone, context)
-    untrained = method(
-        params, Shape(architecture=backbone.architecture, text_tower=backbone.has_text_tower)
-    )
+    shape = Shape(architecture=backbone.architecture, text_tower=backbone.has_text_tower)
+    if issubclass(method, Learner):
+        extractor = extractor.with_layers(context)
+        shape = replace(shape, views=_views(extractor))
+    untrained = method(params, shape)
     return Model(untrained.to(device).eval(), extractor, spec.words)
+
+
+def _views(extractor: Extractor) -> tuple[View, ...]:
+    views = []
+    for record in (one.backbone.record for one in extractor.layered):
+        views.append(View(record.width))
+        views += (View(record.width, layer.weight, is_top=False) for layer in record.layers)
+    return tuple(views) or (View(),)
 
 
 def _load_run(run: Run, spec: ModelSpec, context: JobContext) -> Model:

@@ -3,6 +3,7 @@
 from fewshift.data.names import listing
 from fewshift.jobs import QUIET, JobContext
 from fewshift.labelling.guesses import guess_labels
+from fewshift.labelling.review import rejected
 from fewshift.labelling.table import Labelled, labelled_photos
 from fewshift.models.model import load_model
 from fewshift.projects.project import Project
@@ -34,5 +35,12 @@ def label_project(project: Project, context: JobContext = QUIET) -> list[Labelle
         context.note(f"Cannot find {listing(checked.missing, 2)}. Their labels are kept.")
     episode, review = project.desk.episode, project.review
     model = load_model(project.model, context)
-    guesses = guess_labels(model, episode, review.photos, project.strictness, context)
+    guesses = guess_labels(
+        model,
+        episode,
+        review.photos,
+        project.strictness,
+        context,
+        rejected=rejected(review, episode),
+    )
     return labelled_photos(review, episode, guesses)

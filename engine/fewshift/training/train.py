@@ -138,7 +138,7 @@ def _describe(task: Task, trained: Trained, path: Path, name: str) -> runs.Run:
         recipe="paper" if task.paper else "quick",
         settings={**task.params.as_dict(), **task.scoring},
         recipe_settings=task.paper.as_dict() if task.paper else {},
-        shape=asdict(trained.method.shape),
+        shape={k: v for k, v in asdict(trained.method.shape).items() if k != "views"},
         backbone=trained.extractor.backbone,
         backbone_identity=trained.extractor.identity,
         words=task.words,

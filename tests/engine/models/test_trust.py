@@ -19,9 +19,9 @@ from fewshift.heads.inputs import Examples, Shape, membership
 from fewshift.heads.nouns import NounSpace
 from fewshift.jobs import QUIET
 from fewshift.methods.auto import Auto
+from fewshift.models.classifier import Judge
 from fewshift.models.model import load_model
 from fewshift.models.spec import ModelSpec
-from fewshift.models.verdict import Judge
 
 NOUNS = NounSpace(BACKBONES["siglip2"].record).nouns
 OBJECTS = [10, 420, 560, 780, 950]

@@ -130,7 +130,7 @@ class EpisodePage(Page):
         if workspace.ownership.is_own:
             queries = [photo.path for photo in workspace.episode.current.queries]
             words = ["predict", *queries] if queries else ["export", "--out", "classifier.onnx"]
-            return classifier_command(words, workspace.projects.current)
+            return classifier_command(words, workspace.projects.current, with_folder=not queries)
         spec, settings = workspace.model.spec, workspace.sampling.settings
         return command_line(["evaluate"], workspace.data, spec, settings)
 

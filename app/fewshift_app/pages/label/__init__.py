@@ -146,7 +146,9 @@ class LabelPage(Page):
     def command(self) -> str:
         sources = self.workspace.review.current.sources
         project = self.workspace.projects.current
-        return classifier_command(["predict", *sources], project) if sources else ""
+        return (
+            classifier_command(["predict", *sources], project, with_folder=True) if sources else ""
+        )
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import fewshift
-from fewshift.episodes.episode import Episode
+from fewshift.episodes.episode import Episode, OtherPhotos
 from fewshift.jobs import JobContext
 from fewshift.labelling.table import Labelled, write_labels
 from fewshift.reports.matrices import Matrix
@@ -71,11 +71,13 @@ def labels_export(rows: Sequence[Labelled]) -> Export:
     return Export("Labels", {".csv": "CSV"}, lambda path, _: write_labels(rows, path))
 
 
-def classifier_export(model: "Model", episode: Episode, strictness: float) -> Export:
+def classifier_export(
+    model: "Model", episode: Episode, strictness: float, others: OtherPhotos
+) -> Export:
     def write(path: Path, context: JobContext) -> str:
         from fewshift.exporting.export import export_classifier
 
-        result = export_classifier(model, episode, path, context, strictness)
+        result = export_classifier(model, episode, path, context, strictness, others)
         ties = " The rest were near ties." if result.agreed < result.checked else ""
         return (
             f" In ONNX Runtime it agrees with Fewshift on {result.agreed} of {result.checked} "

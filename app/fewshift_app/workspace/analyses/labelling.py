@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import cast
 
 from fewshift.episodes.edits import all_photos
+from fewshift.episodes.episode import OtherPhotos
 from fewshift.errors import Cancelled
 from fewshift.jobs import Event, Partial
 from fewshift.labelling.audit import audit_queue, draw_audit, end_audit
 from fewshift.labelling.guesses import Guesses, guess_labels
 from fewshift.labelling.paths import Chosen
-from fewshift.labelling.review import Label, answer_photo, postpone, review_queue
+from fewshift.labelling.review import Label, answer_photo, postpone, rejected, review_queue
 from fewshift.labelling.sorting import CopyPlan, copy_photos, plan_copies
 from fewshift.labelling.table import Labelled, labelled_photos
 from fewshift_app.prompts import Notice
@@ -65,6 +66,14 @@ class Labelling(Part):
     @property
     def is_auditing(self) -> bool:
         return bool(audit_queue(self._review.current, self._episode.current))
+
+    @property
+    def other_photos(self) -> OtherPhotos:
+        """What the guesses were learned from, besides the supports."""
+        review = self._review.current
+        if not self.has_classes:
+            return OtherPhotos()
+        return OtherPhotos(review.photos, rejected(review, self._episode.current))
 
     def unconfirmed(self) -> Chosen:
         return review_queue(self._review.current, self._episode.current, self.guesses)
@@ -139,7 +148,8 @@ class Labelling(Part):
     def _follow(self) -> None:
         model, episode = self._model.loaded, self._episode.current
         photos, strictness = self._review.current.photos, self._scoring.strictness
-        subject = (model, episode.supports, photos, strictness, self.has_classes)
+        strangers = rejected(self._review.current, episode)
+        subject = (model, episode.supports, photos, strangers, strictness, self.has_classes)
         if subject != self._subject:
             self._subject, self.is_complete, self.problem = subject, False, None
             self._jobs.labels.drop(self)
@@ -149,7 +159,13 @@ class Labelling(Part):
                 self.guesses, self._guessed_by, self._first_heard = Guesses(), model, 0.0
             if model and photos and self.has_classes:
                 work = partial(
-                    guess_labels, model, episode, photos, strictness, earlier=self.guesses
+                    guess_labels,
+                    model,
+                    episode,
+                    photos,
+                    strictness,
+                    earlier=self.guesses,
+                    rejected=strangers,
                 )
                 self._start(self._jobs.labels, "Labelling", work, partial(self._show, True))
         self.changed.emit()

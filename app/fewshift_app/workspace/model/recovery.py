@@ -113,8 +113,14 @@ class Recovery(Part):
         model, preferences = self._model, self._preferences
         best, smaller = BACKBONES[model.best_backbone], BACKBONES["dinov2"]
 
+        partner = BACKBONES.get(best.record.partner) if model.spec.method == OWN_METHOD else None
+        wanted = [repository]
+        if repository == best.repository and partner and partner.needs_download:
+            wanted.append(partner.repository)
+
         def download() -> None:
-            preferences.agree_to_download(repository)
+            for one in wanted:
+                preferences.agree_to_download(one)
             retry()
 
         def use_smaller() -> None:
@@ -124,6 +130,8 @@ class Recovery(Part):
 
         text = f"{model.title} needs one download. Your photos stay on this computer."
         actions: dict[str, _Action] = {f"Download {download_name(repository)}": download}
+        if len(wanted) > 1:
+            text += f" {best.title} comes with {download_name(wanted[1])}."
         if repository == best.repository and not model.run:
             text += f" {best.title} is the most accurate; {smaller.title} is smaller and faster."
             name = download_name(smaller.repository) if smaller.needs_download else smaller.title

@@ -11,7 +11,7 @@ from fewshift.data.images import find_images
 from fewshift.data.names import clean_name
 from fewshift.episodes.episode import Episode
 from fewshift.episodes.plan import EpisodeSettings
-from fewshift.models.spec import ModelSpec
+from fewshift.models.spec import OWN_METHOD, ModelSpec
 from fewshift.projects.project import Project
 from fewshift_app.workspace.session import OpenDataset
 
@@ -49,11 +49,16 @@ def command_line(
     return _quoted(parts)
 
 
-def classifier_command(words: list[str], project: Project) -> str:
-    """``predict`` or ``export``. Empty unless one folder of class folders holds the supports."""
+def classifier_command(words: list[str], project: Project, *, with_folder: bool) -> str:
+    """``predict`` or ``export``. Empty unless one folder of class folders holds the supports.
+
+    ``with_folder`` has it learn from the photos to label, as the Label page and its export do.
+    """
     if (folder := _support_folder(project.desk.episode)) is None:
         return ""
     parts = ["fewshift", *words, "--support", str(folder), *_model_flags(project.model)]
+    if with_folder and project.model.method == OWN_METHOD:
+        parts += [part for source in project.review.sources for part in ("--unlabelled", source)]
     if project.strictness != Project().strictness:
         parts += ["--strictness", f"{project.strictness:g}"]
     return _quoted(parts)

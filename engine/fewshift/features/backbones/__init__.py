@@ -53,11 +53,6 @@ class Backbone:
         return self.record.text_tower is not None and not self.weights
 
     @property
-    def unknown_threshold(self) -> float | None:
-        """It holds only for the published weights."""
-        return None if self.weights else self.record.unknown_threshold
-
-    @property
     def has_pretrained_weights(self) -> bool:
         return bool(self.repository or self.record.weights)
 

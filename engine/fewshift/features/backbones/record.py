@@ -89,8 +89,6 @@ class BackboneRecord:
     """Of the pooled vector and of each of ``layers``, if there are any."""
     partner: str = ""
     """A second backbone with layers and the same size, which is read along with this one's."""
-    unknown_threshold: float | None = None
-    """The cosine to the nearest class under which a photo is unknown, if it has been measured."""
     confidence_scales: Mapping[str, float] = field(default_factory=dict)
     """By a method's ``confidence_kind``, where it is not 1: the scale until training fits one."""
     cpu_batch: int = 8

@@ -47,7 +47,6 @@ SHIPPED = (
             {WEIGHTS_FILE: "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612"},
         ),
         megabytes=47,
-        unknown_threshold=0.54,
         fusable=True,
     ),
     BackboneRecord(name="resnet12", title="ResNet-12", size=84, build=_lazy("networks:resnet12")),
@@ -71,7 +70,6 @@ SHIPPED = (
             Layer(9, Pooling.CENTRE, 4),
         ),
         width=384,
-        unknown_threshold=0.2,
         confidence_scales={"distance": 1.5},
     ),
     BackboneRecord(
@@ -96,8 +94,7 @@ SHIPPED = (
         ),
         width=768,
         partner="dinov2",
-        unknown_threshold=0.42,
-        confidence_scales={"distance": 2.1, "auto": 1.35},
+        confidence_scales={"distance": 2.1},
         cpu_batch=4,
     ),
 )

@@ -1,0 +1,199 @@
+"""A model fitted to one task: calibrated probabilities for a photo, or "unknown".
+
+The window, `predict` and the exported model all go through `Classifier`.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from fewshift.data.dataset import Ids
+from fewshift.errors import FewshiftError
+from fewshift.features.backbones import Backbone
+from fewshift.heads.inputs import View
+from fewshift.heads.kernel import MOST_ANCHORS, split_views, thinned, unit_views, view_distances
+from fewshift.heads.learner import Fitted, Learner
+from fewshift.heads.method import Method, QueryFunction
+from fewshift.heads.nouns import NounSpace
+from fewshift.heads.objects import objectness
+from fewshift.jobs import check_cancelled
+from fewshift.models.familiarity import ObjectLikeness, Resemblance
+
+DEFAULT_STRICTNESS = 0.5
+_FOLDS, _ENOUGH_HELD_OUT = 5, 200
+_DOUBT_IN_SCALE = 0.3
+"""The deviation of the logarithm of the right scale, around the method's own."""
+_SOFTNESS = 0.02
+"""Confidence fades over this share of the distance from the threshold to a perfect match."""
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """All that a classifier learns from, as a method's codes and the backbone's own vectors."""
+
+    supports: Tensor
+    vectors: Tensor
+    members: Tensor
+    groups: Ids
+    """The same for supports that are near copies."""
+    unlabelled: Tensor
+    """Query codes."""
+    rejected: Tensor
+    """The vectors of photos that belong to no class."""
+
+    def cpu(self) -> "Lesson":
+        values: dict[str, Any] = {
+            k: v.cpu() for k, v in vars(self).items() if isinstance(v, Tensor)
+        }
+        return replace(self, **values)
+
+
+class Verdicts(NamedTuple):
+    probabilities: Tensor
+    """``[queries, ways]``: which class, if it is one of them."""
+    familiarity: Tensor
+    """``[queries]``: likeness to the nearest class, less the default threshold."""
+    confidence: Tensor
+    """``[queries]``: the chance that the best class is right, and that it is any of them."""
+    unknown: Tensor
+
+
+def learns_from_unlabelled(method: Method) -> bool:
+    return isinstance(method, Learner) and bool(method.shape.views)
+
+
+class Classifier:
+    """Holds what the lesson decides, so that each query is judged on its own."""
+
+    @torch.no_grad()
+    def __init__(
+        self, method: Method, backbone: Backbone, lesson: Lesson, *, is_calibrated: bool = False
+    ) -> None:
+        """A run ``is_calibrated`` by its validation episodes."""
+        self._method, self._lesson = method, lesson
+        self._views = method.shape.views or (View(),)
+        self._folds = folds(lesson.members, lesson.groups)
+        self.fitted: Fitted | None = None
+        if isinstance(method, Learner):
+            self.fitted = method.learn(lesson.supports[None], lesson.members)
+        self._fit_unknown(backbone)
+        if self.fitted and isinstance(method, Learner) and len(lesson.unlabelled):
+            codes = lesson.unlabelled
+            known = codes[self._familiarity(codes, method.vectors(codes)) > 0]
+            self.fitted = self.fitted.with_unlabelled(known[None]) if len(known) else self.fitted
+        self._scale = 1.0 if is_calibrated or method.is_transductive else self._fitted_scale()
+
+    @cached_property
+    def score(self) -> QueryFunction:
+        """From ``[1, queries, ...]`` codes to logits."""
+        return self.fitted or self._method.scorer(self._lesson.supports[None], self._lesson.members)
+
+    def probabilities(self, logits: Tensor) -> Tensor:
+        return (self._scale * self._evidence(logits, self._lesson.members)).softmax(1)
+
+    def judge(
+        self, logits: Tensor, codes: Tensor, vectors: Tensor, strictness: float = DEFAULT_STRICTNESS
+    ) -> Verdicts:
+        """``strictness`` runs from 0, where no photo is unknown, to 1, where nearly all are."""
+        if not 0 <= strictness <= 1:
+            raise FewshiftError(f"strictness must be from 0 to 1, not {strictness}.")
+        room = 1 - self._threshold
+        reach = room if strictness > DEFAULT_STRICTNESS else max(self._threshold, 0.1)
+        cut = (strictness / DEFAULT_STRICTNESS - 1) * reach if strictness else -math.inf
+        familiarity, probabilities = self._familiarity(codes, vectors), self.probabilities(logits)
+        known = torch.sigmoid((familiarity - max(cut, 0)) / (_SOFTNESS * room))
+        return Verdicts(
+            probabilities, familiarity, probabilities.amax(1) * known, familiarity < cut
+        )
+
+    def held_out(self, is_kept: Tensor) -> Tensor:
+        """The logits of the other supports, from only those that ``is_kept`` marks."""
+        method, supports, members = self._method, self._lesson.supports, self._lesson.members
+        if self.fitted and learns_from_unlabelled(method):
+            return self.fitted.held_out(is_kept)[0]
+        queries = method.encode_queries(method.prepare(self._lesson.vectors[:, None, None]))
+        return method.scorer(supports[None, is_kept], members[:, is_kept])(queries[None, ~is_kept])[
+            0
+        ]
+
+    def _evidence(self, logits: Tensor, members: Tensor) -> Tensor:
+        return self._method.calibrated(logits, members.shape[1] / members.shape[0])
+
+    def _fitted_scale(self) -> float:
+        """The likeliest for the held-out supports. With few, it stays near the method's own."""
+        members = self._lesson.members
+        if not self._folds or self._method.needs(self._method.params).maps:
+            return 1.0
+        logs = torch.linspace(-2, 2, 81, device=members.device)
+        losses = (logs / _DOUBT_IN_SCALE).square() / 2
+        for is_kept in self._folds:
+            check_cancelled()
+            evidence = self._evidence(self.held_out(is_kept), members[:, is_kept])
+            labels = members[:, ~is_kept].argmax(0)
+            is_right = evidence.argmax(1) == labels
+            for index, scale in enumerate(logs.exp()):
+                best = (scale * evidence).softmax(1).amax(1).clamp(1e-4, 1 - 1e-4)
+                losses[index] += functional.binary_cross_entropy(
+                    best, is_right.float(), reduction="sum"
+                )
+        return float(logs[losses.argmin()].exp())
+
+    def _fit_unknown(self, backbone: Backbone) -> None:
+        lesson, views = self._lesson, self._views
+        vectors, members = unit_views(lesson.vectors, views), lesson.members
+        tops = split_views(vectors, views)[0]
+        space = NounSpace(backbone.record).to(tops.device) if backbone.has_text_tower else None
+        weights = self.fitted.view_weights if self.fitted else None
+        if weights is None:
+            weights = 1 / view_distances(vectors[None, thinned(members, MOST_ANCHORS)], views)[1]
+        # Without a way to tell, a photo gets the benefit of the doubt.
+        can_tell = space is not None or bool(backbone.record.layers and not backbone.weights)
+        self._rule: ObjectLikeness | Resemblance
+        if can_tell and objectness(tops[None], members, space) < 0.5:
+            self._rule = Resemblance(vectors, members, views, weights)
+        else:
+            self._rule = ObjectLikeness(tops, members, space)
+        self._threshold = self._rule.threshold(self._folds)
+        self._rejection = None
+        if count := len(lesson.rejected):
+            both = torch.cat([vectors, unit_views(lesson.rejected, views)])
+            sides = torch.block_diag(members, members.new_ones(1, count))
+            self._rejection = Resemblance(both, sides, views, weights)
+
+    def _familiarity(self, codes: Tensor, vectors: Tensor) -> Tensor:
+        vectors = unit_views(vectors, self._views)
+        if isinstance(self._rule, Resemblance):
+            likeness = self._rule(vectors).amax(1)
+        else:
+            bonus = vectors.new_zeros(1, len(self._lesson.members))
+            if self.fitted:
+                bonus = self.fitted.familiarity_bonus(codes[None])[0]
+            likeness = self._rule(split_views(vectors, self._views)[0], bonus)
+        if self._rejection is None:
+            return likeness - self._threshold
+        scores = self._rejection(vectors)
+        return torch.minimum(likeness - self._threshold, scores[:, :-1].amax(1) - scores[:, -1])
+
+
+def folds(members: Tensor, groups: Ids) -> list[Tensor]:
+    """Masks that each keep most supports of every class, and near copies on one side."""
+    labels = members.argmax(0).cpu().numpy()
+    # Each class's groups are dealt out in turn, starting where the last class stopped.
+    _, firsts, kinds = np.unique(groups, return_index=True, return_inverse=True)
+    turns = np.argsort(np.argsort(firsts))[kinds] % _FOLDS
+    masks: list[Tensor] = []
+    held = 0
+    for fold in range(_FOLDS):
+        is_kept = turns != fold
+        while (is_lost := ~np.isin(labels, labels[is_kept])).any():
+            is_kept |= np.isin(groups, groups[is_lost])
+        if not is_kept.all() and held < _ENOUGH_HELD_OUT:
+            masks.append(torch.from_numpy(is_kept).to(members.device))
+            held += int((~is_kept).sum())
+    return masks
