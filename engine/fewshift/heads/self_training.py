@@ -1,5 +1,7 @@
 """Soft labels for unlabelled photos, each from the supports and all the other photos."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -15,6 +17,7 @@ _LEAN_BY_CHANCE = 0.1
 """How far an even folder's mean score strays from zero, with ten classes of one support."""
 _PULL_IF_EVEN, _PULL_IF_LOPSIDED = 30.0, 1.0
 _MOST_DOUBT = 0.7
+_COPY_DISTANCE = 0.05
 
 
 class SelfTraining:
@@ -23,9 +26,24 @@ class SelfTraining:
     def __init__(self, distances: Tensor, members: Tensor) -> None:
         """``distances`` is ``[n, n]``: between the supports, and then the unlabelled photos."""
         self._members, supports = members, members.shape[1]
+        self._distances = distances
         noise = distances.new_full(distances.shape[:1], _UNLABELLED_NOISE)
         noise[:supports] = _SUPPORT_NOISE
         self.ridge = Ridge(distances, supports, _DECAY, noise)
+
+    def scorer(self, weights: Tensor, scores: Tensor) -> Callable[[Tensor], Tensor]:
+        """From ``[..., n]`` distances to scores. An unlabelled photo would be made too sure by
+        its own soft label, so it and its copies get the ``scores`` that `solve` gave it.
+        """
+        excess = self.ridge.kernel(self._distances) @ weights - scores
+        excess[: self._members.shape[1]] = 0
+
+        def score(distances: Tensor) -> Tensor:
+            nearest, anchor = distances.min(-1)
+            is_copy = torch.exp(-(nearest / _COPY_DISTANCE).square())[..., None]
+            return self.ridge.kernel(distances) @ weights - is_copy * excess[anchor]
+
+        return score
 
     def solve(
         self, is_known: Tensor, scores: Tensor, logits: Tensor, names: Tensor, other: Tensor
@@ -45,7 +63,8 @@ class SelfTraining:
         labels = torch.zeros_like(scores)
         labels[~is_free] = members.T
         for _ in range(_ROUNDS):
-            labels[is_free] = _toward(logits[is_free], shares, pull)
+            bias = _bias_toward(logits[is_free], shares, pull)
+            labels[is_free] = (logits[is_free] + bias).softmax(1)
             targets = labels * scales
             left_out = targets - self.ridge.left_out_errors(targets - names)
             logits = _SHARPNESS * left_out + other
@@ -53,7 +72,7 @@ class SelfTraining:
         skew = (shares - 1 / ways).abs().sum() / (2 - 2 / ways)
         doubt = _MOST_DOUBT * (1 - evenness) * (skew / 0.6).clamp(max=1)
         trust = (1 - doubt) * (1 - 1 / members.shape[1] ** 2)
-        return self.ridge.inverse @ (targets - names), left_out, trust
+        return self.ridge.inverse @ (targets - names), left_out + bias / _SHARPNESS, trust
 
 
 def _class_shares(scores: Tensor, shots: Tensor) -> tuple[Tensor, Tensor]:
@@ -71,11 +90,11 @@ def _class_shares(scores: Tensor, shots: Tensor) -> tuple[Tensor, Tensor]:
     return shares / shares.sum(), evenness
 
 
-def _toward(logits: Tensor, shares: Tensor, pull: Tensor) -> Tensor:
-    """Soft labels whose totals lean toward ``shares``. Left alone, one class would take over."""
+def _bias_toward(logits: Tensor, shares: Tensor, pull: Tensor) -> Tensor:
+    """Leans the classes' totals toward ``shares``. Left alone, one class would take over."""
     wanted = (shares * len(shares)).log()
     bias = wanted
     for _ in range(8):
         found = ((logits + bias).softmax(1).mean(0) * len(shares) + 1e-3).log()
         bias = bias + 0.7 * (pull * (wanted - found) - (bias - wanted)) / (pull + 1)
-    return (logits + bias).softmax(1)
+    return bias

@@ -27,8 +27,7 @@ from fewshift.params import param
 
 _BASE_SHRINKAGE = 0.5
 _RUN_SHARPNESS = 10.5
-_SELF_TRAINED_SCALE = 0.6
-"""Soft labels harden each other, so their scores claim more than the supports' alone do."""
+_SELF_TRAINED_SCALE = 0.45
 
 
 @dataclass(frozen=True)
@@ -141,13 +140,10 @@ class Auto(Learner):
 
 
 class _Blend(Fitted):
-    _weights: Tensor
-    _trust: Tensor
-    """Of self-training, once there are unlabelled photos."""
-
     def __init__(self, auto: Auto, supports: Tensor, members: Tensor) -> None:
         self._auto, self._supports, self._members = auto, supports, members
         self._self_training: SelfTraining | None = None
+        self._taught: tuple[QueryFunction, Tensor] | None = None
         vectors, tuning = auto.vectors(supports), auto.tuning
         self._words = supports[..., -auto.tops(vectors).shape[-1] :]
         self._objects = self._object_classifier(torch.ones_like(members[0], dtype=torch.bool))
@@ -183,9 +179,9 @@ class _Blend(Fitted):
             return objects
         distances, names = self._anchors(vectors), self._name_likeness(vectors)
         scores = self._details(distances[..., : len(self._chosen)], names)
-        if self._self_training is not None:
-            learned = self._self_training.ridge.kernel(distances) @ self._weights
-            scores = _mixed(scores, learned + self._details.by_name(names), self._trust)
+        if self._taught:
+            score, trust = self._taught
+            scores = self._mixed(scores, score(distances) + self._details.by_name(names), trust)
         return self._logits(scores, objects)
 
     def with_unlabelled(self, queries: Tensor) -> Fitted:
@@ -202,13 +198,15 @@ class _Blend(Fitted):
         taught._distances = taught._anchors(vectors)
         taught._self_training = SelfTraining(taught._distances[0], self._members[:, self._chosen])
         everyone = torch.ones_like(self._members[0], dtype=torch.bool)
-        _, _, taught._weights, taught._trust = taught._trial(everyone)
+        _, _, (weights, learned, trust) = taught._trial(everyone)
+        learned = learned - self._details.by_name(self._name_likeness(vectors))[0]
+        taught._taught = taught._self_training.scorer(weights, learned), trust
         return taught
 
     def held_out(self, is_kept: Tensor) -> Tensor:
         """Supports that were thinned away are not among the anchors, and are scored as queries."""
         logits = self(self._supports[:, ~is_kept])
-        scores, objects, _, _ = self._trial(is_kept)
+        scores, objects, _ = self._trial(is_kept)
         is_held = ~is_kept[self._chosen]
         places = (~is_kept).cumsum(0)[self._chosen[is_held]] - 1
         logits[:, places] = self._logits(scores, objects)[:, : len(is_held)][:, is_held]
@@ -219,8 +217,8 @@ class _Blend(Fitted):
             return queries.new_zeros(1, 1, len(self._members))
         return names.familiarity(self._auto.tops(self._auto.vectors(queries)))
 
-    def _trial(self, is_kept: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """From some supports: the anchors' two scores, and self-training's weights and trust."""
+    def _trial(self, is_kept: Tensor) -> tuple[Tensor, Tensor, tuple[Tensor, ...]]:
+        """From some supports: the anchors' two scores, and what self-training solved."""
         places, vectors = self._anchor_codes
         is_known = is_kept[self._chosen]
         known = torch.nonzero(is_known)[:, 0]
@@ -228,7 +226,7 @@ class _Blend(Fitted):
         objects = self._object_classifier(is_kept)(places, self._auto.tops(vectors))
         scores = details(self._distances[..., known], names)
         if self._self_training is None:
-            return scores, objects, scores, scores
+            return scores, objects, ()
         other = self._object_share * self._auto.tuning.object_scale * objects / 2
         weights, learned, trust = self._self_training.solve(
             is_known,
@@ -237,7 +235,13 @@ class _Blend(Fitted):
             details.by_name(names)[0],
             other[0],
         )
-        return _mixed(scores, learned, trust), objects, weights, trust
+        return self._mixed(scores, learned, trust), objects, (weights, learned, trust)
+
+    def _mixed(self, from_supports: Tensor, self_trained: Tensor, trust: Tensor) -> Tensor:
+        """Soft labels harden each other, the more so the fewer the supports behind them."""
+        shots = self._members.shape[1] / len(self._members)
+        scale = _SELF_TRAINED_SCALE * min(shots, 20) ** 0.2
+        return torch.lerp(from_supports, scale * self_trained.expand_as(from_supports), trust)
 
     def _logits(self, scores: Tensor, objects: Tensor) -> Tensor:
         tuning = self._auto.tuning
@@ -268,8 +272,3 @@ class _Blend(Fitted):
         if (names := self._objects.names) is None:
             return vectors.new_zeros(*vectors.shape[:2], len(self._members))
         return names.likeness(self._auto.tops(vectors))
-
-
-def _mixed(from_supports: Tensor, self_trained: Tensor, trust: Tensor) -> Tensor:
-    scale = 1 + (_SELF_TRAINED_SCALE - 1) * trust
-    return scale * torch.lerp(from_supports, self_trained.expand_as(from_supports), trust)

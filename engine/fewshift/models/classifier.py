@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from fewshift.data.dataset import Ids
 from fewshift.errors import FewshiftError
@@ -29,8 +28,11 @@ DEFAULT_STRICTNESS = 0.5
 _FOLDS, _ENOUGH_HELD_OUT = 5, 200
 _DOUBT_IN_SCALE = 0.3
 """The deviation of the logarithm of the right scale, around the method's own."""
-_SOFTNESS = 0.02
-"""Confidence fades over this share of the distance from the threshold to a perfect match."""
+_MOST_SURPRISE = -7.0
+"""A support in the wrong class must not make every answer timid."""
+_FADE, _RISE = 0.1, 0.02
+"""Confidence is halved at the threshold. These shares of the way from there to a perfect match say
+how slowly it fades below, and how quickly it recovers above."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +109,8 @@ class Classifier:
         reach = room if strictness > DEFAULT_STRICTNESS else max(self._threshold, 0.1)
         cut = (strictness / DEFAULT_STRICTNESS - 1) * reach if strictness else -math.inf
         familiarity, probabilities = self._familiarity(codes, vectors), self.probabilities(logits)
-        known = torch.sigmoid((familiarity - max(cut, 0)) / (_SOFTNESS * room))
+        lead = (familiarity - max(cut, 0)) / room
+        known = (torch.exp(lead.clamp(max=0) / _FADE) + (lead / _RISE).clamp(0, 1)) / 2
         return Verdicts(
             probabilities, familiarity, probabilities.amax(1) * known, familiarity < cut
         )
@@ -136,12 +139,9 @@ class Classifier:
             check_cancelled()
             evidence = self._evidence(self.held_out(is_kept), members[:, is_kept])
             labels = members[:, ~is_kept].argmax(0)
-            is_right = evidence.argmax(1) == labels
-            for index, scale in enumerate(logs.exp()):
-                best = (scale * evidence).softmax(1).amax(1).clamp(1e-4, 1 - 1e-4)
-                losses[index] += functional.binary_cross_entropy(
-                    best, is_right.float(), reduction="sum"
-                )
+            chances = (logs.exp()[:, None, None] * evidence).log_softmax(2)
+            right = chances[:, torch.arange(len(labels)), labels]
+            losses -= right.clamp_min(_MOST_SURPRISE).sum(1)
         return float(logs[losses.argmin()].exp())
 
     def _fit_unknown(self, backbone: Backbone) -> None:
