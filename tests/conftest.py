@@ -8,6 +8,8 @@ import tempfile
 _HUB = tempfile.TemporaryDirectory()
 os.environ.update(HF_HUB_CACHE=_HUB.name, HF_HUB_OFFLINE="1")
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+if "PYTEST_XDIST_WORKER" in os.environ:  # Workers that each take every core slow all tenfold.
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 if sys.platform == "darwin":  # MPS cannot serve two threads, or a hosted runner at all.
     os.environ.setdefault("FEWSHIFT_DEVICE", "cpu")
 

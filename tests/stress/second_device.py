@@ -26,7 +26,7 @@ from torch.utils.backend_registration import _setup_privateuseone_for_python_bac
 
 import fewshift.api
 from fewshift.data.demo import COLOUR_NAMES, GLYPHS
-from fewshift.episodes.episode import Episode
+from fewshift.episodes.episode import Episode, OtherPhotos
 from fewshift.explain import advice, explanation, health
 from fewshift.explain.groups import cluster_groups
 from fewshift.explain.maps import map_episode
@@ -169,7 +169,8 @@ def exercise(data, **options):
         {name: tuple(photos[:2]) for name, photos in held.items()},
         tuple(photos[-1] for photos in held.values()),
     )
-    classify_episode(model, episode)
+    others = OtherPhotos(data.paths[:40], data.paths[-2:])
+    classify_episode(model, episode, others=others)
     explanation.explain_query(model, episode, episode.queries[0])
     explanation.support_attention(model, episode)
     explanation.generated_clouds(model, episode)
@@ -180,7 +181,7 @@ def exercise(data, **options):
         cluster_groups(model, data)
     if model.method.is_exportable:
         size = model.extractor.backbone.size
-        parts = graph.Parts.of(encode_episode(model, episode, QUIET), 0.5)
+        parts = graph.Parts.of(model, encode_episode(model, episode, QUIET).lesson(QUIET), 0.5)
         graph._Classifier(parts)(torch.zeros(size, size, 3))
 
 

@@ -97,9 +97,12 @@ class Classifier:
         onnxruntime.disable_telemetry_events()  # Windows' own tracing ignores the variable.
         content = Path(model).read_bytes()
         self.session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+        size = self.session.get_modelmeta().custom_metadata_map.get("size")
+        self._size = int(size) if size else None
 
     def classify(self, photo: str | Path) -> Answer:
-        probabilities, confidence, _, label = self.session.run(None, {"image": read_pixels(photo)})
+        image = read_pixels(photo, self._size)
+        probabilities, confidence, _, label = self.session.run(None, {"image": image})
         return Answer(label.item() or None, float(confidence), probabilities)
 
 
@@ -108,10 +111,10 @@ def stop_onnx_telemetry() -> None:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
-def read_pixels(path: str | Path) -> NDArray[np.uint8]:
+def read_pixels(path: str | Path, size: int | None = None) -> NDArray[np.uint8]:
     """Height × width × 3, as an exported model takes it."""
     with Path(path).open("rb") as file:
-        return np.asarray(decode(file, os.fspath(path)))
+        return np.asarray(decode(file, os.fspath(path), size))
 
 
 def decode(file: BinaryIO, name: str, size: int | None = None) -> Image.Image:

@@ -35,7 +35,7 @@ _MOST_CHECKED = 40
 _CLOSE_UPS = 8
 _NEAR_TIES = 0.05
 _USUAL_DIFFERENCE, _LARGEST_DIFFERENCE = 0.05, 0.4
-"""The app computes in 16 bits and decodes large photos at reduced size; the file does neither."""
+"""The app computes in 16 bits where it can, and the file in 32."""
 
 
 @dataclass(frozen=True)

@@ -78,6 +78,7 @@ def write_graph(parts: Parts, classes: tuple[str, ...], path: Path) -> None:
             "labels": json.dumps(classes),
             "method": parts.method.name,
             "backbone": backbone.name,
+            "size": str(backbone.crop_from or backbone.size),
             "strictness": str(parts.strictness),
         },
     )

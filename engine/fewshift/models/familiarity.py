@@ -17,7 +17,7 @@ from fewshift.heads.nouns import NounSpace
 from fewshift.heads.objects import between_classes
 
 _DECAY, _NOISE = 1.5, 0.1
-_DEVIATIONS = 1.7
+_DEVIATIONS = 1.8
 """About one known photo in 25 lies this far below the held-out supports."""
 _CUT_AT_ONE_SHOT = 0.1
 _WEIGHT_OF_THAT_CUT = 1.0
@@ -49,7 +49,7 @@ class Resemblance:
             logs.append(scores.amax(1).clamp_min(0.01).log())
         held, cut = torch.cat(logs), math.log(_CUT_AT_ONE_SHOT)
         if (spare := len(held) - 1) > 0:
-            low = float(held.mean() - _DEVIATIONS * (1 + 2 / spare) * held.std())
+            low = float(held.mean() - _DEVIATIONS * (1 + 1 / spare) * held.std())
             cut = (spare * low + _WEIGHT_OF_THAT_CUT * cut) / (spare + _WEIGHT_OF_THAT_CUT)
         return max(math.exp(cut), _CUT_AT_ONE_SHOT / 2)
 

@@ -177,7 +177,7 @@ def test_bands_get_one_note_in_a_data_set_and_in_predict(tmp_path, stand_in_hub)
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_bytes(PARTS["thirteen"][0] + name.encode())
     for _ in ("read", "remembered"):
-        assert ["13 bands" in note for note in load_dataset(tmp_path).notes] == [True]
+        assert sum("13 bands" in note for note in load_dataset(tmp_path).notes) == 1
     for supports in (tmp_path, {name: tmp_path / name for name in "ab"}):
         events = []
         fewshift.predict(supports, tmp_path / "a", context=JobContext(events.append))

@@ -123,7 +123,7 @@ def test_auto_reads_names_with_an_outside_tower(palette, colours):
         options = {"method": "auto", "backbone": "palette", "settings": settings}
         return fewshift.predict(supports, colours / "red" / "1.png", **options).probabilities[0]
 
-    assert confidence()[0] > confidence(names=False)[0]
+    assert confidence()[1:].sum() < confidence(names=False)[1:].sum()
     assert fewshift.evaluate(colours, method="auto", backbone="palette", episodes=5).score > 90
 
 

@@ -19,7 +19,7 @@ from fewshift.heads.inputs import Examples, Shape, membership
 from fewshift.heads.nouns import NounSpace
 from fewshift.jobs import QUIET
 from fewshift.methods.auto import Auto
-from fewshift.models.classifier import Judge
+from fewshift.models.classifier import Classifier, Lesson
 from fewshift.models.model import load_model
 from fewshift.models.spec import ModelSpec
 
@@ -56,7 +56,7 @@ def accuracy(logits):
 
 def test_true_names_help():
     method, supports, _ = auto_with(NOUNS[OBJECTS])
-    assert method.name_trust(supports, MEMBERS) == 1
+    assert method.learn(supports[None], MEMBERS).name_trust == 1
     assert (
         accuracy(auto_logits(NOUNS[OBJECTS]))
         > accuracy(auto_logits(NOUNS[OBJECTS], names=False)) + 0.02
@@ -101,16 +101,14 @@ def test_a_photo_unlike_every_class_is_unknown_unless_strictness_is_zero():
     )
     codes = method.encode_queries(pooled[:, None, None])
     logits = method.score(supports[None], MEMBERS, codes[None])[0]
-    lenient, usual, strict = (
-        Judge(method, BACKBONES["siglip2"], supports, images, MEMBERS, strictness)(
-            logits, codes, pooled
-        )
-        for strictness in (0, 0.5, 1)
-    )
+    lesson = Lesson(supports, images, MEMBERS, np.arange(5), codes[:0], images[:0])
+    classifier = Classifier(method, BACKBONES["siglip2"], lesson)
+    lenient, usual, strict = (classifier.judge(logits, codes, pooled, s) for s in (0, 0.5, 1))
     assert usual.unknown.tolist() == [False, False, True, True]
     assert usual.confidence[:2].min() > 0.9 > 0.2 > usual.confidence[2:].max()
     assert not lenient.unknown.any()
     assert strict.unknown[2:].all()
+    assert strict.confidence[strict.unknown].max() <= 0.5
 
 
 def test_one_query_never_depends_on_the_others(shapes, small_folder):

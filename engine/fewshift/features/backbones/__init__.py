@@ -141,8 +141,8 @@ def _offer(record: BackboneRecord) -> None:
         record.size,
         record.hub.repository if record.hub else "",
         record.megabytes,
-        mean=tuple(record.mean),
-        std=tuple(record.std),
+        mean=tuple(map(float, record.mean)),
+        std=tuple(map(float, record.std)),
     )
 
 
