@@ -12,7 +12,7 @@ from PIL import Image
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fewshift.api import classifier_spec
+from fewshift.api.inputs import classifier_spec
 from fewshift.api.keywords import ClassifierOptions
 from fewshift.data.dataset import Photo, Skipped
 from fewshift.data.reader import upright_rgb

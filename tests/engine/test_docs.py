@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from fewshift import methods
-from fewshift.api import read_supports
+from fewshift.api.inputs import read_supports
 from fewshift.data.images import find_images
 from fewshift.episodes.episode import Episode
 from fewshift.jobs import QUIET

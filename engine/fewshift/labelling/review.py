@@ -53,6 +53,15 @@ def rejected(review: Review, episode: Episode) -> list[str]:
     return [path for path, label in confirmed(review, episode).items() if label is None]
 
 
+def taught_episode(review: Review, episode: Episode) -> Episode:
+    """The supports, and with them every photo that has been given one of their classes."""
+    answers = confirmed(review, episode)
+    for name in episode.supports:
+        photos = [Photo(path) for path, label in answers.items() if label == name]
+        episode = edits.add_photos(episode, photos, name)
+    return episode
+
+
 def review_queue(review: Review, episode: Episode, guesses: Guesses) -> Chosen:
     """The unconfirmed photos: the least certain first, and the postponed last."""
     answers = confirmed(review, episode)

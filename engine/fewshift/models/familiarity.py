@@ -87,7 +87,7 @@ class ObjectLikeness:
         if folds:
             nearest = torch.cat([(self._places[~k] @ self._places[k].T).amax(1) for k in folds])
             reach, span = _REACH, max(float(nearest.mean()) - between, span / 2)
-            ceiling = float(nearest.quantile(0.02))
+            ceiling = float(nearest.cpu().quantile(0.02))
         # Where even different classes look alike, so may a photo of the same class in a new look.
         reach -= _LENIENCE * max(0, between - _SHARED_BY_ANY)
         return min(between + reach * span, ceiling, 0.99)

@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import save_file
 
 import fewshift
-from fewshift.api import read_supports
+from fewshift.api.inputs import read_supports
 from fewshift.data import reader
 from fewshift.data.dataset import Photo
 from fewshift.data.images import find_images, read_image

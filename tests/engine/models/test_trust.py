@@ -10,7 +10,7 @@ from PIL import Image
 from torch.nn.functional import normalize
 
 import fewshift
-from fewshift.api import read_supports
+from fewshift.api.inputs import read_supports
 from fewshift.data.dataset import Photo
 from fewshift.episodes.episode import Episode
 from fewshift.explain.health import check_supports

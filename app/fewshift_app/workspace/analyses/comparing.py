@@ -142,7 +142,7 @@ class Comparing(Part):
 
 
 def _compare(request: ComparisonRequest, context: JobContext) -> Outcome:
-    from fewshift.api import compare
+    from fewshift.api.benchmarking import compare
 
     entries: list[ModelOptions] = [
         {"method": spec.method, "model": spec.run, "backbone": spec.backbone}

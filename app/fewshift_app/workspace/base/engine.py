@@ -66,6 +66,11 @@ def _load(_: JobContext) -> _Loaded:
     from fewshift.runtime.devices import describe_device
     from fewshift.training.descriptions import describe_methods
 
-    for module in ("fewshift.api", "pyqtgraph", "fewshift.studies.run"):
+    for module in (
+        "fewshift.api.benchmarking",
+        "fewshift.api.photos",
+        "pyqtgraph",
+        "fewshift.studies.run",
+    ):
         import_module(module)
     return describe_methods(), describe_device()

@@ -1,0 +1,281 @@
+"""The operations on episodes of a data set. See docs/api.md."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
+
+from fewshift.api.inputs import DatasetLike, as_dataset
+from fewshift.api.keywords import (
+    ModelOptions,
+    Options,
+    PathLike,
+    SharedOptions,
+    TrainOptions,
+    episode_options,
+    model_spec,
+    operation,
+    require_keywords,
+    split_options,
+)
+from fewshift.data.copies import dataset_groups
+from fewshift.data.dataset import Dataset
+from fewshift.data.tags import with_tags
+from fewshift.errors import FewshiftError
+from fewshift.explain.groups import GROUPINGS, find_groups
+from fewshift.jobs import QUIET, JobContext
+from fewshift.models.evaluation import compare_models, evaluate_on
+from fewshift.models.runs import Run, open_run
+from fewshift.models.spec import DEFAULT_METHOD, ModelSpec
+from fewshift.results.breakdown import Breakdown
+from fewshift.results.comparison import Comparison
+from fewshift.results.evaluation import Evaluation
+from fewshift.training.descriptions import scoring_fields, training_fields
+from fewshift.training.estimate import estimate_seconds
+from fewshift.training.train import check_test_episodes, ready_model, train_run
+
+if TYPE_CHECKING:
+    from fewshift.studies.run import StudyResult
+
+
+@operation(method="mcd")
+def train(
+    data: DatasetLike,
+    *,
+    out: PathLike | None = None,
+    context: JobContext = QUIET,
+    **options: Unpack[TrainOptions],
+) -> Run:
+    """Train a method on a data set's training classes, or resume the same unfinished training.
+
+    Of the episode keywords, only ``ways``, ``shots`` and ``seed`` change the run. The others are
+    accepted, as on the command line, so that one set serves `evaluate` too.
+
+    Parameters
+    ----------
+    $data
+    out : path, optional
+        A new folder for the run. Left out, the run joins the window's library.
+    $context
+    $keywords
+
+    Returns
+    -------
+    Run
+        With ``path``, ``name``, ``losses``, ``validation_score`` and ``curves()``. Other functions
+        take it as ``model``.
+
+    Examples
+    --------
+    >>> run = fewshift.train(fewshift.demo_dataset(), settings={"steps": 20})
+    >>> run.validation_score
+    """
+    spec, settings = split_options(options)
+    return train_run(
+        _episode_data(data, context), spec, settings, Path(out) if out else None, context
+    )
+
+
+@operation(method="mcd", recipe="paper")
+def estimate_training(
+    data: DatasetLike, *, context: JobContext = QUIET, **options: Unpack[TrainOptions]
+) -> dict[str, float]:
+    """Time a few steps of the Paper recipe, to say how long `train` would take here.
+
+    Parameters
+    ----------
+    $data
+    $context
+    $keywords
+
+    Returns
+    -------
+    dict
+        Seconds by stage.
+
+    Examples
+    --------
+    >>> fewshift.estimate_training(fewshift.demo_dataset(), backbone="conv4")
+    """
+    spec, settings = split_options(options)
+    return estimate_seconds(_episode_data(data, context), spec, settings, context)
+
+
+@operation()
+def evaluate(
+    data: DatasetLike, *, context: JobContext = QUIET, **options: Unpack[Options]
+) -> Evaluation:
+    """Score episodes on the test classes, after training if the method needs it.
+
+    With no ``method`` and no ``model``, it scores protonet.
+
+    Parameters
+    ----------
+    $data
+    $context
+    $keywords
+
+    Returns
+    -------
+    Evaluation
+        ``score`` in percent, ``estimates`` with a ``value`` and ``ci95`` each, ``summary()``, and
+        the ``scores`` of every query.
+
+    Examples
+    --------
+    >>> result = fewshift.evaluate(fewshift.demo_dataset(), shots=5, episodes=100)
+    >>> result.estimates["hm"]
+    """
+    spec, settings = split_options(options)
+    dataset = _episode_data(data, context)
+    check_test_episodes(dataset, [spec], settings)
+    model = ready_model(dataset, spec, settings, context)
+    return evaluate_on(model, dataset, settings, context)
+
+
+@operation()
+def failures(
+    data: DatasetLike,
+    *,
+    groups: str | None = None,
+    context: JobContext = QUIET,
+    **options: Unpack[Options],
+) -> Breakdown:
+    """Break the episodes of `evaluate` down by attribute.
+
+    Parameters
+    ----------
+    $data
+    groups : {'colour', 'clusters'}, optional
+        Use model-labelled groups as the attributes.
+    $context
+    $keywords
+
+    Returns
+    -------
+    Breakdown
+        With ``cells()``, ``worst_group``, ``confusion`` and ``photos(select(...))``.
+
+    Examples
+    --------
+    >>> fewshift.failures(fewshift.demo_dataset(), episodes=100).worst_group
+    """
+    spec, settings = split_options(options)
+    dataset = _episode_data(data, context)
+    if groups is None:
+        return Breakdown(evaluate(dataset, context=context, **options))
+    if groups not in GROUPINGS:
+        raise FewshiftError(f"groups must be {' or '.join(GROUPINGS)}, not {groups!r}.")
+    model = ready_model(dataset, spec, settings, context)
+    tagged = with_tags(dataset, find_groups(groups, model, dataset, context))
+    context.note(f"The attributes are model-labelled {groups} groups.")
+    return Breakdown(evaluate_on(model, tagged, settings, context))
+
+
+@operation()
+def compare(
+    data: DatasetLike,
+    models: Sequence[str | Path | Run | ModelOptions],
+    *,
+    context: JobContext = QUIET,
+    **options: Unpack[SharedOptions],
+) -> Comparison:
+    """Score several models on identical episodes.
+
+    A shared setting applies to the methods that have it.
+
+    Parameters
+    ----------
+    $data
+    models : sequence
+        Two or more, the baseline first. Each is a method's name, a run, or a dict of its own
+        method, model, backbone, settings, recipe, words, substitutes, device or precision.
+    $context
+    $keywords
+
+    Returns
+    -------
+    Comparison
+        The ``evaluations``, and ``difference(index=1)`` from the baseline with its interval.
+
+    Examples
+    --------
+    >>> svm = {"method": "protonet", "settings": {"classifier": "svm"}}
+    >>> fewshift.compare(fewshift.demo_dataset(), ["protonet", svm], episodes=100).difference()
+    """
+    if len(models) < 2:
+        raise FewshiftError("Give at least two methods or runs to compare.")
+    shared, settings = split_options(options)
+    specs = [_entry_spec(entry, options) for entry in models]
+    if unused := set(shared.settings).difference(*(spec.settings for spec in specs)):
+        raise FewshiftError(f"None of the compared models has a setting named {min(unused)!r}.")
+    dataset = _episode_data(data, context)
+    check_test_episodes(dataset, specs, settings)
+    loaded = [ready_model(dataset, spec, settings, context) for spec in specs]
+    return compare_models(loaded, dataset, settings, context)
+
+
+def _entry_spec(entry: str | Path | Run | ModelOptions, shared: SharedOptions) -> ModelSpec:
+    own: ModelOptions = entry if isinstance(entry, dict) else {"model": entry}
+    if isinstance(entry, str):
+        own = {"method": entry}
+    require_keywords(own, ModelOptions.__annotations__, "A model in compare()")
+    spec = model_spec({**shared, **own})
+    if spec.run:
+        spec = replace(spec, backbone=own.get("backbone") or "", recipe="quick")
+        known = scoring_fields(open_run(spec.run).method)
+    else:
+        known = training_fields(spec.method or DEFAULT_METHOD, spec.recipe)
+    names = {field.name for field in known}
+    applicable = {
+        name: value for name, value in shared.get("settings", {}).items() if name in names
+    }
+    return replace(spec, settings=applicable | dict(own.get("settings", {})))
+
+
+@operation(shots=None, episodes=None)
+def reproduce(
+    name: str,
+    data: DatasetLike,
+    *,
+    out: PathLike | None = None,
+    context: JobContext = QUIET,
+    **options: Unpack[SharedOptions],
+) -> "StudyResult":
+    """Rebuild one of the papers' tables or figures, or continue an interrupted one.
+
+    Left out, ``shots``, ``episodes`` and ``protocol`` follow the paper: both 1 and 5 shots, over
+    2,000 episodes for MCD and 600 standard ones for TFFCN.
+
+    Parameters
+    ----------
+    name : str
+        A study that ``fewshift list`` names.
+    $data
+    out : path, optional
+        The folder for the table, figure and record. Left out, it is in Fewshift's own folder.
+    $context
+    $keywords
+
+    Returns
+    -------
+    StudyResult
+        With ``table``, ``folder``, ``figure`` and ``record``.
+
+    Examples
+    --------
+    >>> print(fewshift.reproduce("mcd-splits", fewshift.demo_dataset()).table.plain())
+    """
+    from fewshift.studies.run import run_study
+
+    spec, _ = split_options(options)
+    folder = Path(out) if out else None
+    return run_study(
+        name, _episode_data(data, context), spec, context, out=folder, **episode_options(options)
+    )
+
+
+def _episode_data(data: DatasetLike, context: JobContext) -> Dataset:
+    dataset = as_dataset(data, context)
+    dataset_groups(dataset, context)  # Here the search shows its progress, and can be cancelled.
+    return dataset
