@@ -20,6 +20,7 @@ from fewshift_app.workspace.analyses.tagging import Tagging
 from fewshift_app.workspace.analyses.training import Training
 from fewshift_app.workspace.base import Engine, Jobs, Preferences
 from fewshift_app.workspace.model import ChosenModel, LiveScoring, Recovery, Runs, Sampling
+from fewshift_app.workspace.project.arrivals import Arrivals
 from fewshift_app.workspace.project.intake import Intake
 from fewshift_app.workspace.project.projects import Projects
 from fewshift_app.workspace.project.reconciler import Reconciler
@@ -81,6 +82,7 @@ class Workspace(QObject):
         self.intake = Intake(
             jobs, data, episode, review, ownership, runs, training, labelling, projects, reconciler
         )
+        self.arrivals = Arrivals(jobs, review, projects, reconciler)
 
         self.thumbnails.outdated.connect(self.scoring.rescore)
         self.thumbnails.outdated.connect(reconciler.check)
@@ -110,7 +112,7 @@ class Workspace(QObject):
     def look_for_changes(self) -> None:
         """The user may have moved or edited photos in another program."""
         self.thumbnails.look_for_changes()
-        self.reconciler.check()
+        self.arrivals.look()
 
     def close(self) -> None:
         self.projects.close()

@@ -1,13 +1,14 @@
 """What the user drops, pastes or picks, and where it goes."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from fewshift.data.dataset import Dataset
+from fewshift.data.dataset import Dataset, Photo
 from fewshift.data.images import has_image_suffix
 from fewshift.data.loading import AmbiguousColumns
+from fewshift.data.names import clean_name, listing
 from fewshift.episodes import edits
 from fewshift.episodes.edits import Place
 from fewshift.episodes.episode import Episode
@@ -28,15 +29,18 @@ from fewshift_app.workspace.model import Runs
 from fewshift_app.workspace.project.finding import (
     Dropped,
     Found,
+    are_batches,
     find_classes,
+    find_labels,
     find_photos,
-    holds_classes,
 )
 from fewshift_app.workspace.project.projects import Projects
 from fewshift_app.workspace.project.reconciler import Reconciler
-from fewshift_app.workspace.session import EditedEpisode, EditedReview, OpenDataset, Ownership
+from fewshift_app.workspace.session import EditedEpisode, EditedReview, OpenDataset, Ownership, Source
+from fewshift_app.workspace.session.episode import class_names
 
 USE_EXAMPLES = "Use them as my classes"
+SORT_INSTEAD = "Sort them instead"
 _MOST_EXAMPLES = 20
 
 
@@ -59,6 +63,7 @@ class Intake(Part):
         self._runs, self._training, self._labelling = runs, training, labelling
         self._projects, self._reconciler = projects, reconciler
         data.changed.connect(self._offer_as_examples)
+        data.unsorted.connect(self._sort_folder)
 
     def open(self, paths: Sequence[str]) -> None:
         self.take(Dropped(paths=paths))
@@ -80,15 +85,30 @@ class Intake(Part):
 
     def _take_new(self, dropped: Dropped) -> None:
         paths = [Path(path) for path in dropped.paths]
-        if len(paths) == 1 and (paths[0].is_dir() or not has_image_suffix(paths[0].name)):
+        if len(paths) == 1 and paths[0].is_dir():
+            self._open_folder(dropped)
+        elif len(paths) == 1 and not has_image_suffix(paths[0].name):
             self._data.open(paths[0])
-        elif paths and all(path.is_dir() for path in paths):
-            self.add_classes(dropped)
+        elif dropped.has_folder:
+            self.take_to_label(dropped)
         else:
             self.add(dropped, None)
 
+    def _open_folder(self, dropped: Dropped) -> None:
+        """A data set opens. Plain class folders are labels where there are photos to sort."""
+
+        def is_to_sort(dataset: Dataset) -> bool:
+            has_no_choice = len(dataset.classes) + len(dataset.lost_classes) == 1
+            is_sorting = self._labelling.is_sorting or bool(dataset.unlabelled)
+            return _is_plain(dataset) and (is_sorting or has_no_choice)
+
+        self._data.load(Source(str(Path(dropped.paths[0]).absolute())), unless=is_to_sort)
+
+    def _sort_folder(self, folder: str) -> None:
+        self.take_to_label(Dropped(paths=[folder]))
+
     def add(self, dropped: Dropped, place: Place) -> None:
-        """Classes and data sets replace the demo, on whichever part of it they land."""
+        """A folder replaces the demo wherever it lands, and with no classes it is to be sorted."""
 
         def change(found: Found, episode: Episode) -> Episode:
             photos = [photo for group in found.groups.values() for photo in group]
@@ -97,38 +117,33 @@ class Intake(Part):
         def edit(found: Found) -> None:
             self._episode.edit("add photos", partial(change, found))
 
-        def route(has_classes: bool) -> None:
-            if has_classes:
-                self.take(dropped)
-            else:
-                self._gather(dropped, edit)
-
+        is_unclaimed = self._ownership.shows_demo or not self._episode.current.supports
         if dropped.photos:
             self._episode.move(dropped.photos, place)
-        elif self._ownership.shows_demo:
-            self._jobs.files.submit(Job("Finding photos", lambda _: holds_classes(dropped), route))
+        elif is_unclaimed and (dropped.has_folder or dropped.is_data_file):
+            self.take(dropped)
         else:
             self._gather(dropped, edit)
 
-    def take_as_classes(self, dropped: Dropped, *, afresh: bool = False) -> None:
+    def take_as_classes(self, dropped: Dropped) -> None:
         """Until the user has classes of their own, a lone folder may hold them all."""
         if dropped.is_data_file:
             self.take(dropped)
         else:
             is_whole = len(dropped.paths) == 1 and not self._labelling.has_classes
-            self.add_classes(dropped, afresh=afresh, is_whole=is_whole)
+            self.add_classes(dropped, is_whole=is_whole)
 
-    def add_classes(
-        self, dropped: Dropped, *, afresh: bool = False, is_whole: bool = False
-    ) -> None:
+    def add_classes(self, dropped: Dropped, *, is_whole: bool = False) -> None:
         """Each folder becomes a class of its name, and loose photos become one more.
 
-        They take the place of the demo's episode, and if ``afresh`` of any sampled one.
+        They take the place of the demo's episode.
         """
 
         def add(found: Found) -> None:
-            is_drawn = self._data.dataset is not None and self._episode.is_sample
-            self._use(found, replacing=self._ownership.shows_demo or (afresh and is_drawn))
+            self._use(found, replacing=self._ownership.shows_demo)
+            if dropped.has_folder and len(self._episode.current.supports) == 1 and not found.skipped:
+                text = f"The photos are examples of the class {listing([*found.groups])}."
+                self._prompts.tell(text, {SORT_INSTEAD: self._instead(dropped, found.to_sort())})
 
         if dropped.photos:
             labels = {photo.label for photo in dropped.photos}
@@ -153,17 +168,45 @@ class Intake(Part):
             )
 
     def take_to_label(self, dropped: Dropped) -> None:
-        """The classes come first, and then the photos."""
-        if self._labelling.has_classes and not dropped.is_data_file:
-            self.add_to_label(dropped)
+        """Class folders become labels, and loose photos become photos to sort."""
+        was_missing = self._reconciler.misses_photos
+
+        def add(found: Found) -> None:
+            if was_missing and {*support_paths(self._projects.current)}.issuperset(found.paths):
+                return  # It was the examples' own folder, which had moved.
+            names = listing([*found.groups], 3)
+            if not dropped.has_folder:
+                self._label(dropped, found.to_sort())
+            elif not found.groups:
+                self._label(dropped, found)
+                self._offer_as_class(dropped, found)
+            elif are_batches(found.groups, self._labelling.classes):
+                self._label(dropped, found.to_sort())
+                text = f"The photos in {names} are to be sorted."
+                self._prompts.tell(text, {"They are classes": self._instead(dropped, found)})
+            else:
+                self._label(dropped, found)
+                text = f"The folders {names} are classes, and their photos are labelled."
+                if not found.skipped:
+                    self._prompts.tell(text, {SORT_INSTEAD: self._instead(dropped, found.to_sort())})
+
+        if dropped.is_data_file:
+            self.take(dropped)
         else:
-            self.take_as_classes(dropped, afresh=True)
+            self._gather(dropped, add, partial(find_labels, dropped))
+
+    def name_classes(self, text: str) -> None:
+        """Add the classes that ``text`` lists. They never join a data set's."""
+        if class_names(text):
+            with self._episode.history.step("naming classes"):
+                self._take_desk()
+                self._episode.name_classes(text)
 
     @property
     def has_examples(self) -> bool:
-        """Whether the data set is so small and plain that it may be the user's own classes."""
+        """Whether the data set is so plain that it may be the user's own classes."""
         dataset = self._data.dataset
-        return dataset is not None and self._episode.is_sample and _is_few(dataset)
+        return dataset is not None and self._labelling.shows_others_classes and _is_plain(dataset)
 
     def use_examples(self) -> None:
         """Make every photo of the data set a support, and go on to labelling."""
@@ -178,27 +221,64 @@ class Intake(Part):
             self._prompts.go(PageId.LABEL)
 
     def add_to_label(self, dropped: Dropped) -> None:
-        was_missing = self._reconciler.misses_photos
+        """Every photo is one to sort, whatever folder it lies in."""
+        self._gather(dropped, lambda found: self._label(dropped, found.to_sort()))
 
-        def add(found: Found) -> None:
-            paths = found.paths
-            if was_missing and {*support_paths(self._projects.current)}.issuperset(paths):
-                return  # It was the examples' own folder, which had moved.
-            self._list([str(Path(path).absolute()) for path in dropped.paths] or paths, paths)
+    def _label(self, dropped: Dropped, found: Found) -> None:
+        self._prompts.go(PageId.LABEL)
+        sources = [] if found.groups else [str(Path(path).absolute()) for path in dropped.paths]
+        with self._episode.history.step("adding photos"):
+            self._take_desk(adopting=not found.groups)
+            self._use(found, replacing=False, sources=sources)
 
-        self._gather(dropped, add)
-
-    def _list(self, sources: Iterable[str], paths: Sequence[str]) -> None:
-        self._review.edit("adding photos", with_photos(self._review.current, sources, paths))
-
-    def _use(self, found: Found, *, replacing: bool) -> None:
-        if replacing:
-            self._data.close()
-            self._episode.take_back(_with_classes(found, Episode()))
+    def _take_desk(self, *, adopting: bool = False) -> None:
+        """Put the user's own classes in place of a data set's few sampled supports."""
+        if not self._labelling.shows_others_classes:
+            return
+        dataset, own = self._data.dataset, self._ownership.own_episodes
+        if own and self._review.current.photos:
+            episode = own[-1]
+        elif adopting and dataset and self.has_examples:
+            episode = _with_classes(Found({n: [*p] for n, p in dataset.photos_by_class().items()}), Episode())
         else:
-            self._episode.edit("new class", partial(_with_classes, found))
-        if found.unlabelled:
-            self._list({os.path.dirname(path): 0 for path in found.unlabelled}, found.unlabelled)  # noqa: PTH120
+            episode = Episode()
+        self._data.close()
+        self._episode.take_back(episode)
+
+    def _offer_as_class(self, dropped: Dropped, found: Found) -> None:
+        """For those who bring their classes one folder at a time."""
+        name = clean_name(Path(dropped.paths[0]).name)
+        if len(dropped.paths) == 1 and (len(found.paths) <= _MOST_EXAMPLES or name in self._labelling.classes):
+            examples = Found({name: [*map(Photo, found.paths)]})
+            self._prompts.tell(
+                f"The photos in {name} are to be sorted. Or do they all show one class?",
+                {"Make it a class": self._instead(dropped, examples)},
+            )
+
+    def _instead(self, dropped: Dropped, found: Found) -> Callable[[], None]:
+        """The action that reads a drop another way, which only the last step allows."""
+        history = self._episode.history
+        made = self._episode.desk, self._review.current
+
+        def read_again() -> None:
+            if made != (self._episode.desk, self._review.current):
+                self._prompts.tell("The project has changed since. Undo back to the drop first.")
+                return
+            history.undo()
+            self._label(dropped, found)
+
+        return read_again
+
+    def _use(self, found: Found, *, replacing: bool, sources: Sequence[str] = ()) -> None:
+        with self._episode.history.step("adding photos"):
+            if replacing:
+                self._data.close()
+                self._episode.take_back(_with_classes(found, Episode()))
+            else:
+                self._episode.edit("new class", partial(_with_classes, found))
+            if paths := found.unlabelled:
+                sources = sources or [*{os.path.dirname(path): 0 for path in paths}]  # noqa: PTH120
+                self._review.edit("adding photos", with_photos(self._review.current, sources, paths))
         if skipped := found.skipped:
             more = f" {len(skipped) - 1:,} more were left out too." if len(skipped) > 1 else ""
             self._prompts.tell(f"Left out {skipped[0].path}: {skipped[0].reason}.{more}")
@@ -264,6 +344,11 @@ def _with_classes(found: Found, episode: Episode) -> Episode:
     for name, photos in found.groups.items():
         episode = edits.add_photos(episode, photos, name or edits.unused_name(episode))
     return episode
+
+
+def _is_plain(dataset: Dataset) -> bool:
+    """Whether it is only class folders, with nothing that marks it as made for research."""
+    return not (dataset.attributes or dataset.has_splits or dataset.is_demo or dataset.benchmark)
 
 
 def _is_few(dataset: Dataset) -> bool:

@@ -1,6 +1,6 @@
 """The open data set."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -10,7 +10,7 @@ from PySide6.QtCore import Signal
 from fewshift import demo_dataset
 from fewshift.data.dataset import Dataset
 from fewshift.data.downloads import DOWNLOADS, download_dataset
-from fewshift.data.loading import AmbiguousColumns, load_dataset
+from fewshift.data.loading import AmbiguousColumns, NoClasses, load_dataset
 from fewshift.data.tags import Tags, with_tags, write_manifest
 from fewshift.jobs import JobContext
 from fewshift_app.prompts import PageId, Question
@@ -31,6 +31,8 @@ class Source:
 class OpenDataset(Part):
     retagged = Signal()
     """`dataset` has the same photos with other attributes."""
+    unsorted = Signal(str)
+    """This folder was to be opened, but it holds photos to sort."""
 
     def __init__(self, jobs: Jobs) -> None:
         super().__init__(jobs)
@@ -58,7 +60,15 @@ class OpenDataset(Part):
     def reopen(self) -> None:
         self.load(self.source)
 
-    def load(self, source: Source) -> None:
+    def load(self, source: Source, unless: Callable[[Dataset], bool] = lambda _: False) -> None:
+        """A folder that meets ``unless``, or that has no classes, is announced as `unsorted`."""
+
+        def done(dataset: Dataset) -> None:
+            if unless(dataset):
+                self.unsorted.emit(source.path)
+            else:
+                self._opened(source, dataset)
+
         def work(context: JobContext) -> Dataset:
             if source.is_demo:
                 return demo_dataset(context)
@@ -66,10 +76,9 @@ class OpenDataset(Part):
 
         if source != Source():
             title = f"Opening {'the demo' if source.is_demo else Path(source.path).name}"
-            done, ask = partial(self._opened, source), partial(self._ask_for_column, source)
-            self._jobs.files.submit(
-                Job(title, work, done, key=self, stopped=ask, explains=(AmbiguousColumns,))
-            )
+            ask = partial(self._not_opened, source)
+            explains = (AmbiguousColumns, NoClasses) if Path(source.path).is_dir() else (AmbiguousColumns,)
+            self._jobs.files.submit(Job(title, work, done, key=self, stopped=ask, explains=explains))
 
     def download(self, name: str) -> None:
         title = f"Downloading {DOWNLOADS[name].title}"
@@ -104,7 +113,7 @@ class OpenDataset(Part):
         self._jobs.files.drop(self)
         self._opened(Source(), None)
 
-    def _ask_for_column(self, source: Source, error: Exception) -> None:
+    def _not_opened(self, source: Source, error: Exception) -> None:
         def answered(columns: dict[str, str]) -> None:
             self.open(source.path, {**source.columns, **columns})
 
@@ -112,6 +121,8 @@ class OpenDataset(Part):
             text = f"Which column of {error.path.name} holds each photo's {error.role}?"
             rows = {error.role: error.choices}
             self._prompts.asked.emit(Question("Choose a column", text, rows, answered))
+        elif isinstance(error, NoClasses) and Path(source.path).is_dir():
+            self.unsorted.emit(source.path)
 
     def _opened(self, source: Source, dataset: Dataset | None) -> None:
         if self.dataset is not None:

@@ -1,5 +1,6 @@
 """The episode on screen and the answers given in labelling, which share one history of edits."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -50,6 +51,11 @@ class EditedEpisode(Part):
     def is_sample(self) -> bool:
         """Whether it is as it was drawn from a data set."""
         return bool(self.current.supports) and not self.is_edited
+
+    @property
+    def is_from_data(self) -> bool:
+        """Whether it began as a data set's episode, however it has been edited since."""
+        return self.is_sample or self.index is not None or bool(self.desk.name)
 
     def show(self, text: str, episode: Episode, index: int | None = None, name: str = "") -> None:
         """Replace the episode; an edited one is set aside. ``text`` completes "Undo …"."""
@@ -111,16 +117,26 @@ class EditedEpisode(Part):
     def new_class(self, name: str = "", photos: Sequence[Photo] = ()) -> None:
         self.edit("new class", lambda episode: edits.new_class(episode, name, photos))
 
+    def name_classes(self, text: str) -> None:
+        """Add the classes that ``text`` lists, on lines or else between commas."""
+
+        def with_names(episode: Episode) -> Episode:
+            for name in class_names(text):
+                if name.casefold() not in map(str.casefold, episode.supports):
+                    episode = edits.new_class(episode, name)
+            return episode
+
+        self.edit("naming classes", with_names)
+
     def rename_class(self, old: str, new: str) -> None:
         try:
             renamed = edits.rename_class(self.current, old, new)
         except FewshiftError as error:
             self._prompts.refuse(str(error))
             return
-        self.history.beginMacro("rename class")
-        self.edit("rename class", lambda _: renamed)
-        self.renamed.emit(old, clean_name(new))
-        self.history.endMacro()
+        with self.history.step("rename class"):
+            self.edit("rename class", lambda _: renamed)
+            self.renamed.emit(old, clean_name(new))
 
     def remove_class(self, name: str) -> None:
         self.edit("remove class", lambda episode: edits.remove_class(episode, name))
@@ -155,11 +171,10 @@ class EditedReview(QObject):
     def edit(self, text: str, review: Review, episode: Episode | None = None) -> None:
         """One step that can be undone. The next photo is then chosen afresh."""
         history = self._episode.history
-        history.beginMacro(text)
-        history.swap(text, self._show, (self.current, self.focus), (review, ""), _followed)
-        if episode is not None:
-            self._episode.edit(text, lambda _: episode)
-        history.endMacro()
+        with history.step(text):
+            history.swap(text, self._show, (self.current, self.focus), (review, ""), _followed)
+            if episode is not None:
+                self._episode.edit(text, lambda _: episode)
 
     def look_at(self, path: str) -> None:
         self.focus = path
@@ -180,6 +195,12 @@ class EditedReview(QObject):
     def _rename(self, old: str, new: str) -> None:
         if (renamed := rename_label(self.current, old, new)) != self.current:
             self.edit("rename class", renamed)
+
+
+def class_names(text: str) -> list[str]:
+    lines = text.strip().splitlines()
+    names = lines if len(lines) > 1 else re.split(r"[,\t]", text)
+    return [*filter(None, (clean_name(name.strip(" ,")) for name in names))]
 
 
 def _followed(moves: Moves, state: tuple[Review, str]) -> tuple[Review, str]:

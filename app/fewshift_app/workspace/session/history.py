@@ -1,6 +1,7 @@
 """The edits that can be undone, which stay true when their photos move."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Generic, TypeVar
 
 from PySide6.QtCore import QObject
@@ -24,6 +25,15 @@ class History(QUndoStack):
     ) -> None:
         """Show ``new`` in place of ``old``. ``follow`` gives either one its photos' new paths."""
         self.push(_Swap(text, show, (old, new), follow, self.moves))
+
+    @contextmanager
+    def step(self, text: str) -> Iterator[None]:
+        """The edits made within are undone together."""
+        self.beginMacro(text)
+        try:
+            yield
+        finally:
+            self.endMacro()
 
     def forget(self) -> None:
         self.clear()
