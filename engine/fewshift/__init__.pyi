@@ -4,6 +4,7 @@ from .api.benchmarking import evaluate as evaluate
 from .api.benchmarking import failures as failures
 from .api.benchmarking import reproduce as reproduce
 from .api.benchmarking import train as train
+from .api.labeller import Labeller as Labeller
 from .api.photos import embed as embed
 from .api.photos import export as export
 from .api.photos import predict as predict

@@ -1,1 +1,1 @@
-"""Labelling a folder: guesses, their review, an audit, and the ways out."""
+"""Labelling a folder: guesses, questions, answers, an estimate, and the ways out."""

@@ -37,7 +37,7 @@ def draw_audit(
     population = review_queue(review, episode, guesses)
     sample = random.Random(seed).sample(population, min(size, len(population)))
     audit = {path: guesses[path].label for path in sample}
-    return replace(review, audit=audit, audit_population=len(population))
+    return replace(review, audit=audit, audit_population=len(population), is_audit_stale=False)
 
 
 def audit_queue(review: Review, episode: Episode) -> list[str]:

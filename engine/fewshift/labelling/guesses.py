@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from fewshift.data.dataset import NONE, Ids, Photo
 from fewshift.episodes.episode import Episode, OtherPhotos
 from fewshift.jobs import QUIET, JobContext, Partial
+from fewshift.labelling.guesser import GUESS, Chances, Guesser
 from fewshift.labelling.paths import Chosen, PathList
 from fewshift.results.predictions import Prediction
 
@@ -24,17 +25,6 @@ _SECONDS_PER_CHUNK = 0.5
 _WORK_PER_REPORT = 20
 """Ranking is not linear, so it waits until guessing has taken this many times as long."""
 
-GUESS = np.dtype(
-    [
-        ("nearest", np.int32),
-        ("confidence", np.float32),
-        ("familiarity", np.float32),
-        ("is_unknown", bool),
-        ("is_support", bool),
-    ]
-)
-"""A photo that has no guess has `NONE` as its nearest class."""
-
 
 class Guesses(Mapping[str, Prediction]):
     """By path, the least certain first. They are held by column, for the sake of large folders."""
@@ -45,15 +35,21 @@ class Guesses(Mapping[str, Prediction]):
         paths: PathList | None = None,
         table: NDArray[np.void] | None = None,
         unreadable: Mapping[str, str] | None = None,
+        probabilities: Chances | None = None,
     ) -> None:
-        self._classes, self._paths = classes, paths or PathList()
-        self._table = np.zeros(0, GUESS) if table is None else table
+        self.classes, self._paths = tuple(classes), paths or PathList()
+        self.probabilities = (
+            np.zeros((0, 0), np.float32) if probabilities is None else probabilities
+        )
+        """``[paths, classes]``, once every photo has been guessed."""
+        self.table = np.zeros(0, GUESS) if table is None else table
         self.unreadable = unreadable or {}
         """Why, by path."""
-        rows = np.flatnonzero(self._table["nearest"] != NONE)
-        ranks = self._table["confidence"][rows].argsort(kind="stable")
+        rows = np.flatnonzero(self.table["nearest"] != NONE)
+        ranks = self.table["confidence"][rows].argsort(kind="stable")
         self.ranked = Chosen(self._paths, rows[ranks])
-        self._labels = np.where(self._table["is_unknown"], len(classes), self._table["nearest"])
+        self.label_ids = np.where(self.table["is_unknown"], len(classes), self.table["nearest"])
+        """By row of the paths. Unknown comes after the last class."""
 
     def __len__(self) -> int:
         return len(self.ranked)
@@ -62,22 +58,36 @@ class Guesses(Mapping[str, Prediction]):
         return map(self._paths.__getitem__, self.ranked.rows.tolist())
 
     def __getitem__(self, path: str) -> Prediction:
-        row = self._table[self._paths.places[path]]
-        nearest, confidence, familiarity, is_unknown, is_support = row.item()
+        row = self.table[self._paths.places[path]]
+        nearest, _, confidence, familiarity, is_unknown, is_support, _ = row.item()
         if nearest == NONE:
             raise KeyError(path)
-        name = self._classes[nearest]
+        name = self._name(nearest)
         label = None if is_unknown else name
         return Prediction(Photo(path), label, confidence, name, None, None, is_support, familiarity)
 
+    def second(self, path: str) -> str:
+        """The second likeliest class, or an empty name if there is none."""
+        return self._name(self.table["second"][self._paths.places[path]]) if path in self else ""
+
+    def copies_of(self, path: str) -> list[str]:
+        """Every file with the same content, itself included."""
+        if path not in self:
+            return [path]
+        digests = self.table["digest"]
+        return [*Chosen(self._paths, np.flatnonzero(digests == digests[self._paths.places[path]]))]
+
+    def _name(self, index: int) -> str:
+        return self.classes[index] if 0 <= index < len(self.classes) else ""
+
     def counts(self, chosen: Chosen) -> Counter[str | None]:
         """How many of ``chosen``, a part of `ranked`, have each label. None is unknown."""
-        sizes = np.bincount(self._labels[chosen.rows], minlength=len(self._classes) + 1)
-        return Counter(dict(zip((*self._classes, None), sizes.tolist(), strict=True)))
+        sizes = np.bincount(self.label_ids[chosen.rows], minlength=len(self.classes) + 1)
+        return Counter(dict(zip((*self.classes, None), sizes.tolist(), strict=True)))
 
     def labelled(self, chosen: Chosen, label: str | None) -> Chosen:
-        wanted = [*self._classes, None, label].index(label)
-        return Chosen(self._paths, chosen.rows[self._labels[chosen.rows] == wanted])
+        wanted = [*self.classes, None, label].index(label)
+        return Chosen(self._paths, chosen.rows[self.label_ids[chosen.rows] == wanted])
 
     def split(self, paths: PathList) -> tuple[Ids, Ids]:
         """The rows of ``paths`` that have a guess here, and the others."""
@@ -94,25 +104,26 @@ def guess_labels(
     context: JobContext = QUIET,
     earlier: Guesses | None = None,
     rejected: Sequence[str] = (),
+    as_report: Callable[[Guesses], object] = lambda guesses: guesses,
+    unlabelled: Sequence[str] = (),
 ) -> Guesses:
-    """Classify ``paths`` by the episode's supports, reporting a `Partial` as chunks finish.
+    """Classify ``paths`` by the episode's classes, reporting a `Partial` as chunks finish.
 
     Photos that this model guessed ``earlier`` have cached features, so they go first and in large
     chunks. A method that takes no slices gets all the photos as one chunk.
     """
     from fewshift.models.classifier import learns_from_unlabelled
-    from fewshift.models.encoded import encode_episode
 
     earlier = Guesses() if earlier is None else earlier
-    supports = encode_episode(model, Episode(episode.supports), context)
     quiet = context.part()  # Each chunk's own progress stays out of the job's.
     cached, new = earlier.split(paths)
     # Learning from the folder needs its features, so the first guesses come from the supports.
-    learns = learns_from_unlabelled(model.method)
+    learns = learns_from_unlabelled(model.method) and sum(map(bool, episode.supports.values())) > 1
     is_first_look = learns and len(new) > len(cached) // _FEW_NEW + len(earlier.unreadable)
-    others = OtherPhotos(() if is_first_look else paths, rejected)
-    classifier = supports.classifier(quiet, others)
+    others = OtherPhotos(() if is_first_look else (*paths, *unlabelled), rejected)
+    guesser = Guesser(model, episode, others, strictness, context)
     order, table = np.concatenate([cached, new]), np.zeros(len(paths), GUESS)
+    chances = np.zeros((len(paths), len(guesser.classes)), np.float32)
     table["nearest"] = NONE
     unreadable: dict[str, str] = {}
     done, size, report_at = 0, _FEWEST, 0.0
@@ -122,24 +133,22 @@ def guess_labels(
         chunk = order[done : done + (size if is_new else min(_MOST, len(cached) - done))]
         if not model.method.takes_slices:
             chunk, quiet = order, context
-        encoded = supports.with_queries([Photo(paths[row]) for row in chunk.tolist()], quiet)
-        verdicts = encoded.verdicts(classifier, quiet, strictness)
-        rows = paths.rows_of(photo.path for photo in encoded.queries)
-        table["nearest"][rows] = verdicts.probabilities.argmax(1).cpu()
-        table["confidence"][rows] = verdicts.confidence.cpu()
-        table["familiarity"][rows] = verdicts.familiarity.cpu()
-        table["is_unknown"][rows] = verdicts.unknown.cpu()
-        table["is_support"][rows] = encoded.is_support
-        unreadable |= {item.path: item.reason for item in encoded.skipped[len(supports.skipped) :]}
+        part = guesser.guess([paths[row] for row in chunk.tolist()], quiet)
+        rows = paths.rows_of(part.paths)
+        table[rows], chances[rows] = part.table, part.probabilities
+        unreadable |= {item.path: item.reason for item in part.skipped}
         done, now = done + len(chunk), time.monotonic()
         if is_new:
             is_quick = now - started < _SECONDS_PER_CHUNK
             size = min(_MOST, size * 2) if is_quick else max(_FEWEST, size // 2)
         if len(cached) <= done < len(paths) and now >= report_at:
-            context.report(Partial(Guesses(supports.classes, paths, table.copy(), {**unreadable})))
+            so_far = Guesses(guesser.classes, paths, table.copy(), {**unreadable})
+            context.report(Partial(as_report(so_far)))
             report_at = now + _WORK_PER_REPORT * (time.monotonic() - now)
-    guesses = Guesses(supports.classes, paths, table, unreadable)
+    guesses = Guesses(guesser.classes, paths, table, unreadable, chances)
     if is_first_look:
-        context.report(Partial(guesses))
-        return guess_labels(model, episode, paths, strictness, context, guesses, rejected)
+        context.report(Partial(as_report(guesses)))
+        return guess_labels(
+            model, episode, paths, strictness, context, guesses, rejected, as_report, unlabelled
+        )
     return guesses

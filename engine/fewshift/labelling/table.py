@@ -29,7 +29,7 @@ def labelled_photos(review: Review, episode: Episode, guesses: Guesses) -> list[
     def row(path: str) -> Labelled:
         if path in answers:
             return Labelled(path, answers[path], "confirmed")
-        if guess := guesses.get(path):
+        if (guess := guesses.get(path)) and guess.nearest:
             return Labelled(path, guess.label, "predicted", guess.confidence, guess.nearest)
         return Labelled(path, None, "unreadable" if path in guesses.unreadable else "waiting")
 

@@ -201,6 +201,18 @@ def encode_episode(model: Model, episode: Episode, context: JobContext) -> Encod
     ).with_queries(episode.queries, context)
 
 
+def encode_photos(
+    model: Model, paths: Sequence[str], context: JobContext
+) -> tuple[Dataset, Tensor, Tensor, tuple[Skipped, ...]]:
+    """Without any supports: the readable photos, their codes and vectors, and the rest."""
+    photos, digests, skipped = _readable([*map(Photo, paths)], context)
+    table = photo_table(photos, digests)
+    if not photos:
+        return table, torch.zeros(0, 0), torch.zeros(0, 0), skipped
+    codes = _remembered_codes(model, table, context)
+    return table, codes, _pooled(model, table, codes, context), skipped
+
+
 def _readable(
     photos: Sequence[Photo], context: JobContext
 ) -> tuple[tuple[Photo, ...], Ids, tuple[Skipped, ...]]:

@@ -3,9 +3,8 @@
 from fewshift.data.names import listing
 from fewshift.jobs import QUIET, JobContext
 from fewshift.labelling.guesses import guess_labels
-from fewshift.labelling.review import rejected
+from fewshift.labelling.review import rejected, taught_episode
 from fewshift.labelling.table import Labelled, labelled_photos
-from fewshift.models.model import load_model
 from fewshift.projects.project import Project
 from fewshift.projects.reconciling import reconcile
 
@@ -29,6 +28,8 @@ def label_project(project: Project, context: JobContext = QUIET) -> list[Labelle
     >>> rows = fewshift.label_project(fewshift.open_project("shop"))
     >>> [(row.path, row.label) for row in rows]
     """
+    from fewshift.models.model import load_model
+
     checked = reconcile(project, context)
     project = checked.project
     if checked.missing:
@@ -37,7 +38,7 @@ def label_project(project: Project, context: JobContext = QUIET) -> list[Labelle
     model = load_model(project.model, context)
     guesses = guess_labels(
         model,
-        episode,
+        taught_episode(review, episode),
         review.photos,
         project.strictness,
         context,

@@ -66,6 +66,9 @@ class Moves:
             answers=answers,
             postponed=tuple(p for p in dict.fromkeys(map(self.path, old.postponed)) if p in photos),
             audit={path: label for path, label in audit.items() if path in photos},
+            forecasts={self.path(path): forecast for path, forecast in old.forecasts.items()},
+            rechecked=tuple(map(self.path, old.rechecked)),
+            batch=tuple(p for p in dict.fromkeys(map(self._place, old.batch)) if p in photos),
         )
 
     def _place(self, old: str) -> str:

@@ -20,6 +20,7 @@ from fewshift.storage.versioned import read_record, reading, write_versioned
 
 FORMAT_VERSION = 2
 PROJECT_FILE = "project.fewshift"
+_OPTIONAL = {"is_audit_stale", "forecasts", "rechecked", "batch"}
 T = TypeVar("T")
 
 
@@ -107,13 +108,16 @@ def with_paths(project: Project, change: Callable[[str], str]) -> Project:
         desk=replace(
             desk, episode=episode(desk.episode), set_aside=tuple(map(episode, desk.set_aside))
         ),
-        review=Review(
-            each(review.sources),
-            PathList(dict.fromkeys(each(review.photos))),
-            keyed(review.answers),
-            each(review.postponed),
-            keyed(review.audit),
-            review.audit_population,
+        review=replace(
+            review,
+            sources=each(review.sources),
+            photos=PathList(dict.fromkeys(each(review.photos))),
+            answers=keyed(review.answers),
+            postponed=each(review.postponed),
+            audit=keyed(review.audit),
+            forecasts=keyed(review.forecasts),
+            rechecked=each(review.rechecked),
+            batch=each(review.batch),
         ),
         tags=keyed(project.tags),
         data=project.data and change(project.data),
@@ -220,6 +224,6 @@ def _converted(record: dict[str, Any]) -> Project:
     # A default in place of a lost key would be saved over the work that it held.
     parts = {Project: record, Review: record["review"], Desk: record["desk"]}
     for kind, part in (*parts.items(), (Episode, record["desk"]["episode"])):
-        if absent := {field.name for field in fields(kind)} - part.keys():
+        if absent := {field.name for field in fields(kind)} - part.keys() - _OPTIONAL:
             raise ValueError(f"it has no {min(absent)}")
     return project

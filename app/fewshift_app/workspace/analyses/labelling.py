@@ -13,7 +13,14 @@ from fewshift.jobs import Event, Partial
 from fewshift.labelling.audit import audit_queue, draw_audit, end_audit
 from fewshift.labelling.guesses import Guesses, guess_labels
 from fewshift.labelling.paths import Chosen
-from fewshift.labelling.review import Label, answer_photo, postpone, rejected, review_queue
+from fewshift.labelling.review import (
+    Label,
+    answer_photos,
+    postpone,
+    rejected,
+    review_queue,
+    taught_episode,
+)
 from fewshift.labelling.sorting import CopyPlan, copy_photos, plan_copies
 from fewshift.labelling.table import Labelled, labelled_photos
 from fewshift_app.prompts import Notice
@@ -100,10 +107,9 @@ class Labelling(Part):
         if not self._pictures.vouch_for(path):
             self._prompts.tell(f"{Path(path).name} has just changed. Please answer again.")
             return
-        review, guess = self._review.current, self.guesses.get(path)
+        review = self._review.current
         copies = [other for other in self._pictures.copies_of(path) if other in review.photos]
-        predicted = guess.label if guess else None
-        answered = answer_photo(review, self._episode.current, path, label, predicted, copies)
+        answered = answer_photos(review, self._episode.current, (*copies, path), label)
         self._review.edit("label", *answered)
 
     def skip(self, path: str) -> None:
@@ -146,7 +152,8 @@ class Labelling(Part):
         self._follow()
 
     def _follow(self) -> None:
-        model, episode = self._model.loaded, self._episode.current
+        model = self._model.loaded
+        episode = taught_episode(self._review.current, self._episode.current)
         photos, strictness = self._review.current.photos, self._scoring.strictness
         strangers = rejected(self._review.current, episode)
         subject = (model, episode.supports, photos, strangers, strictness, self.has_classes)
