@@ -47,9 +47,9 @@ class Pages(QObject):
         self._workspace.projects.note_page(page)
         if page != self.shown:
             self._workspace.prompts.withdraw()
+            if not self.rail.isAncestorOf(self.rail.window().focusWidget() or self.centre):
+                self.centre.setFocus()  # Otherwise Qt hands the focus to the page's first button.
         self.shown = page
-        if not self.rail.isAncestorOf(self.rail.window().focusWidget() or self.centre):
-            self.centre.setFocus()  # Otherwise Qt hands the focus to the page's first button.
         self.buttons[page].setChecked(True)
         self._show_current()
 

@@ -23,7 +23,7 @@ class _StepAxis(pg.AxisItem):  # type: ignore[misc]
 
 
 class CurvePlot(QWidget):
-    def __init__(self, title: str, help: str, *, marked: bool = False) -> None:
+    def __init__(self, title: str, help: str, *, marked: bool = False, unit: str = "step") -> None:
         super().__init__()
         self._marked = marked
         self.lines: dict[str, pg.PlotDataItem] = {}
@@ -40,7 +40,7 @@ class CurvePlot(QWidget):
         self._plot.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self._plot.showGrid(y=True, alpha=0.12)
         heading = row(label(title, "heading", help=help), None, self.remark)
-        footing = row(self._legend, None, label("step", "caption"))
+        footing = row(self._legend, None, label(unit, "caption"))
         self.setLayout(column(heading, (self._plot, 1), footing, gap=4))
         theme().changed.connect(self._recolour)
         self._recolour()

@@ -52,8 +52,8 @@ def export_button(workspace: Workspace, offers: Callable[[], Sequence[Export]]) 
 
 
 def export_classifier(parent: QWidget, workspace: Workspace) -> None:
-    model, episode = workspace.model.loaded, workspace.episode.current
-    if model is None or not workspace.scoring.has_enough_classes:
+    model, episode = workspace.model.loaded, workspace.labelling.taught
+    if model is None or sum(map(bool, episode.supports.values())) < 2:
         workspace.prompts.tell("There is no classifier to export until predictions are showing.")
     elif workspace.model.spec.precision == "int8":
         cure = {"Use floating point": partial(workspace.model.use_precision, "auto")}

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QWidget
 
+from fewshift_app.views.estimate import ProjectEstimate
 from fewshift_app.widgets.parts import column, label, set_text
 from fewshift_app.widgets.theme import GAP, TIGHT
 from fewshift_app.widgets.wording import TERMS, counted
@@ -21,16 +22,36 @@ class SupportCheck(QWidget):
         self._workspace = workspace
         self.figure = label(role="figure", help=TERMS["leave-one-out"])
         self.estimate, self.names = (label(role="caption", wrap=True) for _ in range(2))
+        self.project = ProjectEstimate(workspace)
         self.findings = label(wrap=True)
         heading = label("Support check", "heading", help=TERMS["leave-one-out"])
         self.setLayout(
-            column(heading, self.figure, self.estimate, self.findings, self.names, GAP, gap=TIGHT)
+            column(
+                heading,
+                self.project,
+                self.figure,
+                self.estimate,
+                self.findings,
+                self.names,
+                GAP,
+                gap=TIGHT,
+            )
         )
         self.hide()
 
     def refresh(self) -> None:
         workspace = self._workspace
         health = workspace.insight.health()
+        is_sorting = workspace.labelling.is_sorting
+        self.project.setVisible(is_sorting)
+        self.estimate.setVisible(not is_sorting)
+        if is_sorting:  # Leaving one support out says little of a classifier that knows far more.
+            set_text(self.figure, "")
+            set_text(self.findings, "\n".join(_findings(health)) if health else "")
+            set_text(self.names, "")
+            self.setEnabled(True)
+            self.show()
+            return
         if health is None:
             # The last answer stays, greyed, so that the panel does not jump after each edit.
             self.setEnabled(False)

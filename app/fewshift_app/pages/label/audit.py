@@ -13,10 +13,10 @@ class Audit(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace = workspace
-        self.figure, self.text = label(role="figure"), label(role="caption", wrap=True)
+        self.figure, self.text = label(wrap=True), label(role="caption", wrap=True)
         self.start = button("", workspace.labelling.start_audit, glyph="dice-5-outline")
         self.stop = button("End the audit", workspace.labelling.end_audit)
-        heading = label("How good are the predictions?", "heading")
+        heading = label("Audit", "heading")
         self.setLayout(
             column(heading, self.figure, self.text, TIGHT, self.start, self.stop, gap=TIGHT)
         )
@@ -25,7 +25,7 @@ class Audit(QWidget):
         workspace = self._workspace
         review, episode = workspace.review.current, workspace.episode.current
         estimate, left = audit_estimate(review, episode), len(audit_queue(review, episode))
-        text = "The queue shows the hardest photos. A random sample measures the rest."
+        text = "A random sample checks the estimate."
         if estimate:
             low, high = estimate.interval
             text = (
@@ -33,12 +33,17 @@ class Audit(QWidget):
                 f"right. It describes the {counted(review.audit_population, 'prediction')} as "
                 "they stood when the sample was drawn."
             )
+            if review.is_audit_stale:
+                text = f"Photos have been added since, so audit again. {text}"
         elif left:
             text = "Answer each photo as usual. None can be skipped, or the estimate would flatter."
-        set_text(self.figure, f"{estimate.accuracy:.0f}% right" if estimate else "")
+        stale = "Stale: " if review.is_audit_stale else ""
+        set_text(
+            self.figure, f"{stale}{estimate.accuracy:.0f}% of the sample right" if estimate else ""
+        )
         self.text.setText(text)
         size = counted(min(AUDIT_SIZE, waiting or AUDIT_SIZE), "random photo")
         self.start.setText(f"Audit {size}")
-        self.start.setEnabled(workspace.labelling.is_complete and waiting > 0)
+        self.start.setEnabled(workspace.labelling.estimate is not None and waiting > 0)
         self.start.setVisible(not left)
         self.stop.setVisible(bool(left))

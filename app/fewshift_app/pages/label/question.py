@@ -3,57 +3,19 @@
 from collections import Counter
 from pathlib import Path
 
-from PySide6.QtCore import QEvent, Qt, Signal
-from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QFrame, QLineEdit, QTreeWidgetItem
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QFrame
 
 from fewshift.data.dataset import Photo
-from fewshift.data.names import clean_name
-from fewshift.labelling.review import Label, confirmed
+from fewshift.labelling.review import Label
+from fewshift_app.pages.label.classes import NONE_OF_THESE, ClassList, Finder, numbered
+from fewshift_app.pages.label.examples import Examples
 from fewshift_app.views.captions import UNKNOWN
 from fewshift_app.views.photo_view import PhotoView, open_viewer
-from fewshift_app.widgets.parts import Line, Table, box, button, column, row
-from fewshift_app.widgets.theme import NEUTRAL, PAD, TIGHT, dot
-from fewshift_app.widgets.wording import counted, literal, native
+from fewshift_app.widgets.parts import Line, box, button, column, row
+from fewshift_app.widgets.theme import GAP, PAD, TIGHT
+from fewshift_app.widgets.wording import literal, native
 from fewshift_app.workspace import Workspace
-
-NONE_OF_THESE = "None of these"
-_Key = Qt.Key
-_ENTER = (_Key.Key_Return, _Key.Key_Enter)
-
-
-class Finder(QLineEdit):
-    """While it is empty, its keys answer; once there is text, they edit that."""
-
-    entered, skipped = Signal(), Signal()
-    numbered, stepped = Signal(int), Signal(int)
-
-    def event(self, event: QEvent) -> bool:
-        if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride:
-            if not self.text() and event.modifiers() & Qt.KeyboardModifier.ControlModifier:
-                return False  # Leaves Undo, Paste and the rest to the window.
-            if self.text() and event.key() == _Key.Key_Escape:
-                event.accept()
-                return True
-        return super().event(event)
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        key, is_empty = event.key(), not self.text()
-        is_number = is_empty and event.text().isdecimal()
-        if (key in _ENTER or is_number) and event.isAutoRepeat():
-            return  # A held key must not confirm photos that nobody saw.
-        if key in _ENTER:
-            self.entered.emit()
-        elif is_number:
-            self.numbered.emit(int(event.text()))
-        elif is_empty and key in (_Key.Key_Right, _Key.Key_Space):
-            self.skipped.emit()
-        elif key in (_Key.Key_Up, _Key.Key_Down):
-            self.stepped.emit(1 if key == _Key.Key_Down else -1)
-        elif key == _Key.Key_Escape:
-            self.clear()
-        else:
-            super().keyPressEvent(event)
 
 
 class QuestionCard(QFrame):
@@ -66,7 +28,6 @@ class QuestionCard(QFrame):
         self.path = ""
         self._proposed: list[Label] = []
         """The label on show, which Enter gives; empty if there is none."""
-        self._listed: list[Label] = []
         self._counts: Counter[Label] = Counter()
         self.view = PhotoView(workspace)
         self.view.setMinimumHeight(160)
@@ -74,22 +35,16 @@ class QuestionCard(QFrame):
         self.guess, self.detail = Line(role="title"), Line(role="muted")
         self._file = Line(role="caption")
         self._file.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self.finder = Finder(placeholderText="Wrong? Press its number, or type a class")
-        self.finder.setAccessibleName("Find a class")
+        self.finder = Finder(workspace)
         self.finder.entered.connect(self._enter)
         self.finder.skipped.connect(self._skip)
         self.finder.numbered.connect(self._choose_number)
         self.finder.stepped.connect(self._step)
         self.finder.textChanged.connect(self._list_classes)
-        self.classes = Table("Classes", ["Key", "Class", "Photos"], wide=1)
-        self.classes.setHeaderHidden(True)
-        header = self.classes.header()
-        header.setSectionResizeMode(0, header.ResizeMode.Fixed)
-        header.setMinimumSectionSize(24)
-        header.resizeSection(0, 24)
-        self.classes.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.classes.setStyleSheet("QTreeView::item { padding: 3px 4px }")
-        self.classes.itemClicked.connect(self._clicked)
+        self.classes = ClassList(workspace)
+        self.classes.chosen.connect(self._clicked)
+        self.examples = Examples(workspace), Examples(workspace)
+        self._likeliest = box(column(*((shown, 1) for shown in self.examples), gap=GAP))
         self.accept = button("Accept  ↵", self._enter, "primary", help="Enter")
         self.skip = button("Skip  →", self._skip, help="Ask again at the end (Right arrow)")
         undo = button("", workspace.episode.history.undo, "", "undo", f"Undo ({native('Ctrl+Z')})")
@@ -101,68 +56,65 @@ class QuestionCard(QFrame):
                 (self.classes, 1),
             )
         )
-        answers.setFixedWidth(310)
+        answers.setFixedWidth(290)
         photo = column((self.view, 1), self._file, gap=TIGHT)
-        self.setLayout(row((photo, 1), answers, gap=PAD, margin=PAD))
+        self.setLayout(row((photo, 8), (self._likeliest, 5), answers, gap=PAD, margin=PAD))
         self.setFocusProxy(self.finder)
 
     def present(self, path: str, counts: Counter[Label]) -> None:
-        workspace = self._workspace
-        answers = confirmed(workspace.review.current, workspace.episode.current)
-        guess = workspace.labelling.guesses.get(path)
+        labelling = self._workspace.labelling
         before = (self.path, self._proposed)
         self.path, self._counts = path, counts
         self.view.set_path(path)
         self._file.setText(Path(path).name)
-        if path in answers:
-            self._proposed, detail = [answers[path]], "You confirmed this."
-        elif guess is None:
-            self._proposed = []
-            detail = workspace.labelling.guesses.unreadable.get(path, "No prediction yet.")
-        elif guess.label is None:
-            self._proposed, detail = [None], f"Unlike every class. The nearest is {guess.nearest}."
-        else:
-            self._proposed, detail = [guess.label], f"Predicted, {guess.confidence:.0%} confident."
-        unnamed = NONE_OF_THESE if path in answers else UNKNOWN
-        self.guess.setText((self._proposed[0] or unnamed) if self._proposed else "…")
+        self._proposed, title, detail = self._verdict()
+        self.guess.setText(title)
         self.detail.setText(detail)
-        self.skip.setEnabled(not workspace.labelling.is_auditing)
+        self.finder.setPlaceholderText(
+            "Or press a number, or type a class" if labelling.classes else "Type a class name"
+        )
+        self._show_examples()
+        self.skip.setEnabled(not labelling.is_auditing)
         kept = self._highlighted() if before == (path, self._proposed) else []
         self._list_classes()
-        if kept and kept[0] in self._listed:
-            self._highlight(self._listed.index(kept[0]))
+        if kept and kept[0] in self.classes.listed:
+            self._highlight(self.classes.listed.index(kept[0]))
+
+    def _verdict(self) -> tuple[list[Label], str, str]:
+        """What Enter would give, with the title and the line below it."""
+        labelling, path = self._workspace.labelling, self.path
+        answers, marked, guess = labelling.answers(), labelling.marked(), labelling.guess(path)
+        if path in answers:
+            return [answers[path]], answers[path] or NONE_OF_THESE, "You confirmed this."
+        if path in marked:
+            return [], "What is it, then?", f"You marked it as not {marked[path] or 'unknown'}."
+        if guess is None or not labelling.has_classes:
+            hint = (
+                "Choose its class, or name a new one." if labelling.classes else "Make up a name."
+            )
+            return [], "What is this?", labelling.guesses.unreadable.get(path, hint)
+        if guess.label is None:
+            return [None], UNKNOWN, f"Unlike every class. The nearest is {guess.nearest}."
+        return [guess.label], guess.label, f"Predicted, {guess.confidence:.0%} confident."
+
+    def _show_examples(self) -> None:
+        labelling = self._workspace.labelling
+        guess, supports = labelling.guess(self.path), labelling.taught.supports
+        names = [guess.nearest, labelling.guesses.second(self.path)] if guess else [*supports][:2]
+        names = [name for name in names if name in supports]
+        self._likeliest.setVisible(bool(supports))
+        for shown, name in zip(self.examples, [*names, "", ""], strict=False):
+            shown.present(name, [p for p in supports.get(name, ()) if p.path != self.path])
 
     def _list_classes(self) -> None:
-        names = list(self._workspace.episode.current.supports)
-        # A leading slash lets a search start with a digit.
-        typed = clean_name(self.finder.text().removeprefix("/"))
-        wanted = typed.casefold()
-        found = sorted(
-            (name for name in names if wanted in name.casefold()),
-            key=lambda name: (name.casefold() != wanted, not name.casefold().startswith(wanted)),
-        )
-        is_new = bool(typed) and wanted not in map(str.casefold, names)
-        self._listed = [*found, typed] if is_new else [*found] if typed else [*names, None]
-        keys: dict[Label, str] = {None: "0", **dict(zip(names, "123456789", strict=False))}
-        scrolled = self.classes.verticalScrollBar().value()
-        items = self.classes.set_rows(
-            (
-                "" if typed else keys.get(name, ""),
-                f"New class “{name}”" if is_new and name == typed else name or NONE_OF_THESE,
-                counted(self._counts[name], "photo") if self._counts[name] else "",
-            )
-            for name in self._listed
-        )
-        for name, item in zip(self._listed, items, strict=True):
-            item.setIcon(1, dot(self._workspace.colours.of(name) if name in names else NEUTRAL))
-
-            item.setToolTip(2, "Photos that have this label now")
-        self.classes.align_right(2)
-        self.classes.verticalScrollBar().setValue(scrolled)
-        if typed:
+        is_typing = bool(self.finder.typed)
+        names = self._workspace.labelling.classes
+        listed: list[Label] = self.finder.matches() if is_typing else [*names, None]
+        self.classes.present(listed, self._counts, has_keys=not is_typing)
+        if is_typing:
             self._highlight(0)
-        elif self._proposed and self._proposed[0] in self._listed:
-            self._highlight(self._listed.index(self._proposed[0]))
+        elif self._proposed and self._proposed[0] in listed:
+            self._highlight(listed.index(self._proposed[0]))
         self._name_the_answer()
 
     def _name_the_answer(self) -> None:
@@ -173,8 +125,10 @@ class QuestionCard(QFrame):
             text = self.fontMetrics().elidedText(
                 f"It is {labels[0]}", Qt.TextElideMode.ElideRight, 120
             )
+        if names := self.finder.new_names():
+            text = f"Add {len(names)} classes"
         self.accept.setText(literal(f"{text}  ↵"))
-        self.accept.setEnabled(bool(labels))
+        self.accept.setEnabled(bool(labels or names))
 
     def _highlight(self, place: int) -> None:
         if item := self.classes.topLevelItem(place):
@@ -183,19 +137,21 @@ class QuestionCard(QFrame):
 
     def _highlighted(self) -> list[Label]:
         place = self.classes.current_row
-        return [] if place is None else [self._listed[place]]
+        return [] if place is None else [self.classes.listed[place]]
 
     def _step(self, by: int) -> None:
-        self._highlight(((self.classes.current_row or 0) + by) % len(self._listed))
+        place, count = self.classes.current_row, max(1, len(self.classes.listed))
+        self._highlight((min(0, by) if place is None else place + by) % count)
 
     def _enter(self) -> None:
-        self._give(self._highlighted() or self._proposed)
+        if not self.finder.add_names():
+            self._give(self._highlighted() or self._proposed)
 
-    def _clicked(self, item: QTreeWidgetItem) -> None:
-        self._give([self._listed[self.classes.indexOfTopLevelItem(item)]])
+    def _clicked(self, label: Label) -> None:
+        self._give([label])
 
     def _choose_number(self, number: int) -> None:
-        self._give([None, *self._workspace.episode.current.supports][number : number + 1])
+        self._give(numbered(self._workspace, number))
 
     def _give(self, labels: list[Label]) -> None:
         if labels and self.path:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFrame, QMenu
@@ -10,8 +9,8 @@ from PySide6.QtWidgets import QFrame, QMenu
 from fewshift.data.dataset import Photo
 from fewshift.labelling.paths import Chosen
 from fewshift.labelling.review import Label
-from fewshift_app.pages.label.question import NONE_OF_THESE
-from fewshift_app.views.captions import UNKNOWN, verdict
+from fewshift_app.pages.label.captions import label_caption
+from fewshift_app.views.captions import UNKNOWN
 from fewshift_app.views.photo_grid import PhotoGrid
 from fewshift_app.widgets.grid_model import LazyPhotos
 from fewshift_app.widgets.parts import (
@@ -38,24 +37,26 @@ class Results(QFrame):
         self._workspace = workspace
         self.setProperty("role", "card")
         self._answers: Mapping[str, Label] = {}
-        self._class: Label = _ALL
         self.kind = Segments("Photos to show", {"queue": "Up next", "confirmed": "Confirmed"})
         self.kind.chosen.connect(self.changed)
-        self.filter = menu_button("Class to show", self._fill_classes)
+        self.filter = menu_button("The class to ask about", self._fill_classes)
         self._note = Line(role="caption")
-        self.grid = PhotoGrid(workspace, "Photos to label", self._caption, lines=1, sides=(88, 132))
+        self.grid = PhotoGrid(workspace, "Photos to label", self._caption, lines=1, sides=(72, 132))
         self.grid.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         heading = row(self.kind, self.filter, TIGHT, (self._note, 1))
         self.setLayout(column(heading, (self.grid, 1), gap=TIGHT, margin=GAP))
 
+    @property
+    def _class(self) -> Label:
+        return (self._workspace.labelling.only or [_ALL])[0]
+
     def present(self, queue: Chosen, answers: Mapping[str, Label]) -> None:
         labelling, self._answers = self._workspace.labelling, answers
-        if self._class and self._class not in self._workspace.episode.current.supports:
-            self._class = _ALL
         if self.kind.value == "queue":
-            queue = queue if self._class == _ALL else labelling.guesses.labelled(queue, self._class)
+            is_whole = self._class == _ALL or labelling.is_auditing
+            queue = queue if is_whole else labelling.guesses.labelled(queue, self._class)
             paths: Sequence[str] = queue.without([labelling.current()])
-            order = "The audit's sample" if labelling.is_auditing else "Least certain first"
+            order = "The audit's sample" if labelling.is_auditing else "Most worth answering first"
         else:
             paths = [p for p in reversed([*answers]) if self._class in (_ALL, answers[p])]
             order = "Latest first"
@@ -64,16 +65,9 @@ class Results(QFrame):
         set_caption(self.filter, "All classes" if self._class == _ALL else self._class or UNKNOWN)
 
     def _caption(self, photo: Photo) -> Caption:
-        colour, file = self._workspace.colours.of, Path(photo.path).name
-        if photo.path in self._answers:
-            name = self._answers[photo.path]
-            return Caption(name or NONE_OF_THESE, colour(name) if name else "", help=file)
-        if (guess := self._workspace.labelling.guesses.get(photo.path)) is None:
-            return Caption("…", help=file)
-        help = f"{verdict(guess)}\n{file}"
-        if guess.label is None:
-            return Caption(f"near {guess.nearest}", help=help, is_unknown=True)
-        return Caption(guess.label, colour(guess.label), tag=f"{guess.confidence:.0%}", help=help)
+        return label_caption(
+            self._workspace, photo, self._answers, self._workspace.labelling.guesses
+        )
 
     def _fill_classes(self, menu: QMenu) -> None:
         names = self._workspace.episode.current.supports
@@ -85,5 +79,5 @@ class Results(QFrame):
             add_item(menu, title, partial(self._show_class, name), ticked=name == self._class)
 
     def _show_class(self, name: Label) -> None:
-        self._class = name
+        self._workspace.labelling.ask_only(None if name == _ALL else [name])
         self.changed.emit()

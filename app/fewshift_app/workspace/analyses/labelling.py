@@ -1,21 +1,27 @@
-"""Guesses for the photos to label, which follow the supports, and the answers to them."""
+"""The labelling loop: answers, and the refits that follow them in the background."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import cast
 
+from PySide6.QtCore import QTimer
+
 from fewshift.episodes.edits import all_photos
-from fewshift.episodes.episode import OtherPhotos
+from fewshift.episodes.episode import Episode, OtherPhotos
 from fewshift.errors import Cancelled
 from fewshift.jobs import Event, Partial
 from fewshift.labelling.audit import audit_queue, draw_audit, end_audit
-from fewshift.labelling.guesses import Guesses, guess_labels
+from fewshift.labelling.estimate import Estimate
+from fewshift.labelling.guesses import Guesses
+from fewshift.labelling.loop import Fit, answer_question, next_question, question_queue, refit
+from fewshift.labelling.oddities import Suspect
 from fewshift.labelling.paths import Chosen
 from fewshift.labelling.review import (
     Label,
     answer_photos,
+    confirmed,
     postpone,
     rejected,
     review_queue,
@@ -23,6 +29,8 @@ from fewshift.labelling.review import (
 )
 from fewshift.labelling.sorting import CopyPlan, copy_photos, plan_copies
 from fewshift.labelling.table import Labelled, labelled_photos
+from fewshift.projects.moves import Moves
+from fewshift.results.predictions import Prediction
 from fewshift_app.prompts import Notice
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.base import Jobs, Part
@@ -30,7 +38,9 @@ from fewshift_app.workspace.model import ChosenModel, LiveScoring, Recovery
 from fewshift_app.workspace.session import EditedEpisode, EditedReview, KnownPictures, Ownership
 
 _SECONDS_BEFORE_FIRST = 1.0
-"""Cached photos all arrive sooner, and the first question should be the least certain of all."""
+"""Cached photos all arrive sooner, and the first question should be chosen among all."""
+_SECONDS_OF_READING = 5.0
+"""While photos are still being read, answers are learned from this often."""
 
 
 class Labelling(Part):
@@ -49,74 +59,176 @@ class Labelling(Part):
         self._episode, self._review, self._ownership = episode, review, ownership
         self._model, self._recovery, self._scoring = model, recovery, scoring
         self._pictures = pictures
-        self.guesses = Guesses()
-        """The latest, kept while the next are computed."""
+        self.fit = Fit()
+        """The latest, kept while the next is computed."""
         self.is_complete = False
-        """Whether `guesses` covers every photo, with the supports as they are now."""
+        """Whether `fit` covers every photo, and has learned from every answer."""
         self.problem: Notice | None = None
-        self._subject: object = None
+        self.only: list[Label] | None = None
+        """The classes to ask about, or None for all."""
+        self._marked: Mapping[str, Label] = {}
+        self._task: object = None
+        self._lessons: object = None
         self._guessed_by: object = None
-        self._first_heard = 0.0
+        self._is_behind = False
+        self._first_heard = self._heard_since = 0.0
+        self._soon = QTimer(self, singleShot=True, interval=0)  # One step makes several changes.
+        self._soon.timeout.connect(self._refit)
         scoring.changed.connect(self._follow)
         review.changed.connect(self._follow)
 
     @property
+    def guesses(self) -> Guesses:
+        return self.fit.guesses
+
+    @property
+    def estimate(self) -> Estimate | None:
+        """The project's one accuracy estimate, which every page shows."""
+        return self.fit.estimate
+
+    @property
+    def classes(self) -> list[str]:
+        """The user's own, with or without examples."""
+        return [] if self.shows_others_classes else [*self._episode.current.supports]
+
+    @property
     def has_classes(self) -> bool:
-        return self._scoring.has_enough_classes and not self.shows_others_classes
+        return len(self.classes) > 1
+
+    @property
+    def has_guesses(self) -> bool:
+        """With one class or none, or nothing to tell them apart by, there are only questions."""
+        return len(self.guesses.classes) > 1 and any(
+            self.guesses[p].nearest for p in self.guesses.ranked[:1]
+        )
+
+    @property
+    def is_sorting(self) -> bool:
+        return bool(self._review.current.photos) and not self.shows_others_classes
 
     @property
     def shows_others_classes(self) -> bool:
-        """Whether the classes are a data set's or the demo's, which the user's own replace."""
-        is_idle_demo = self._ownership.shows_demo and not self._review.current.photos
-        return self._episode.is_sample or is_idle_demo
+        """Whether the supports are a data set's or the demo's, which the user's own replace."""
+        review, episode, ownership = self._review.current, self._episode, self._ownership
+        was_sorted_by = bool(review.answers) and not episode.desk.set_aside
+        return (
+            episode.is_sample
+            or (ownership.shows_demo and not review.photos)
+            or (ownership.has_drawn_supports and not was_sorted_by)
+        )
 
     @property
     def is_auditing(self) -> bool:
-        return bool(audit_queue(self._review.current, self._episode.current))
+        return bool(self._audit_queue())
+
+    @property
+    def taught(self) -> Episode:
+        """The episode on screen, with every answered photo among its supports."""
+        episode = self._episode.current
+        return taught_episode(self._review.current, episode) if self.is_sorting else episode
 
     @property
     def other_photos(self) -> OtherPhotos:
-        """What the guesses were learned from, besides the supports."""
+        """What the guesses were learned from, besides `taught`."""
         review = self._review.current
-        if not self.has_classes:
+        if not self.is_sorting:
             return OtherPhotos()
         return OtherPhotos(review.photos, rejected(review, self._episode.current))
 
+    def answers(self) -> dict[str, Label]:
+        return confirmed(self._review.current, self._episode.current)
+
+    def guess(self, path: str) -> Prediction | None:
+        """None if there is none yet, or if its class has gone since the last refit."""
+        guess = self.guesses.get(path)
+        return guess if guess and guess.nearest in self._episode.current.supports else None
+
+    def marked(self) -> dict[str, Label]:
+        """The unanswered photos that were marked wrong in a grid, with what they are not."""
+        review = self._review.current
+        return {
+            path: label
+            for path, label in self._marked.items()
+            if path in review.photos and path not in review.answers
+        }
+
+    def suspects(self) -> list[Suspect]:
+        review = self._review.current
+        return [
+            suspect
+            for suspect in self.fit.suspects
+            if review.answers.get(suspect.path) == suspect.label
+            and suspect.path not in review.rechecked
+        ]
+
+    def strangers(self) -> list[str]:
+        """A group that fits no class."""
+        answers = self._review.current.answers
+        return [p for p in self.fit.new_class if answers.get(p) is None and p not in self._marked]
+
     def unconfirmed(self) -> Chosen:
+        """The least certain first."""
         return review_queue(self._review.current, self._episode.current, self.guesses)
 
     def queue(self) -> Chosen:
         """The guessed photos to ask about, in order."""
-        if audit := audit_queue(self._review.current, self._episode.current):
+        if audit := self._audit_queue():
             paths = self.guesses.ranked.paths
             return Chosen(paths, paths.rows_of(filter(self.guesses.__contains__, audit)))
-        return self.unconfirmed()
+        return question_queue(self.fit, self._review.current, self._episode.current)
 
     def current(self) -> str:
         """The photo to ask about. It stays put while the queue reorders behind it."""
         if not self._review.focus:
-            audit = audit_queue(self._review.current, self._episode.current)
-            self._review.look_at(next(iter(audit or self.unconfirmed()), ""))
+            review, episode = self._review.current, self._episode.current
+            marked = [] if self.only else [p for p in self.marked() if p not in review.postponed]
+            first = next(iter(self._audit_queue() or marked), None)
+            self._review.look_at(first or next_question(self.fit, review, episode, self.only) or "")
         return self._review.focus
 
     def look_at(self, path: str) -> None:
+        """An empty path has the next question chosen afresh."""
         self._review.look_at(path)
         self.changed.emit()
 
+    def ask_only(self, labels: list[Label] | None) -> None:
+        self.only = labels
+        self.look_at("")
+
     def answer(self, path: str, label: Label) -> None:
-        if not self._pictures.vouch_for(path):
-            self._prompts.tell(f"{Path(path).name} has just changed. Please answer again.")
-            return
-        review = self._review.current
-        copies = [other for other in self._pictures.copies_of(path) if other in review.photos]
-        answered = answer_photos(review, self._episode.current, (*copies, path), label)
-        self._review.edit("label", *answered)
+        if self._vouch_for([path]):
+            review, episode = self._review.current, self._episode.current
+            answered = answer_question(self.fit, review, episode, path, label, self._copies(path))
+            self._review.edit("label", *answered)
+
+    def answer_all(
+        self, labels: Mapping[str, Label], marked: Mapping[str, Label] | None = None
+    ) -> bool:
+        """One step, or False. The ``marked`` photos lack those labels, and are asked next."""
+        if not self._vouch_for([*labels]):
+            return False
+        review, episode = self._review.current, self._episode.current
+        for suspect in self.suspects():
+            if suspect.path in labels:
+                review, episode = answer_question(
+                    self.fit, review, episode, suspect.path, labels[suspect.path]
+                )
+        for label in dict.fromkeys(labels.values()):
+            paths = [path for path, given in labels.items() if given == label]
+            paths += [copy for path in paths for copy in self._copies(path)]
+            review, episode = answer_photos(review, episode, paths, label)
+        history = self._episode.history
+        with history.step("labelling in the grid"):
+            if marked:
+                history.swap("marks", self._mark, self._marked, {**self._marked, **marked}, _moved)
+            self._review.edit("label", review, episode)
+        return True
 
     def skip(self, path: str) -> None:
         self._review.edit("skip", postpone(self._review.current, path))
 
     def start_audit(self) -> None:
-        if self.is_complete:
+        if self.estimate:
             drawn = draw_audit(self._review.current, self._episode.current, self.guesses)
             self._review.edit("starting an audit", drawn)
 
@@ -148,47 +260,81 @@ class Labelling(Part):
         """``afresh`` drops the guesses at once, for when their paths hold other pictures."""
         if afresh:
             self._guessed_by = None
-        self._subject = None
+        self._task = None
         self._follow()
 
+    def _audit_queue(self) -> list[str]:
+        return audit_queue(self._review.current, self._episode.current)
+
+    def _copies(self, path: str) -> list[str]:
+        photos = self._review.current.photos
+        return [other for other in self._pictures.copies_of(path) if other in photos]
+
+    def _vouch_for(self, paths: Sequence[str]) -> bool:
+        changed = next((path for path in paths if not self._pictures.vouch_for(path)), None)
+        if changed:
+            self._prompts.tell(f"{Path(changed).name} has just changed. Please answer again.")
+        return changed is None
+
+    def _mark(self, marked: Mapping[str, Label]) -> None:
+        self._marked = marked
+
     def _follow(self) -> None:
-        model = self._model.loaded
-        episode = taught_episode(self._review.current, self._episode.current)
-        photos, strictness = self._review.current.photos, self._scoring.strictness
-        strangers = rejected(self._review.current, episode)
-        subject = (model, episode.supports, photos, strangers, strictness, self.has_classes)
-        if subject != self._subject:
-            self._subject, self.is_complete, self.problem = subject, False, None
+        """Other photos or another model cancel the refit. Answers let it finish, and queue one."""
+        model, review = self._model.loaded, self._review.current
+        supports = self._episode.current.supports
+        task = (model, review.photos, self.is_sorting)
+        lessons = (supports, review.answers, review.rechecked, self._scoring.strictness)
+        if self.only and not {*supports, None}.issuperset(self.only):
+            self.only = None
+        if task != self._task:
             self._jobs.labels.drop(self)
             # Undo can shorten the list, and guesses must not outlast their photos.
-            is_shorter = len(photos) < len(self.guesses.ranked.paths)
-            if model is not self._guessed_by or is_shorter or not (photos and self.has_classes):
-                self.guesses, self._guessed_by, self._first_heard = Guesses(), model, 0.0
-            if model and photos and self.has_classes:
-                work = partial(
-                    guess_labels,
-                    model,
-                    episode,
-                    photos,
-                    strictness,
-                    earlier=self.guesses,
-                    rejected=strangers,
-                )
-                self._start(self._jobs.labels, "Labelling", work, partial(self._show, True))
+            guessed = self.guesses.ranked.paths
+            is_shorter = review.photos[: len(guessed)] != guessed
+            if model is not self._guessed_by or is_shorter or not self.is_sorting:
+                self.fit, self._guessed_by, self._first_heard = Fit(), model, 0.0
+        if (task, lessons) != (self._task, self._lessons):
+            self._task, self._lessons = task, lessons
+            self.is_complete, self._is_behind, self.problem = False, True, None
+            self._soon.start()
         self.changed.emit()
 
-    def _show(self, is_complete: bool, guesses: Guesses) -> None:
-        self.guesses, self.is_complete = guesses, is_complete
+    def _refit(self) -> None:
+        model = self._model.loaded
+        if model and self.is_sorting and self._is_behind and not self._jobs.find(self):
+            self._is_behind, self._heard_since = False, 0.0
+            state = self._review.current, self._episode.current, self._scoring.strictness
+            work = partial(refit, model, *state, earlier=self.fit)
+            self._start(self._jobs.labels, "Labelling", work, self._fitted)
+
+    def _fitted(self, fit: Fit) -> None:
+        self.fit, self.is_complete = fit, not self._is_behind
+        self._refit()
         self.changed.emit()
 
     def _heard(self, event: Event) -> None:
-        if isinstance(event, Partial):
-            self._first_heard = self._first_heard or time.monotonic()
-            if self.guesses or time.monotonic() > self._first_heard + _SECONDS_BEFORE_FIRST:
-                self._show(False, cast(Guesses, event.value))
+        if not isinstance(event, Partial):
+            return
+        now, fit = time.monotonic(), cast(Fit, event.value)
+        self._first_heard, self._heard_since = self._first_heard or now, self._heard_since or now
+        is_due = self.guesses or now > self._first_heard + _SECONDS_BEFORE_FIRST
+        if is_due and len(fit.guesses) > len(self.guesses):
+            self.fit = fit
+            if self._is_behind and now > self._heard_since + _SECONDS_OF_READING:
+                self._jobs.labels.drop(self)
+                self._refit()
+            self.changed.emit()
 
     def _stopped(self, error: Exception) -> None:
+        if self._is_behind and not isinstance(error, Cancelled):
+            self._refit()  # What has changed since may be the cure.
+            return
         self.problem = self._recovery.explain(error, self.retry)
         if isinstance(error, Cancelled):
             self.problem = Notice("Labelling is paused.", {"Resume": self.retry})
         self.changed.emit()
+
+
+def _moved(moves: Moves, marked: Mapping[str, Label]) -> Mapping[str, Label]:
+    return {moves.path(path): label for path, label in marked.items()}

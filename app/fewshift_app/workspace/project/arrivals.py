@@ -4,12 +4,9 @@ from pathlib import Path
 
 from PySide6.QtCore import QFileSystemWatcher, QTimer
 
-from fewshift.data.index import check_images
-from fewshift.jobs import JobContext
-from fewshift.labelling.review import with_photos
-from fewshift.projects.project import Project, photo_paths
+from fewshift.labelling.review import with_batch
+from fewshift.projects.arrivals import new_photos
 from fewshift.projects.reconciling import Reconciled
-from fewshift.projects.search import images_under
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.base import Jobs, Part
 from fewshift_app.workspace.project.projects import Projects
@@ -29,8 +26,6 @@ class Arrivals(Part):
         self._review, self._projects, self._reconciler = review, projects, reconciler
         self._found: tuple[str, ...] = ()
         self._sources: tuple[str, ...] = ()
-        self.batch: tuple[str, ...] = ()
-        """The photos that were last taken in."""
         self._watcher = QFileSystemWatcher(self)
         self._soon = QTimer(self, singleShot=True, interval=_QUIET_MS)
         self._watcher.directoryChanged.connect(self._wait)
@@ -49,8 +44,7 @@ class Arrivals(Part):
 
     def take_in(self) -> None:
         if waiting := self.waiting:
-            self.batch = tuple(waiting)
-            self._review.edit("adding new photos", with_photos(self._review.current, (), waiting))
+            self._review.edit("adding new photos", with_batch(self._review.current, waiting))
 
     def _wait(self) -> None:
         self._soon.start()
@@ -61,7 +55,7 @@ class Arrivals(Part):
             self._jobs.checks.submit(
                 Job(
                     "Looking for new photos",
-                    lambda context: _new_photos(project, context),
+                    lambda context: tuple(new_photos(project, context)),
                     self._show,
                     key=self,
                     edits_project=True,
@@ -74,7 +68,6 @@ class Arrivals(Part):
             self.changed.emit()
 
     def _start_over(self) -> None:
-        self.batch = ()
         self._show(())
         self.look()
 
@@ -89,11 +82,3 @@ class Arrivals(Part):
         for source in sources[:_MOST_WATCHED]:
             if Path(source).is_dir():
                 self._watcher.addPath(source)
-
-
-def _new_photos(project: Project, context: JobContext) -> tuple[str, ...]:
-    held = photo_paths(project)
-    listed = dict.fromkeys(images_under(project.review.sources, context))
-    new = [path for path in listed if path not in held]
-    checked = zip(new, check_images(new, context), strict=True)
-    return tuple(path for path, digest in checked if isinstance(digest, int))

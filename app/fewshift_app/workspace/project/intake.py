@@ -36,7 +36,13 @@ from fewshift_app.workspace.project.finding import (
 )
 from fewshift_app.workspace.project.projects import Projects
 from fewshift_app.workspace.project.reconciler import Reconciler
-from fewshift_app.workspace.session import EditedEpisode, EditedReview, OpenDataset, Ownership, Source
+from fewshift_app.workspace.session import (
+    EditedEpisode,
+    EditedReview,
+    OpenDataset,
+    Ownership,
+    Source,
+)
 from fewshift_app.workspace.session.episode import class_names
 
 USE_EXAMPLES = "Use them as my classes"
@@ -141,7 +147,11 @@ class Intake(Part):
 
         def add(found: Found) -> None:
             self._use(found, replacing=self._ownership.shows_demo)
-            if dropped.has_folder and len(self._episode.current.supports) == 1 and not found.skipped:
+            if (
+                dropped.has_folder
+                and len(self._episode.current.supports) == 1
+                and not found.skipped
+            ):
                 text = f"The photos are examples of the class {listing([*found.groups])}."
                 self._prompts.tell(text, {SORT_INSTEAD: self._instead(dropped, found.to_sort())})
 
@@ -188,7 +198,9 @@ class Intake(Part):
                 self._label(dropped, found)
                 text = f"The folders {names} are classes, and their photos are labelled."
                 if not found.skipped:
-                    self._prompts.tell(text, {SORT_INSTEAD: self._instead(dropped, found.to_sort())})
+                    self._prompts.tell(
+                        text, {SORT_INSTEAD: self._instead(dropped, found.to_sort())}
+                    )
 
         if dropped.is_data_file:
             self.take(dropped)
@@ -231,6 +243,10 @@ class Intake(Part):
             self._take_desk(adopting=not found.groups)
             self._use(found, replacing=False, sources=sources)
 
+    def return_to_sorting(self) -> None:
+        with self._episode.history.step("change of episode"):
+            self._take_desk(adopting=True)
+
     def _take_desk(self, *, adopting: bool = False) -> None:
         """Put the user's own classes in place of a data set's few sampled supports."""
         if not self._labelling.shows_others_classes:
@@ -239,7 +255,9 @@ class Intake(Part):
         if own and self._review.current.photos:
             episode = own[-1]
         elif adopting and dataset and self.has_examples:
-            episode = _with_classes(Found({n: [*p] for n, p in dataset.photos_by_class().items()}), Episode())
+            episode = _with_classes(
+                Found({n: [*p] for n, p in dataset.photos_by_class().items()}), Episode()
+            )
         else:
             episode = Episode()
         self._data.close()
@@ -248,7 +266,9 @@ class Intake(Part):
     def _offer_as_class(self, dropped: Dropped, found: Found) -> None:
         """For those who bring their classes one folder at a time."""
         name = clean_name(Path(dropped.paths[0]).name)
-        if len(dropped.paths) == 1 and (len(found.paths) <= _MOST_EXAMPLES or name in self._labelling.classes):
+        if len(dropped.paths) == 1 and (
+            len(found.paths) <= _MOST_EXAMPLES or name in self._labelling.classes
+        ):
             examples = Found({name: [*map(Photo, found.paths)]})
             self._prompts.tell(
                 f"The photos in {name} are to be sorted. Or do they all show one class?",
@@ -278,7 +298,9 @@ class Intake(Part):
                 self._episode.edit("new class", partial(_with_classes, found))
             if paths := found.unlabelled:
                 sources = sources or [*{os.path.dirname(path): 0 for path in paths}]  # noqa: PTH120
-                self._review.edit("adding photos", with_photos(self._review.current, sources, paths))
+                self._review.edit(
+                    "adding photos", with_photos(self._review.current, sources, paths)
+                )
         if skipped := found.skipped:
             more = f" {len(skipped) - 1:,} more were left out too." if len(skipped) > 1 else ""
             self._prompts.tell(f"Left out {skipped[0].path}: {skipped[0].reason}.{more}")

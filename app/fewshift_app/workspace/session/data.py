@@ -77,8 +77,12 @@ class OpenDataset(Part):
         if source != Source():
             title = f"Opening {'the demo' if source.is_demo else Path(source.path).name}"
             ask = partial(self._not_opened, source)
-            explains = (AmbiguousColumns, NoClasses) if Path(source.path).is_dir() else (AmbiguousColumns,)
-            self._jobs.files.submit(Job(title, work, done, key=self, stopped=ask, explains=explains))
+            explains = (
+                (AmbiguousColumns, NoClasses) if Path(source.path).is_dir() else (AmbiguousColumns,)
+            )
+            self._jobs.files.submit(
+                Job(title, work, done, key=self, stopped=ask, explains=explains)
+            )
 
     def download(self, name: str) -> None:
         title = f"Downloading {DOWNLOADS[name].title}"

@@ -18,6 +18,8 @@ class Ownership(QObject):
         """Whether the photos are the user's own, rather than a data set's."""
         self.is_demo = True
         """The demo's backbone knows only the demo's drawings, so it never scores others."""
+        self.has_drawn_supports = False
+        """Whether the episode, however edited, still has supports that a data set gave it."""
         self._data_paths: frozenset[str] = frozenset()
         self._compared: tuple[object, object, bool] = (None, None, False)
         data.changed.connect(self._follow_data)
@@ -50,6 +52,10 @@ class Ownership(QObject):
         # A stray query does not make a data set's episode the user's own, but it does the demo's.
         photos = all_photos(episode.current if has_demo else Episode(episode.current.supports))
         is_foreign = any(photo.path not in self._data_paths for photo in photos)
+        self.has_drawn_supports = episode.is_from_data and any(
+            photo.path in self._data_paths
+            for photo in all_photos(Episode(episode.current.supports))
+        )
         to_label = () if episode.is_sample else self._review.current.photos
         is_labelling = self._lacks_any(to_label)
         self.is_own = is_labelling or (is_foreign and episode.is_edited)
