@@ -8,6 +8,7 @@ The folder's photos are copied under shuffled names. SigLIP 2 must be downloaded
 import argparse
 import sys
 import tempfile
+from importlib import import_module
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -41,4 +42,5 @@ if __name__ == "__main__":
     parser.add_argument("target", type=float, help="the percentage of labels to get right")
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
-    drive(sort_folder, given.classes, given.target, given.seed)
+    script = import_module(Path(__file__).stem).sort_folder  # The child imports it by name.
+    drive(script, given.classes, given.target, given.seed)

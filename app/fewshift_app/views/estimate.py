@@ -34,13 +34,13 @@ class ProjectEstimate(QWidget):
             return
         set_text(self.figure, "")
         if not labelling.has_classes:
-            self.text.setText("An estimate needs two classes.")
-        elif not labelling.is_complete:
-            self.text.setText("An estimate follows once every photo has been predicted.")
-        elif labelling.unconfirmed():
-            self.text.setText("An estimate follows your first answers.")
-        else:
+            self.text.setText("An estimate of the accuracy needs two classes.")
+        elif labelling.guesses and not labelling.unconfirmed():
             self.text.setText("Every photo is answered, so there is nothing to estimate.")
+        elif wanted := labelling.answers_before_estimate:
+            self.text.setText(f"An estimate of the accuracy needs {counted(wanted, 'more answer')}.")
+        else:
+            self.text.setText("An estimate follows once every photo has been predicted.")
 
 
 def percent(accuracy: float) -> str:

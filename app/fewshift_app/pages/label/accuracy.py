@@ -48,7 +48,7 @@ class Accuracy(Placeholder):
     def refresh(self) -> None:
         labelling = self._workspace.labelling
         if (estimate := labelling.estimate) is None:
-            text = "It needs two classes, and unanswered photos that have been predicted."
+            text = "It needs two classes, three answers for each, and some unanswered photos."
             self.say("chart-line", "There is no estimate", text)
             return
         self.show_content()

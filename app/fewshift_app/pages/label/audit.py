@@ -44,6 +44,6 @@ class Audit(QWidget):
         self.text.setText(text)
         size = counted(min(AUDIT_SIZE, waiting or AUDIT_SIZE), "random photo")
         self.start.setText(f"Audit {size}")
-        self.start.setEnabled(workspace.labelling.estimate is not None and waiting > 0)
+        self.start.setEnabled(workspace.labelling.fit.estimate is not None and waiting > 0)
         self.start.setVisible(not left)
         self.stop.setVisible(bool(left))

@@ -39,6 +39,7 @@ from fewshift_app.workspace.session import EditedEpisode, EditedReview, KnownPic
 
 _SECONDS_BEFORE_FIRST = 1.0
 """Cached photos all arrive sooner, and the first question should be chosen among all."""
+_ANSWERS_PER_CLASS = 3
 _SECONDS_OF_READING = 5.0
 """While photos are still being read, answers are learned from this often."""
 
@@ -84,7 +85,14 @@ class Labelling(Part):
     @property
     def estimate(self) -> Estimate | None:
         """The project's one accuracy estimate, which every page shows."""
-        return self.fit.estimate
+        return None if self.answers_before_estimate else self.fit.estimate
+
+    @property
+    def answers_before_estimate(self) -> int:
+        """Early on, whole classes may be unnamed, and the classifier is sure of wrong labels."""
+        supports = self._episode.current.supports
+        known = len(self._review.current.answers) + sum(map(len, supports.values()))
+        return max(0, _ANSWERS_PER_CLASS * len(supports) - known)
 
     @property
     def classes(self) -> list[str]:
@@ -228,7 +236,7 @@ class Labelling(Part):
         self._review.edit("skip", postpone(self._review.current, path))
 
     def start_audit(self) -> None:
-        if self.estimate:
+        if self.fit.estimate:
             drawn = draw_audit(self._review.current, self._episode.current, self.guesses)
             self._review.edit("starting an audit", drawn)
 
