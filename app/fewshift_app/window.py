@@ -17,6 +17,7 @@ from fewshift_app.views.projects import locate_photos
 from fewshift_app.widgets.dialogs import Dialog, QuestionDialog, confirm
 from fewshift_app.widgets.focus import move_focus
 from fewshift_app.widgets.parts import box, column, row
+from fewshift_app.widgets.shortening import set_names
 from fewshift_app.widgets.states import Banner
 from fewshift_app.widgets.theme import theme
 from fewshift_app.workspace import Workspace
@@ -56,6 +57,7 @@ class MainWindow(QMainWindow):
         workspace.prompts.crashed.connect(self.report)
         workspace.reconciler.folder_wanted.connect(lambda: locate_photos(self, workspace))
         workspace.projects.changed.connect(self._name)
+        workspace.colours.changed.connect(self._share_names)
         self._may_lose_work = False
         self._name()
         self.setMinimumSize(_SMALLEST)
@@ -114,6 +116,9 @@ class MainWindow(QMainWindow):
 
     def _ask(self, question: Question) -> None:
         QuestionDialog(self, question).open()
+
+    def _share_names(self) -> None:
+        set_names(self, self.workspace.colours.names)
 
     def _name(self) -> None:
         self.setWindowTitle(f"{self.workspace.projects.current.title} – Fewshift")

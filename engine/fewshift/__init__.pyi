@@ -7,6 +7,7 @@ from .api.benchmarking import train as train
 from .api.photos import embed as embed
 from .api.photos import export as export
 from .api.photos import predict as predict
+from .api.searching import search as search
 from .data.demo import demo_dataset as demo_dataset
 from .data.downloads import download_dataset as download_dataset
 from .data.loading import load_dataset as load_dataset

@@ -1,4 +1,4 @@
-"""The Data page: what is in the data set, and how to get another."""
+"""The Data page: what is in the data set or the project, and how to get other photos."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -9,10 +9,11 @@ import numpy as np
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QFrame, QMenu, QStackedWidget, QTreeWidgetItem
 
-from fewshift.data.dataset import NONE, SPLITS, Dataset, Ids
+from fewshift.data.dataset import NONE, SPLITS, Dataset, Ids, Photo, numbered
 from fewshift.data.downloads import DOWNLOADS
 from fewshift_app.prompts import PageId
 from fewshift_app.views.captions import labelled_caption
+from fewshift_app.views.drops import DropTarget
 from fewshift_app.views.page import Page
 from fewshift_app.views.photo_grid import PhotoGrid
 from fewshift_app.views.pickers import open_folder, open_manifest
@@ -37,6 +38,7 @@ from fewshift_app.widgets.states import Actions, Placeholder
 from fewshift_app.widgets.theme import GAP, TIGHT, dot
 from fewshift_app.widgets.wording import counted
 from fewshift_app.workspace import Workspace
+from fewshift_app.workspace.model import Known
 from fewshift_app.workspace.project.commands import command_line
 
 _COLOUR = Qt.ItemDataRole.UserRole
@@ -50,11 +52,15 @@ class DataPage(Page):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self._dataset: Dataset | None = None
+        self._known: Known | None = None
+        self._photo: Callable[[int], Photo] | None = None
+        self._columns: dict[str, tuple[Sequence[str], Ids]] = {}
         self._groups: list[int] = []
         self._class_items: list[QTreeWidgetItem] = []
         self.grid = PhotoGrid(
             workspace, "Photos", partial(labelled_caption, workspace), sides=(104, 200)
         )
+        self.grid.keep_search_open()
         self.grouping = Segments(
             "Count by", {"class": "Class", "attribute": "Attribute", "split": "Split"}
         )
@@ -78,8 +84,9 @@ class DataPage(Page):
         self._go = button(
             "See an episode", partial(workspace.prompts.go, PageId.EPISODE), "primary"
         )
+        self._label = button("Label them", partial(workspace.prompts.go, PageId.LABEL), "primary")
         self.attributes = attributes_button(workspace)
-        self.lay_out([self.attributes, self._open, self._go], (self.state, 1))
+        self.lay_out([self.attributes, self._open, self._go, self._label], (self.state, 1))
         self.lay_out_side(
             label("Your own photos", "heading"),
             label(_LAYOUTS, "caption", wrap=True),
@@ -96,18 +103,28 @@ class DataPage(Page):
             ),
             None,
         )
-        self.follow(workspace.data.changed, workspace.data.retagged, workspace.jobs.files.changed)
+        self.setObjectName("dropPage")
+        self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
+        DropTarget(self, from_inside=False).dropped.connect(workspace.intake.take)
+        self.follow(workspace.photos.changed, workspace.jobs.files.changed)
 
     def refresh(self) -> None:
         data = self.workspace.data
         dataset = data.dataset
-        self.title.setText(dataset.name if dataset else "Data")
-        self.subtitle.setText(_summary(dataset) if dataset else "No data set is open.")
-        for widget in (self.attributes, self._open, self._go):
+        known = None if dataset else self.workspace.photos.known
+        if dataset:
+            self.title.setText(dataset.name)
+            self.subtitle.setText(_summary(dataset))
+        else:
+            self.title.setText("Your photos" if known else "Data")
+            self.subtitle.setText(_own_summary(known) if known else "No data set is open.")
+        for widget in (self.attributes, self._go, self.grouping.buttons["split"]):
             widget.setVisible(dataset is not None)
+        self._open.setVisible(bool(dataset or known))
+        self._label.setVisible(known is not None)
         if data.is_loading:
             self.state.wait("Opening the photos…", "", self.workspace.jobs.progress)
-        elif dataset is None:
+        elif dataset is None and known is None:
             actions: Actions = {
                 "Open a folder…": self._open_folder,
                 "Open a manifest or zip…": partial(open_manifest, self, self.workspace),
@@ -117,19 +134,50 @@ class DataPage(Page):
             self.state.show_content()
         if dataset and dataset is not self._dataset:
             is_retagged = self._dataset is not None and self._dataset.paths is dataset.paths
-            place, scrolled = self.counts.current_row, self.grid.verticalScrollBar().value()
             self._dataset, origin = dataset, attribute_origin(self.workspace)
+            self._known, self._photo = None, dataset.photo
+            self._columns = {
+                "class": (dataset.classes, dataset.class_ids),
+                "attribute": (dataset.attributes, dataset.attribute_ids),
+                "split": (SPLITS, dataset.split_ids),
+            }
             notes = [f"Read as {dataset.layout}.", *dataset.notes, f"{origin}." if origin else ""]
             set_text(self._notes, " ".join(notes))
             self._skipped_button.setText(f"{counted(len(dataset.skipped), 'file')} skipped")
             self._skipped_button.setVisible(bool(dataset.skipped))
             self.skipped.clear()
-            self._count()
-            if is_retagged and self.grouping.value != "attribute":
-                self.counts.setCurrentIndex(self.counts.model().index(place or 0, 0))
-                self.grid.updateGeometries()
-                self.grid.verticalScrollBar().setValue(scrolled)
+            self._recount(keeps_place=is_retagged and self.grouping.value != "attribute")
+        elif known and known is not self._known:
+            self._present_own(known)
         self._mark_classes()
+
+    def _present_own(self, known: Known) -> None:
+        photos = [*known.to_sort, *known.labelled, *known.rejected]
+        classes = [name for name, held in known.taught.supports.items() if held]
+        places = {name: place for place, name in enumerate(classes, 1)}
+        ids = [0] * len(known.to_sort) + [places[photo.label] for photo in known.labelled]
+        ids += [len(classes) + 1] * len(known.rejected)
+        was_shown, self._known, self._dataset = self._known is not None, known, None
+        self._photo, self._columns = (
+            photos.__getitem__,
+            {
+                "class": (["To sort", *classes, "None of these"], np.array(ids, np.int64)),
+                "attribute": numbered([photo.attribute for photo in photos]),
+            },
+        )
+        if self.grouping.value == "split":
+            self.grouping.set_value("class")
+        self._notes.hide()
+        self._skipped_button.hide()
+        self._recount(keeps_place=was_shown)
+
+    def _recount(self, *, keeps_place: bool) -> None:
+        place, scrolled = self.counts.current_row, self.grid.verticalScrollBar().value()
+        self._count()
+        if keeps_place and (item := self.counts.topLevelItem(place or 0)):
+            self.counts.setCurrentItem(item)
+            self.grid.updateGeometries()
+            self.grid.verticalScrollBar().setValue(scrolled)
 
     def command(self) -> str:
         return command_line(["inspect"], self.workspace.data)
@@ -147,25 +195,22 @@ class DataPage(Page):
         explain(made, credit)
         return made
 
-    def _column(self, dataset: Dataset) -> tuple[tuple[str, ...], Ids]:
-        return {
-            "class": (dataset.classes, dataset.class_ids),
-            "attribute": (dataset.attributes, dataset.attribute_ids),
-            "split": (SPLITS, dataset.split_ids),
-        }[self.grouping.value]
-
     def _count(self) -> None:
-        if (dataset := self._dataset) is None:
+        if not self._columns:
             return
-        names, ids = self._column(dataset)
+        names, ids = self._columns[self.grouping.value]
         groups, sizes = (values.tolist() for values in np.unique(ids, return_counts=True))
         titles = [f"No {self.grouping.value}" if id == NONE else names[id] for id in groups]
         self._groups = groups
-        rows = zip(["All photos", *titles], [len(dataset), *sizes], strict=True)
+        rows = zip(["All photos", *titles], [len(ids), *sizes], strict=True)
         with QSignalBlocker(self.counts):  # Removing the old rows reports one as selected.
             items = self.counts.set_rows((title, f"{size:,}") for title, size in rows)
         self.counts.align_right(1)
-        self._class_items = items[1:] if self.grouping.value == "class" else []
+        self._class_items = [
+            item
+            for item, id in zip(items[1:], groups, strict=True)
+            if self.grouping.value == "class" and (self._dataset or 0 < id < len(names) - 1)
+        ]
         self._mark_classes()
         self.counts.setCurrentItem(items[0])
 
@@ -176,12 +221,12 @@ class DataPage(Page):
                 item.setIcon(0, dot(colour))
 
     def _filter(self) -> None:
-        dataset, place = self._dataset, self.counts.current_row
-        if dataset is None or place is None:
+        photo, place = self._photo, self.counts.current_row
+        if photo is None or place is None:
             return
-        _, ids = self._column(dataset)
+        _, ids = self._columns[self.grouping.value]
         rows = np.flatnonzero(ids == self._groups[place - 1]) if place else np.arange(len(ids))
-        self.grid.set_photos(LazyPhotos(cast("Sequence[int]", rows), dataset.photo))
+        self.grid.set_photos(LazyPhotos(cast("Sequence[int]", rows), photo))
         self.grid.scrollToTop()
         self._skipped_button.setChecked(False)
         self._swap()
@@ -205,3 +250,9 @@ def _summary(dataset: Dataset) -> str:
             counted(len(dataset.attributes), "attribute"),
         )
     )
+
+
+def _own_summary(known: Known) -> str:
+    labelled = len(known.labelled) + len(known.rejected)
+    classes = counted(len(known.taught.supports), "class", "classes")
+    return f"{labelled:,} labelled · {len(known.to_sort):,} to sort · {classes}"

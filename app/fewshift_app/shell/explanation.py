@@ -12,6 +12,7 @@ from fewshift.data.dataset import Photo
 from fewshift_app.views.photo_grid import PhotoGrid
 from fewshift_app.views.support_views import about, support_card
 from fewshift_app.widgets.parts import box, column, empty, label, set_text
+from fewshift_app.widgets.shortening import names_in, shortened
 from fewshift_app.widgets.theme import TIGHT, colours
 from fewshift_app.widgets.tiles import Caption
 from fewshift_app.workspace import Workspace
@@ -43,9 +44,7 @@ class ScoreBars(QWidget):
                 line = QRectF(0, place * _BAR_PITCH, self.width(), 17)
                 room = self.width() - 44
                 painter.setPen(QColor(colours().text))
-                painter.drawText(
-                    line, self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, room)
-                )
+                painter.drawText(line, shortened(name, self.fontMetrics(), room, names_in(self)))
                 painter.setPen(QColor(colours().muted))
                 painter.drawText(line, Qt.AlignmentFlag.AlignRight, f"{share:.0%}")
                 painter.setPen(Qt.PenStyle.NoPen)

@@ -14,6 +14,7 @@ from fewshift_app.shell.pages import Pages
 from fewshift_app.views import pickers, projects
 from fewshift_app.views.drops import is_droppable, read_drop
 from fewshift_app.views.exporting import export_classifier
+from fewshift_app.views.photo_grid import PhotoGrid
 from fewshift_app.widgets.dialogs import reveal
 from fewshift_app.widgets.theme import MODES, theme
 from fewshift_app.workspace import Workspace
@@ -68,6 +69,8 @@ class Menus:
         _add(edit, "&Paste photos", self._paste, _Key.Paste)
         _add(edit, "&Add queries…", partial(pickers.add_photos, window, workspace, None), "Ctrl+I")
         _add(edit, "New &empty episode", workspace.episode.clear)
+        _add(edit, "&Search the photos…", self._search, _Key.Find)
+        _add(edit, "Find si&milar photos", self._find_similar, "Ctrl+Shift+F")
         _add(edit, "&Deselect", workspace.selection.clear, "Esc")
         edit.addSeparator()
         self.command = _add(edit, "&Copy as command", self._copy_command, "Ctrl+Shift+C")
@@ -92,6 +95,29 @@ class Menus:
     def _take_next_action(self) -> None:
         for action in self._pages.current.next_actions()[:1] if self._pages.current else ():
             action.click()
+
+    def _grid(self) -> PhotoGrid | None:
+        """The one that has the keyboard, or else the largest in view."""
+        window = self._pages.centre.window()
+        grids = [grid for grid in window.findChildren(PhotoGrid) if grid.isVisible()]
+        focused = window.focusWidget() or window
+        return max(
+            grids,
+            key=lambda grid: (grid.isAncestorOf(focused), grid.width() * grid.height()),
+            default=None,
+        )
+
+    def _search(self) -> None:
+        if grid := self._grid():
+            grid.start_search()
+        else:
+            self._workspace.prompts.tell("This page shows no photos to search. Try the Data page.")
+
+    def _find_similar(self) -> None:
+        if (grid := self._grid()) and (photo := self._workspace.selection.current):
+            grid.find_similar(photo)
+        else:
+            self._workspace.prompts.tell("Select a photo in a grid first.")
 
     def _cancel(self) -> None:
         self._workspace.jobs.cancel(next(iter(self._workspace.jobs.active), None))

@@ -36,6 +36,7 @@ class Pages(QObject):
         workspace.engine.ready.connect(self._show_current)
         workspace.engine.ready.connect(self._import_pages)
         workspace.selection.changed.connect(self._show_side)
+        workspace.sampling.changed.connect(self._prepare_label, Qt.ConnectionType.QueuedConnection)
         workspace.prompts.page_wanted.connect(self.show)
 
     @property
@@ -51,6 +52,7 @@ class Pages(QObject):
         if not self.rail.isAncestorOf(self.rail.window().focusWidget() or self.centre):
             self.centre.setFocus()  # Otherwise Qt hands the focus to the page's first button.
         self.buttons[page].setChecked(True)
+        self._prepare_label()
         self._show_current()
 
     def set_compact(self, is_compact: bool) -> None:
@@ -58,6 +60,11 @@ class Pages(QObject):
         style = styles.ToolButtonIconOnly if is_compact else styles.ToolButtonTextUnderIcon
         for made in self.buttons.values():
             made.setToolButtonStyle(style)
+
+    def _prepare_label(self) -> None:
+        """A sampled episode has one support a class, and sorting deserves every label."""
+        if self.shown == PageId.LABEL:
+            self._workspace.photos.use_every_label()
 
     def _import_pages(self) -> None:
         """Off this thread, so that showing a page for the first time costs only its widgets."""

@@ -17,6 +17,8 @@ UNKNOWN = "Unknown"
 def labelled_caption(workspace: Workspace, photo: Photo) -> Caption:
     attribute = attribute_text(workspace, photo)
     help = "\n".join(filter(None, (photo.label, attribute, Path(photo.path).name)))
+    if not photo.label:
+        return Caption(Path(photo.path).name, detail=attribute, help=help)
     return Caption(photo.label, workspace.colours.of(photo.label), attribute, help=help)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from PySide6.QtCore import QPoint, QRectF, Qt
+from PySide6.QtCore import QPoint, QRectF, QSize, Qt
 from PySide6.QtGui import (
     QContextMenuEvent,
     QDrag,
@@ -11,11 +11,13 @@ from PySide6.QtGui import (
     QKeySequence,
     QMouseEvent,
     QPainter,
+    QPaintEvent,
     QPixmap,
     QResizeEvent,
 )
 from PySide6.QtWidgets import (
     QApplication,
+    QHeaderView,
     QMenu,
     QStyledItemDelegate,
     QStyleOptionViewItem,
@@ -26,14 +28,18 @@ from fewshift.data.dataset import Photo
 from fewshift.episodes.edits import Place
 from fewshift_app.views.drops import PhotosData
 from fewshift_app.views.photo_view import fill_move_menu, open_viewer
+from fewshift_app.views.search_bar import SearchBar
 from fewshift_app.views.tagging import ask_tag
 from fewshift_app.widgets.grid_model import GridModel, Index
 from fewshift_app.widgets.parts import add_item
+from fewshift_app.widgets.shortening import names_in
 from fewshift_app.widgets.tiles import LINE_HEIGHT, Caption, paint_photo, paint_tile
+from fewshift_app.widgets.wording import native
 from fewshift_app.workspace import Workspace
 
 _PADDING = 4
 _SCROLL_BAR = 10
+_SEARCH_HEIGHT = 40
 _ARROWS = (Qt.Key.Key_Left, Qt.Key.Key_Right, Qt.Key.Key_Up, Qt.Key.Key_Down)
 _PAGING = (Qt.Key.Key_PageUp, Qt.Key.Key_PageDown, Qt.Key.Key_Home, Qt.Key.Key_End)
 
@@ -45,6 +51,14 @@ class _Delegate(QStyledItemDelegate):
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         self._grid.paint_cell(painter, QRectF(option.rect), index)
+
+
+class _Spacer(QHeaderView):
+    def sizeHint(self) -> QSize:
+        return QSize(0, _SEARCH_HEIGHT)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        event.accept()
 
 
 class PhotoGrid(QTableView):
@@ -67,8 +81,13 @@ class PhotoGrid(QTableView):
         self._caption_height = lines * LINE_HEIGHT
         self.places: Sequence[Place] = ()
         """Where in the episode these photos are; Delete removes them from there."""
+        self._given: Sequence[Photo] = ()
+        self.search_bar: SearchBar | None = None
+        """Made when it is first wanted."""
+        self._ordered_by: object = None
         self._anchor = 0
         self._pressed: QPoint | None = None
+        self.setHorizontalHeader(_Spacer(Qt.Orientation.Horizontal))
         self._model = GridModel(self, caption)
         self.setModel(self._model)
         self.setItemDelegate(_Delegate(self))
@@ -87,6 +106,7 @@ class PhotoGrid(QTableView):
 
     @property
     def photos(self) -> Sequence[Photo]:
+        """As shown. A search reorders them, and hides none."""
         return self._model.photos
 
     def caption_of(self, place: int) -> Caption:
@@ -96,9 +116,64 @@ class PhotoGrid(QTableView):
         return self.visualRect(self._model.index_at(place)).center()
 
     def set_photos(self, photos: Sequence[Photo]) -> None:
-        if photos != self.photos:
-            self._fit(photos)
+        if photos != self._given:
+            self._given = photos
+            if self.search_bar:
+                self.search_bar.set_photos(photos)
+            else:
+                self._fit(photos)
         self.refresh()
+
+    def keep_search_open(self) -> None:
+        """For a grid that has the room. Any other shows its search field when asked."""
+        self._open_search().keep()
+
+    def start_search(self) -> None:
+        field = self._open_search().field
+        field.setFocus()
+        field.selectAll()
+
+    def find_similar(self, photo: Photo) -> None:
+        self._open_search().find_similar(photo)
+
+    def _open_search(self) -> SearchBar:
+        if self.search_bar is None:
+            self.search_bar = SearchBar(self, self._workspace, self._given)
+            self.search_bar.changed.connect(self._reorder)
+            self.search_bar.closed.connect(self._close_search)
+        self._show_search(self.search_bar, True)
+        return self.search_bar
+
+    def _close_search(self) -> None:
+        if bar := self.search_bar:
+            self.setFocus()
+            self._show_search(bar, bar.is_kept)
+
+    def _show_search(self, bar: SearchBar, is_shown: bool) -> None:
+        # A table keeps room only for its headers, so an empty one lies under the bar.
+        self.horizontalHeader().setVisible(is_shown)
+        bar.setVisible(is_shown)
+        bar.raise_()
+        self.updateGeometries()
+        self._fit(self.photos)
+
+    def _reorder(self) -> None:
+        if (bar := self.search_bar) is None:
+            return
+        if bar.photos != self.photos:
+            self._fit(bar.photos)
+        if (search := bar.search) is not self._ordered_by and (not search or search.ranked):
+            self._ordered_by = search
+            self.scrollToTop()
+
+    @property
+    def _search_height(self) -> int:
+        return _SEARCH_HEIGHT if self.search_bar and not self.search_bar.isHidden() else 0
+
+    def updateGeometries(self) -> None:
+        super().updateGeometries()
+        if bar := self.search_bar:
+            bar.setGeometry(0, 0, self.viewport().width(), _SEARCH_HEIGHT)
 
     def scroll_to(self, photo: Photo) -> None:
         if photo in self.photos:
@@ -117,13 +192,19 @@ class PhotoGrid(QTableView):
         image = self._workspace.thumbnails.get(photo.path, frame.width() * self.devicePixelRatio())
         painter.save()
         paint_tile(
-            painter, frame, image, self.caption_of(place), photo in self._workspace.selection
+            painter,
+            frame,
+            image,
+            self.caption_of(place),
+            photo in self._workspace.selection,
+            names_in(self),
         )
         painter.restore()
 
     def _fit(self, photos: Sequence[Photo]) -> None:
         smallest, largest = (side + 2 * _PADDING for side in self._sides)
-        width, height, count = self.width(), self.height() - 1, max(1, len(photos))
+        width, height = self.width(), self.height() - 1 - self._search_height
+        count = max(1, len(photos))
 
         def fitting_cell(columns: int) -> int:
             rows = -(-count // columns)
@@ -230,9 +311,15 @@ class PhotoGrid(QTableView):
         add_item(
             menu, "Open at full size", partial(open_viewer, self, workspace, self.photos, place)
         )
+        self._add_search_items(menu, place)
         fill_move_menu(workspace, menu.addMenu("Move to" if self.places else "Add to"))
         add_item(menu, "Tag with an attribute…", partial(ask_tag, self, workspace))
         if self.places:
             remove = partial(workspace.episode.remove, workspace.selection.photos, self.places)
             add_item(menu, "Remove from the episode", remove)
         menu.popup(event.globalPos())
+
+    def _add_search_items(self, menu: QMenu, place: int | None) -> None:
+        if place is not None:
+            add_item(menu, "Find similar", partial(self.find_similar, self.photos[place]))
+        add_item(menu, f"Search by words…\t{native('Ctrl+F')}", self.start_search)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QContextMenuEvent, QKeyEvent, QMouseEvent
+from PySide6.QtWidgets import QMenu
 
 from fewshift.data.dataset import Photo
 from fewshift.results.breakdown import PhotoRecord
@@ -57,7 +58,10 @@ class RecordGrid(PhotoGrid):
         event.accept()
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
-        event.ignore()
+        menu = QMenu(self.window())
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._add_search_items(menu, self._place_at(event.pos()))
+        menu.popup(event.globalPos())
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         if event.button() == Qt.MouseButton.LeftButton:

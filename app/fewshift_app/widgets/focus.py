@@ -19,6 +19,8 @@ def tab_stops(part: QWidget | QLayout | None) -> Iterator[QWidget]:
         for place in range(part.count()):
             yield from tab_stops(part.widget(place))
     elif part.focusPolicy() & Qt.FocusPolicy.TabFocus:
+        for child in part.findChildren(QFrame, options=Qt.FindChildOption.FindDirectChildrenOnly):
+            yield from tab_stops(child.layout() if child.isVisible() else None)  # A search bar.
         yield part
     else:
         yield from tab_stops(part.layout())

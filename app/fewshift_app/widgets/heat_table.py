@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QHeaderView, QStyledItemDelegate, QStyleOptionView
 
 from fewshift.reports.matrices import Matrix, Square
 from fewshift_app.widgets.grid_model import Index
+from fewshift_app.widgets.shortening import shortened
 from fewshift_app.widgets.theme import colours
 from fewshift_app.widgets.wording import tip
 
@@ -25,6 +26,7 @@ class _Squares(QAbstractTableModel):
         self.matrix: Matrix | None = None
         self.rows: list[str] = []
         self.columns: list[str] = []
+        self.names = ""
         self.squares: dict[tuple[str, str], Square] = {}
 
     def square(self, index: Index) -> Square | None:
@@ -83,7 +85,7 @@ class _Names(QHeaderView):
         font.setPixelSize(min(12, area.height()))
         painter.setFont(font)
         painter.setPen(QColor(colours().muted))
-        shown = painter.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, area.width())
+        shown = shortened(name, painter.fontMetrics(), area.width(), self._squares.names)
         painter.drawText(area, side | _Align.AlignVCenter, shown)
         painter.restore()
 
@@ -170,6 +172,7 @@ class HeatTable(QTableView):
         model.matrix, model.squares = matrix, {(s.row, s.column): s for s in squares}
         model.rows = [name for name in names if name in rows]
         model.columns = [name for name in names if name in columns]
+        model.names = "\n".join(names)
         model.endResetModel()
         self.fit()
 

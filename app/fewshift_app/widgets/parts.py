@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
-from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QSize, Qt, Signal
 from PySide6.QtGui import QAction, QPainter, QPaintEvent, QPixmap
 from PySide6.QtWidgets import (
     QBoxLayout,
@@ -17,18 +17,22 @@ from PySide6.QtWidgets import (
     QPushButton,
     QScrollArea,
     QSizePolicy,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
     QTreeWidget,
     QTreeWidgetItem,
     QVBoxLayout,
     QWidget,
 )
 
+from fewshift_app.widgets.shortening import names_in, shortened
 from fewshift_app.widgets.theme import GAP, PAD, TIGHT, set_icon
 from fewshift_app.widgets.wording import literal, tip
 
 if TYPE_CHECKING:
     from fewshift.reports import tables
 
+_CELL_PADDING = 14
 L = TypeVar("L", bound=QBoxLayout)
 Item = QWidget | QLayout | int | tuple[QWidget | QLayout, int] | None
 """A number is a gap, None is stretch, and a pair gives an item its stretch factor."""
@@ -121,9 +125,7 @@ class Line(QLabel):
         return QSize(24, super().minimumSizeHint().height())
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        shown = self.fontMetrics().elidedText(
-            self.text(), Qt.TextElideMode.ElideRight, self.width() + 1
-        )
+        shown = shortened(self.text(), self.fontMetrics(), self.width() + 1, names_in(self))
         self.setToolTip("" if shown == self.text() else tip(self.text()))
         with QPainter(self) as painter:
             painter.drawText(self.rect(), self.alignment() | Qt.TextFlag.TextSingleLine, shown)
@@ -258,6 +260,33 @@ class Fold(QWidget):
         set_icon(self.handle, "chevron-down" if is_open else "chevron-right")
 
 
+class NameDelegate(QStyledItemDelegate):
+    """For lists, whose class names it keeps apart when they do not fit."""
+
+    def initStyleOption(
+        self, option: QStyleOptionViewItem, index: QModelIndex | QPersistentModelIndex
+    ) -> None:
+        super().initStyleOption(option, index)
+        mark = 0 if option.icon.isNull() else option.decorationSize.width() + TIGHT
+        room = option.rect.width() - mark - _CELL_PADDING
+        names = names_in(option.widget) if self._is_painting and option.widget else ""
+        if option.text in names.split("\n"):
+            option.text = shortened(option.text, option.fontMetrics, room, names)
+
+    _is_painting = False
+    """A column's width comes from the whole text."""
+
+    def paint(
+        self,
+        painter: QPainter,
+        option: QStyleOptionViewItem,
+        index: QModelIndex | QPersistentModelIndex,
+    ) -> None:
+        self._is_painting = True
+        super().paint(painter, option, index)
+        self._is_painting = False
+
+
 class Table(QTreeWidget):
     """Rows of plain text. The ``wide`` column takes the spare room."""
 
@@ -266,6 +295,7 @@ class Table(QTreeWidget):
         self.setAccessibleName(name)
         self.setRootIsDecorated(False)
         self.setUniformRowHeights(True)
+        self.setItemDelegate(NameDelegate(self))
         self.set_columns(columns, wide)
 
     def set_columns(self, columns: Sequence[str], wide: int | None = 0) -> None:

@@ -6,6 +6,7 @@ from functools import cache
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QBrush, QColor, QFont, QImage, QPainter, QPen, QPixmap, QTransform
 
+from fewshift_app.widgets.shortening import shortened
 from fewshift_app.widgets.theme import RADIUS, colours, icon
 
 LINE_HEIGHT = 17
@@ -41,28 +42,41 @@ class Caption:
 
 
 def paint_photo(painter: QPainter, frame: QRectF, image: QImage | None) -> None:
-    """Fill ``frame`` with the image's middle. None is still loading; null is unreadable."""
+    """Fit the whole image into ``frame``. None is still loading; null is unreadable."""
     painter.setRenderHints(
         QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform
     )
-    brush = QBrush(QColor(colours().hover))
-    if image is not None and not image.isNull():
-        scale = max(frame.width() / image.width(), frame.height() / image.height())
-        corner = frame.center() - QPointF(image.width(), image.height()) * scale / 2
-        brush = QBrush(image)
-        brush.setTransform(QTransform(scale, 0, 0, scale, corner.x(), corner.y()))
     painter.setPen(Qt.PenStyle.NoPen)
-    painter.setBrush(brush)
+    painter.setBrush(QColor(colours().hover))
     painter.drawRoundedRect(frame, RADIUS, RADIUS)
+    if image is not None and not image.isNull():
+        scale = min(frame.width() / image.width(), frame.height() / image.height())
+        whole = QRectF(0, 0, scale * image.width(), scale * image.height())
+        whole.moveCenter(frame.center())
+        brush = QBrush(image)
+        brush.setTransform(QTransform(scale, 0, 0, scale, whole.x(), whole.y()))
+        painter.setBrush(brush)
+        # Only corners that reach the frame's own are rounded.
+        gap = max(frame.width() - whole.width(), frame.height() - whole.height()) / 2
+        radius = max(0, RADIUS - gap)
+        painter.drawRoundedRect(whole, radius, radius)
     if image is not None and image.isNull():
         spot = QRectF(frame.center() - QPointF(12, 12), frame.center() + QPointF(12, 12))
         icon("image-broken-variant", colours().muted).paint(painter, spot.toRect())
 
 
 def paint_tile(
-    painter: QPainter, frame: QRectF, image: QImage | None, caption: Caption, is_selected: bool
+    painter: QPainter,
+    frame: QRectF,
+    image: QImage | None,
+    caption: Caption,
+    is_selected: bool,
+    names: str = "",
 ) -> None:
-    """Draw the photo in ``frame``, and the caption's lines below it."""
+    """Draw the photo in ``frame``, and the caption's lines below it.
+
+    ``names`` are kept apart when shortened.
+    """
     scheme = colours()
     paint_photo(painter, frame, image)
     if caption.is_flipped:
@@ -96,10 +110,16 @@ def paint_tile(
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(QColor(caption.colour))
         painter.drawEllipse(QPointF(line.left() + 4, line.center().y()), 4, 4)
-    _text(painter, line.adjusted(13 if caption.colour else 0, 0, 0, 0), caption.title, scheme.text)
+    _text(
+        painter,
+        line.adjusted(13 if caption.colour else 0, 0, 0, 0),
+        caption.title,
+        scheme.text,
+        names,
+    )
     font.setPixelSize(11)
     painter.setFont(font)
-    _text(painter, line.translated(0, LINE_HEIGHT - 2), caption.detail, scheme.muted)
+    _text(painter, line.translated(0, LINE_HEIGHT - 2), caption.detail, scheme.muted, names)
 
 
 def _pill(painter: QPainter, inner: QRectF, text: str, fill: QColor, glyph: str = "") -> None:
@@ -125,10 +145,8 @@ def _mark(glyph: str, ratio: float) -> QPixmap:
     return icon(glyph, "white").pixmap(QSize(12, 12), ratio)
 
 
-def _text(painter: QPainter, area: QRectF, text: str, colour: str) -> None:
+def _text(painter: QPainter, area: QRectF, text: str, colour: str, names: str = "") -> None:
     if text:
-        shown = painter.fontMetrics().elidedText(
-            text, Qt.TextElideMode.ElideRight, int(area.width())
-        )
+        shown = shortened(text, painter.fontMetrics(), area.width(), names)
         painter.setPen(QColor(colour))
         painter.drawText(area, _LEFT, shown)

@@ -15,11 +15,20 @@ from fewshift_app.workspace.analyses.failures import Failures
 from fewshift_app.workspace.analyses.insight import Insight
 from fewshift_app.workspace.analyses.labelling import Labelling
 from fewshift_app.workspace.analyses.maps import MapLayout, SecondModel
+from fewshift_app.workspace.analyses.mistakes import OwnMistakes
+from fewshift_app.workspace.analyses.searching import Searching
 from fewshift_app.workspace.analyses.studies import Studies
 from fewshift_app.workspace.analyses.tagging import Tagging
 from fewshift_app.workspace.analyses.training import Training
 from fewshift_app.workspace.base import Engine, Jobs, Preferences
-from fewshift_app.workspace.model import ChosenModel, LiveScoring, Recovery, Runs, Sampling
+from fewshift_app.workspace.model import (
+    ChosenModel,
+    LiveScoring,
+    ProjectPhotos,
+    Recovery,
+    Runs,
+    Sampling,
+)
 from fewshift_app.workspace.project.intake import Intake
 from fewshift_app.workspace.project.projects import Projects
 from fewshift_app.workspace.project.reconciler import Reconciler
@@ -57,14 +66,19 @@ class Workspace(QObject):
         self.sampling = sampling = Sampling(jobs, data, episode, model)
         self.scoring = scoring = LiveScoring(jobs, episode, model, recovery)
         self.runs = runs = Runs(jobs, data, model)
+        self.photos = photos = ProjectPhotos(
+            jobs, data, episode, review, ownership, model, sampling
+        )
 
         self.insight = Insight(jobs, data, episode, model, scoring)
         self.tagging = Tagging(jobs, data, episode, model)
-        self.evaluator = evaluator = Evaluator(jobs, model, recovery, sampling)
+        self.evaluator = evaluator = Evaluator(jobs, model, recovery, sampling, photos)
         self.maps = MapLayout(jobs, data, episode, model, recovery, evaluator)
         self.second_model = SecondModel(jobs, data, model, sampling)
         self.second_maps = MapLayout(jobs, data, episode, model, recovery, evaluator)
         self.failures = Failures(jobs, episode, selection, evaluator)
+        self.mistakes = OwnMistakes(jobs, model, photos)
+        self.searching = Searching(jobs, model)
         self.training = training = Training(jobs, engine, data, model, recovery, sampling, runs)
         self.comparing = Comparing(jobs, data, episode, selection, model, recovery, sampling, runs)
         self.studies = Studies(jobs, data, model, recovery)

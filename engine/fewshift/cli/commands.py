@@ -87,6 +87,19 @@ def _embed(arguments: Arguments, context: JobContext) -> Output:
 
 
 @command
+def _search(arguments: Arguments, context: JobContext) -> Output:
+    like = arguments.get("like")
+    words, *paths = [None, *arguments["paths"]] if like else arguments["paths"]
+    if not paths:
+        raise fewshift.FewshiftError('Give the words and then the photos: search "a red car" DIR.')
+    found = photo_paths({"paths": paths})
+    matches = fewshift.search(words, found, like=like, context=context, **api_options(arguments))
+    for line in skipped_lines(matches.skipped):
+        context.note(line)
+    return Output(asdict(matches), "\n".join(matches.paths))
+
+
+@command
 def _train(arguments: Arguments, context: JobContext) -> Output:
     dataset, options = noted_data(arguments, context), api_options(arguments)
     if "estimate" in arguments:

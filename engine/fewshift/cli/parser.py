@@ -34,6 +34,12 @@ def build_parser() -> ArgumentParser:
     command("inspect", "read a data set and report on it", _data)
     embed = command("embed", "write one pooled feature row per image", _paths, _compute, _run)
     embed.add_argument("--out", required=True, metavar="X.npy")
+    search = command("search", "rank photos by words, or by a similar photo", _compute, _run)
+    search.add_argument(
+        "paths", nargs="+", metavar="PATH", help="the WORDS in quotes, then images or folders"
+    )
+    search.add_argument("--like", metavar="PHOTO", help="find the like of this, and give no words")
+    search.usage = "%(prog)s (WORDS | --like PHOTO) PATH... [options]"
     train = command("train", "train a method and write a run", _data, _method, _recipe, _episodes)
     train.add_argument("--out", metavar="RUN", help="a new folder (default: the run library)")
     train.add_argument(

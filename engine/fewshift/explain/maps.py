@@ -1,5 +1,6 @@
-"""Maps of an episode or a data set, in the space where a method compares photos."""
+"""Maps of an episode, a data set or a project, in the space where a method compares photos."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -7,20 +8,21 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from fewshift.data.dataset import NONE, Dataset, Ids, Photo
-from fewshift.data.index import require_unchanged
+from fewshift.data.dataset import NONE, Dataset, Ids, Photo, Skipped
+from fewshift.data.index import check_images, require_unchanged
 from fewshift.episodes.episode import Episode
+from fewshift.errors import FewshiftError
 from fewshift.explain.layout import Points, place_among, tsne
 from fewshift.heads.inputs import membership
 from fewshift.jobs import QUIET, JobContext, Partial
 from fewshift.models.classify import predictions_of
-from fewshift.models.encoded import EncodedEpisode, TooFewClasses, encode_episode
+from fewshift.models.encoded import EncodedEpisode, TooFewClasses, encode_episode, photo_table
 from fewshift.models.model import Model
 from fewshift.models.scoring import query_codes
 from fewshift.models.source import stored_maps
 from fewshift.results.evaluation import Evaluation
 
-KINDS = ("photo", "support", "query", "prototype", "generated")
+KINDS = ("photo", "support", "query", "prototype", "generated", "labelled", "unsorted")
 MOST_PHOTOS = 50_000
 _GENERATED_SHOWN = 8
 """Per class. Many near copies would pull away from their support into an island of their own."""
@@ -76,15 +78,42 @@ def map_dataset(
         parts = [_episode_points(encode_episode(model, episode, context), episode, context)]
     except TooFewClasses:
         parts = []
-    rows = np.arange(len(dataset))
-    if len(rows) > MOST_PHOTOS:
-        rows = np.sort(np.random.default_rng(0).choice(rows, MOST_PHOTOS, replace=False))
-        context.note(f"The map shows {MOST_PHOTOS:,} of the {len(dataset):,} photos, drawn evenly.")
+    rows = _drawn_rows(len(dataset), context)
     shown = {photo.path for part in parts for photo in part.photos}
     rows = rows[[dataset.paths[row] not in shown for row in rows]]
     if len(rows):
         parts.append(_dataset_points(model, dataset, rows, evaluation, context))
     return _laid_out(_joined(parts), previous, context)
+
+
+def map_project(
+    model: Model,
+    labelled: Sequence[Photo],
+    unsorted: Sequence[Photo],
+    is_wrong: Mapping[str, bool],
+    context: JobContext = QUIET,
+    previous: Map | None = None,
+) -> Map:
+    """An ``unsorted`` photo has its predicted class as its label. ``is_wrong`` is by path."""
+    photos = [*labelled, *unsorted]
+    rows = _drawn_rows(len(photos), context)
+    checked = check_images([photos[row].path for row in rows], context)
+    digests = np.array([key for key in checked if not isinstance(key, Skipped)], np.int64)
+    rows = rows[[not isinstance(key, Skipped) for key in checked]]
+    if not len(rows):
+        raise FewshiftError("None of the photos can be read. Restore them, or add others.")
+    table = photo_table([photos[row] for row in rows], digests)
+    points = _dataset_points(model, table, np.arange(len(table)), None, context)
+    points.errors[:] = [is_wrong.get(path, np.nan) for path in table.paths]
+    kinds = np.where(rows < len(labelled), "labelled", "unsorted")
+    return _laid_out(replace(points, kinds=kinds), previous, context)
+
+
+def _drawn_rows(count: int, context: JobContext) -> Ids:
+    if count <= MOST_PHOTOS:
+        return np.arange(count)
+    context.note(f"The map shows {MOST_PHOTOS:,} of the {count:,} photos, drawn evenly.")
+    return np.sort(np.random.default_rng(0).choice(count, MOST_PHOTOS, replace=False))
 
 
 def _points(photos: list[Photo], kind: str, vectors: torch.Tensor | Points) -> Map:

@@ -181,7 +181,7 @@ class Classifier:
         return torch.minimum(likeness - self._threshold, scores[:, :-1].amax(1) - scores[:, -1])
 
 
-def folds(members: Tensor, groups: Ids) -> list[Tensor]:
+def folds(members: Tensor, groups: Ids, enough: int = _ENOUGH_HELD_OUT) -> list[Tensor]:
     """Masks that each keep most supports of every class, and near copies on one side."""
     labels = members.argmax(0).cpu().numpy()
     # Each class's groups are dealt out in turn, starting where the last class stopped.
@@ -193,7 +193,7 @@ def folds(members: Tensor, groups: Ids) -> list[Tensor]:
         is_kept = turns != fold
         while (is_lost := ~np.isin(labels, labels[is_kept])).any():
             is_kept |= np.isin(groups, groups[is_lost])
-        if not is_kept.all() and held < _ENOUGH_HELD_OUT:
+        if not is_kept.all() and held < enough:
             masks.append(torch.from_numpy(is_kept).to(members.device))
             held += int((~is_kept).sum())
     return masks

@@ -21,6 +21,7 @@ from fewshift.storage.atomic import staged
 _COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#8C8C8C", "#F0E442")
 """Okabe and Ito's palette, which colour-blind readers can tell apart."""
 _MARKERS = {"photo": ".", "query": "o", "support": "s", "prototype": "*", "generated": "+"}
+_MARKERS |= {"labelled": "s", "unsorted": "."}
 
 Series = Mapping[str, Sequence[tuple[float, Estimate]]]
 

@@ -7,9 +7,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from fewshift.data.dataset import Ids
 from fewshift.data.names import natural_key
 from fewshift.results.breakdown import Breakdown
 from fewshift.results.comparison import Comparison
+from fewshift.results.mistakes import Mistakes
 
 _ATTRIBUTE_AXES = ("Support attribute", "Query attribute")
 
@@ -99,12 +101,23 @@ def difference_matrix(comparison: Comparison, index: int = 1, label: str | None 
 
 
 def confusion_matrix(breakdown: Breakdown) -> Matrix:
-    classes, counts = breakdown.confusion
-    shares = (100 * counts / counts.sum(1, keepdims=True)).tolist()
+    return _confusion(*breakdown.confusion, breakdown.evaluation.title)
+
+
+def mistakes_matrix(mistakes: Mistakes, title: str) -> Matrix:
+    classes = sorted({name for pair in mistakes.confusion for name in pair})
+    counts = [[mistakes.confusion[truth, answer] for answer in classes] for truth in classes]
+    return _confusion(classes, np.array(counts, np.int64).reshape(2 * [len(classes)]), title)
+
+
+def _confusion(classes: Sequence[str], counts: Ids, model: str) -> Matrix:
+    """A class that was never asked about has no row."""
+    sizes = counts.sum(1, keepdims=True)
+    shares = (100 * counts / sizes.clip(min=1)).tolist()
     squares = [
         Square(classes[i], classes[j], shares[i][j], f"{count:,}", 0 if i == j else shares[i][j])
         for (i, j), count in np.ndenumerate(counts)
+        if sizes[i, 0]
     ]
     axes = ("True class", "Predicted class")
-    title = f"Confusion matrix: {breakdown.evaluation.title}"
-    return Matrix("confusion", title, axes, "Share of the row (%)", squares)
+    return Matrix("confusion", f"Confusion matrix: {model}", axes, "Share of the row (%)", squares)

@@ -2,9 +2,12 @@
 
 from functools import partial
 
+from PySide6.QtWidgets import QStackedWidget
+
 from fewshift.reports.matrices import error_matrix
 from fewshift.reports.summaries import cells_table, confusion_table, scores_table
 from fewshift_app.pages.failures.findings import Findings
+from fewshift_app.pages.failures.own import OwnFailures
 from fewshift_app.prompts import PageId
 from fewshift_app.views.exporting import export_button
 from fewshift_app.views.page import Page
@@ -41,6 +44,7 @@ _NO_ATTRIBUTES = (
     "These photos have no attributes, so failures show by class alone. Let a model find groups, "
     "or select photos on the Data or Map page and tag them."
 )
+_EPISODES = "Analyse these folders as a few-shot benchmark, with a few supports at a time."
 
 
 class FailuresPage(Page):
@@ -69,22 +73,41 @@ class FailuresPage(Page):
             *(row(scores, (self.confusion, 1)), self._footnote, None),
         )
         self.area = scrolling(content)
-        self.state = Placeholder(self.area)
+        self.state, self.own = Placeholder(), OwnFailures(workspace)
+        self._views = QStackedWidget()
+        self._views.addWidget(self.area)
+        self._views.addWidget(self.own)
+        self.state.prepare(self._views)
         self.attributes = attributes_button(workspace)
         self.export = export_button(workspace, self._exports)
-        self.lay_out([self.attributes, self.export], (self.state, 1))
+        self._episodes = button("Score episodes", workspace.evaluator.start, help=_EPISODES)
+        self.lay_out([self._episodes, self.attributes, self.export], (self.state, 1))
         self.focus, self.tally = label(role="heading", wrap=True), label(role="caption", wrap=True)
         self.photos = RecordGrid(workspace, "Photos behind the number", workspace.failures.open)
-        self.side = box(column(self.focus, self.tally, (self.photos, 1), gap=TIGHT, margin=WIDE))
-        self.follow(workspace.failures.changed, workspace.jobs.analysis.changed)
+        self._records = box(
+            column(self.focus, self.tally, (self.photos, 1), gap=TIGHT, margin=WIDE)
+        )
+        self.side = box(column(self._records, self.own.side))
+        self.follow(
+            workspace.failures.changed, workspace.mistakes.changed, workspace.jobs.analysis.changed
+        )
 
     def refresh(self) -> None:
         workspace = self.workspace
-        analysis = workspace.failures.analysis()
+        known, has_data = workspace.photos.known, workspace.data.dataset is not None
         self.title.setText(f"Where {workspace.model.title} fails")
+        self.attributes.setVisible(has_data)
+        self._episodes.setVisible(bool(known and known.folders and workspace.evaluator.can_start))
+        self._views.setCurrentWidget(self.own if known else self.area)
+        self._records.setVisible(known is None)
+        if known:
+            self._shown = None
+            self._refresh_own()
+            return
+        self.own.side.hide()
+        analysis = workspace.failures.analysis()
         self.subtitle.setText(analysis.headline if analysis else "")
         self.export.setVisible(analysis is not None)
-        self.attributes.setVisible(workspace.data.dataset is not None)
         if analysis is None:
             self._shown = None
             self._say_why()
@@ -95,6 +118,8 @@ class FailuresPage(Page):
 
     def command(self) -> str:
         workspace = self.workspace
+        if workspace.photos.known:
+            return ""
         spec, settings = workspace.model.spec, workspace.sampling.settings
         groups = workspace.tagging.grouping
         return command_line(["failures"], workspace.data, spec, settings, groups=groups)
@@ -103,12 +128,35 @@ class FailuresPage(Page):
     def _label(self) -> str | None:
         return self.classes.currentText() if self.classes.currentIndex() > 0 else None
 
+    def _refresh_own(self) -> None:
+        workspace = self.workspace
+        held = workspace.mistakes.held_out()
+        is_shown = held is not None and bool(held.mistakes.rows)
+        self.export.setVisible(is_shown)
+        self.own.side.setVisible(is_shown)
+        self.subtitle.setText(self.own.headline(held) if held and is_shown else "")
+        if held and is_shown:
+            self.state.show_content()
+            self.own.present(held)
+        elif held:
+            text = (
+                "Each labelled photo is tested against the others. That takes two classes, and "
+                "two different photos of one of them."
+            )
+            go = {"Label some photos": partial(workspace.prompts.go, PageId.LABEL)}
+            self.state.say("tag-multiple-outline", "Too few labels to find mistakes", text, go)
+        elif problem := workspace.recovery.model_problem or workspace.mistakes.problem:
+            self.state.say("alert-circle-outline", "No results", problem.text, problem.actions)
+        else:
+            text = "Each labelled photo is being classified by the others."
+            self.state.wait("Looking for mistakes…", text, workspace.jobs.progress)
+
     def _say_why(self) -> None:
         workspace = self.workspace
         sampling, go = workspace.sampling, workspace.prompts.go
         if workspace.data.dataset is None:
             self.ask_for_data(
-                self.state, "Failures are found by scoring episodes of labelled photos."
+                self.state, "Failures are found among labelled photos: a data set's, or your own."
             )
         elif problem := workspace.recovery.model_problem or workspace.failures.problem:
             self.state.say("alert-circle-outline", "No scores", problem.text, problem.actions)
@@ -174,6 +222,8 @@ class FailuresPage(Page):
         self.workspace.failures.look_at(Focus(title, {"label": truth, "predicted": answer}))
 
     def _exports(self) -> list[Export]:
+        if self.workspace.photos.known:
+            return self.own.exports()
         if self._shown is None or self.errors.matrix is None:
             return []
         breakdown = self._shown.breakdown

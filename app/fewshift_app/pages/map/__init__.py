@@ -1,6 +1,7 @@
 """The Map page: where one method, or each of two, puts the photos."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -30,9 +31,11 @@ from fewshift_app.widgets.parts import (
     row,
 )
 from fewshift_app.widgets.theme import GAP, TIGHT
+from fewshift_app.widgets.tiles import Caption
 from fewshift_app.widgets.wording import counted
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.analyses.exports import Export, plot_export, report_export, table_export
+from fewshift_app.workspace.model import Known
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -41,14 +44,18 @@ if TYPE_CHECKING:
 
 _ABOUT = (
     "t-SNE puts photos that the method finds alike close together. Long distances mean little. "
-    "A dashed line joins a wrong query to the class that took it. Zoom in to see the photos."
+    "Zoom in to see the photos."
 )
+_ABOUT_EPISODE = "A dashed line joins a wrong query to the class that took it."
+_ABOUT_PROJECT = "Draw a lasso to list the photos inside it."
 
 
 class MapPage(Page):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self.scope = Segments("Show", {"episode": "Episode", "dataset": "Data set"})
+        self.scope = Segments(
+            "Show", {"episode": "Episode", "dataset": "Data set", "project": "Project"}
+        )
         self.colouring = Segments(
             "Colour by", {"class": "Class", "attribute": "Attribute", "error": "Error"}
         )
@@ -62,9 +69,7 @@ class MapPage(Page):
             "Show a second method beside this one", self._fill_beside, text="Side by side"
         )
         self.export = export_button(workspace, self._exports)
-        self.grid = PhotoGrid(
-            workspace, "In the lasso", partial(labelled_caption, workspace), sides=(76, 110)
-        )
+        self.grid = PhotoGrid(workspace, "In the lasso", self._caption, sides=(76, 110))
         self._count = Line(role="heading")
         tag = button("Tag them…", self._tag, "link")
         close = button("", self._drop_lasso, "quiet", "close", "Clear the lasso")
@@ -82,12 +87,15 @@ class MapPage(Page):
         self.legend = Legend()
         self._about = label(role="caption", wrap=True)
         self.lay_out_side(label("Reading the map", "heading"), self._about, GAP, self.legend, None)
+        self._is_project = False
+        self._unsorted: set[str] = set()
         workspace.data.changed.connect(self._lassoed.hide)
         self.follow(
             *(self.scope.chosen, self.colouring.chosen, self.tool.chosen),
             *(workspace.maps.changed, workspace.second_maps.changed),
             *(workspace.model.changed, workspace.second_model.changed),
             *(workspace.episode.changed, workspace.evaluator.changed),
+            *(workspace.mistakes.changed, workspace.labelling.changed, workspace.scoring.changed),
         )
 
     @property
@@ -96,17 +104,18 @@ class MapPage(Page):
 
     def refresh(self) -> None:
         workspace, (first, other) = self.workspace, self.panes
-        second, has_data = workspace.second_model, workspace.data.dataset is not None
-        self.scope.buttons["dataset"].setEnabled(has_data)
-        if not has_data:
-            self.scope.set_value("episode")
+        second, known = workspace.second_model, self._offer_scopes()
         of_dataset, colouring = self.scope.value == "dataset", self.colouring.value
         self.title.setText("Map")
         self.subtitle.setText(f"As {workspace.model.title} sees the photos")
         is_unscored = of_dataset and colouring == "error" and not workspace.evaluator.result
         hint = "Open the Failures page to judge the other photos." if is_unscored else ""
-        self._about.setText(" ".join(filter(None, (_ABOUT, workspace.maps.note, hint))))
-        is_empty = not of_dataset and not workspace.scoring.has_enough_classes
+        about = _ABOUT_PROJECT if known else _ABOUT_EPISODE
+        self._about.setText(" ".join(filter(None, (_ABOUT, about, workspace.maps.note, hint))))
+        is_empty = not (of_dataset or known or workspace.scoring.has_enough_classes)
+        is_empty |= known is not None and not (
+            known.review.photos or known.labelled or known.to_sort
+        )
         for widget in (other, first.title):
             widget.setVisible(second.spec is not None and not is_empty)
         self.legend.setVisible(not is_empty)
@@ -118,14 +127,47 @@ class MapPage(Page):
             return
         first.title.setText(workspace.model.title)
         other.title.setText(" · ".join(spec_titles(workspace, second.spec)) if second.spec else "")
-        first.maps.update(workspace.model.loaded, of_dataset)
-        other.maps.update(second.loaded(), of_dataset)
+        if known:
+            self._map_project(known)
+        else:
+            first.maps.update(workspace.model.loaded, of_dataset)
+            other.maps.update(second.loaded(), of_dataset)
         for pane, problem in zip(
             self.panes, (workspace.recovery.model_problem, second.problem), strict=True
         ):
             pane.refresh(problem, colouring, self.tool.value == "lasso")
         key = first.key | (other.key if second.spec else {})
         self.legend.present(list(self._maps().values()), key, colouring)
+
+    def _offer_scopes(self) -> Known | None:
+        """The project's photos, if they are the ones to map. They are at first, if there are any."""
+        known, has_data = self.workspace.photos.known, self.workspace.data.dataset is not None
+        buttons, is_project = self.scope.buttons, known is not None
+        buttons["project"].setVisible(is_project)
+        buttons["dataset"].setVisible(not is_project)
+        buttons["dataset"].setEnabled(has_data)
+        if is_project != self._is_project or not (has_data or is_project):
+            self._is_project = is_project
+            self.scope.set_value("project" if is_project else "episode")
+        return known if self.scope.value == "project" else None
+
+    def _map_project(self, known: Known) -> None:
+        workspace, (first, other) = self.workspace, self.panes
+        if known.folders and known.folders.unlabelled:
+            workspace.photos.use_every_label()  # Its loose photos then get their predictions.
+        labelling, predictions = workspace.labelling, workspace.scoring.predictions
+        guesses = labelling.guesses if labelling.is_complete else None
+        answers = predictions.by_path if predictions and not known.folders else None
+        held = workspace.mistakes.held_out() if self.colouring.value == "error" else None
+        mistakes = held.mistakes if held else None
+        first.maps.update_project(workspace.model.loaded, known, guesses, answers, mistakes)
+        other.maps.update_project(workspace.second_model.loaded(), known, guesses, answers, None)
+
+    def _caption(self, photo: Photo) -> Caption:
+        caption = labelled_caption(self.workspace, photo)
+        if photo.label and photo.path in self._unsorted:
+            return replace(caption, detail="predicted")
+        return caption
 
     def _maps(self) -> dict[str, "Map"]:
         return {pane.title.text(): pane.maps.current for pane in self.panes if pane.maps.current}
@@ -142,7 +184,11 @@ class MapPage(Page):
         fill_model_menu(self.workspace, menu, second.choose)
 
     def _show_lassoed(self, photos: list[Photo]) -> None:
-        self.workspace.selection.set(photos)
+        known = self.workspace.photos.known if self.scope.value == "project" else None
+        self._unsorted = {photo.path for photo in known.to_sort} if known else set()
+        self.workspace.selection.set(
+            replace(photo, label="") if photo.path in self._unsorted else photo for photo in photos
+        )
         self.grid.set_photos(photos)
         self._count.setText(f"{counted(len(photos), 'photo')} in the lasso")
         self._lassoed.setVisible(bool(photos))

@@ -10,6 +10,7 @@ from PySide6.QtCore import QMarginsF, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QPainter, QPen
 
 from fewshift.data.dataset import Photo
+from fewshift_app.widgets.shortening import shortened
 from fewshift_app.widgets.theme import RADIUS, colours
 from fewshift_app.widgets.tiles import paint_photo
 from fewshift_app.workspace import Workspace
@@ -145,7 +146,7 @@ class Names(_Layer):
         shown, x, y, area = self.in_view(painter)
         names, metrics, self.frames = [*self._members], painter.fontMetrics(), []
         for place, left, top in zip(shown.tolist(), x.tolist(), y.tolist(), strict=True):
-            text = metrics.elidedText(names[place], Qt.TextElideMode.ElideRight, 140)
+            text = shortened(names[place], metrics, 140, "\n".join(names))
             width = metrics.horizontalAdvance(text) + 8
             for frame in filter(area.contains, _frames_around(left, top, width)):
                 if not any(map(frame.intersects, self.frames)) and not _covers(frame, points):

@@ -44,6 +44,8 @@ class Marker:
 
 MARKERS = {
     "photo": Marker("Other photo", "o", 7),
+    "unsorted": Marker("To sort, in its predicted class", "o", 7),
+    "labelled": Marker("Labelled", "s", 9),
     "generated": Marker("Generated feature", "t1", 10),
     "query": Marker("Query", "o", 13),
     "wrong": Marker("Wrong query", "x", 19),
@@ -51,6 +53,7 @@ MARKERS = {
     "support": Marker("Support", "s", 12),
 }
 """In the order of drawing. With one shot, a support sits on its prototype."""
+_DOTS = ("photo", "unsorted")
 
 
 def marker_kinds(points: "Map") -> NDArray[np.str_]:
@@ -176,7 +179,7 @@ class Scatter(QWidget):
         self._items = [pg.PlotCurveItem(*ends.T, connect="pairs", pen=dashes, antialias=True)]
         kinds = marker_kinds(points)
         for kind, marker in MARKERS.items():
-            if kind == "photo":
+            if kind in _DOTS:
                 continue  # These are the many, which `Dots` draws.
             is_kind, is_faint = kinds == kind, kind == "generated"
             pen = pg.mkPen(None if is_faint or kind == "wrong" else colours().surface, width=1.2)
@@ -201,7 +204,7 @@ class Scatter(QWidget):
             self.chosen = chosen = np.zeros(len(points.photos), bool)
             if selection.current:
                 chosen[:] = [photo in selection for photo in points.photos]
-            is_dot, count = points.kinds == "photo", chosen.sum()
+            is_dot, count = np.isin(points.kinds, _DOTS), chosen.sum()
             self._dots.present(points.xy[is_dot], self._rgb[is_dot], ~chosen[is_dot] & (count > 1))
             xy = points.xy[chosen & ~is_dot if count > _MOST_RINGS else chosen]
             self._rings.setData(*xy.T, pen=pg.mkPen(colours().text, width=2))

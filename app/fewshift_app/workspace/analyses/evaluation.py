@@ -10,7 +10,7 @@ from fewshift.jobs import Event, JobContext, Note
 from fewshift.results.evaluation import Evaluation
 from fewshift_app.prompts import Notice
 from fewshift_app.workspace.base import Jobs, Part
-from fewshift_app.workspace.model import ChosenModel, Recovery, Sampling
+from fewshift_app.workspace.model import ChosenModel, ProjectPhotos, Recovery, Sampling
 
 if TYPE_CHECKING:
     from fewshift.models.model import Model
@@ -20,10 +20,16 @@ class Evaluator(Part):
     """A result is dropped as soon as the model or the settings that it describes change."""
 
     def __init__(
-        self, jobs: Jobs, model: ChosenModel, recovery: Recovery, sampling: Sampling
+        self,
+        jobs: Jobs,
+        model: ChosenModel,
+        recovery: Recovery,
+        sampling: Sampling,
+        photos: ProjectPhotos,
     ) -> None:
         super().__init__(jobs)
         self._model, self._recovery, self._sampling = model, recovery, sampling
+        self._photos = photos
         self.result: Evaluation | None = None
         self.notes: list[str] = []
         self.problem: Notice | None = None
@@ -43,6 +49,7 @@ class Evaluator(Part):
     def start(self) -> None:
         model, plan = self._model.loaded, self._sampling.plan
         if model and plan:
+            self._photos.prefer_episodes()
             self.notes, self.problem = [], None
             work = partial(_evaluate, model, plan.dataset, self._sampling.settings)
             self._start(

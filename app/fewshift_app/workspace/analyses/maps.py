@@ -1,5 +1,7 @@
-"""The t-SNE map of the episode or the data set."""
+"""The t-SNE map of the episode, the data set or the project."""
 
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, cast
 
@@ -9,10 +11,12 @@ from fewshift.errors import Cancelled
 from fewshift.jobs import Event, JobContext, Note, Partial
 from fewshift.models.spec import ModelSpec
 from fewshift.results.evaluation import Evaluation
+from fewshift.results.mistakes import Mistakes
+from fewshift.results.predictions import Prediction
 from fewshift_app.prompts import Notice
 from fewshift_app.workspace.analyses.evaluation import Evaluator
 from fewshift_app.workspace.base import Derived, Jobs, Part
-from fewshift_app.workspace.model import ChosenModel, Recovery, Sampling
+from fewshift_app.workspace.model import ChosenModel, Known, Recovery, Sampling
 from fewshift_app.workspace.session import EditedEpisode, OpenDataset
 
 if TYPE_CHECKING:
@@ -41,22 +45,44 @@ class MapLayout(Part):
         self.note = ""
         self._space: object = None
         self._subject: object = None
+        self._held: object = None
 
     def update(self, model: "Model | None", of_dataset: bool) -> None:
         """Start a new map if anything that the last one shows has changed."""
         episode = self._episode.current
         dataset = self._data.dataset if of_dataset else None
         evaluation = self._evaluator.result if of_dataset and model is self._model.loaded else None
-        space, subject = (model, dataset), (episode, evaluation)
+        work = model and partial(_lay_out, model, dataset, episode, evaluation)
+        self._update((model, dataset), (episode, evaluation), work)
+
+    def update_project(
+        self,
+        model: "Model | None",
+        known: Known,
+        guesses: Mapping[str, Prediction] | None,
+        answers: Mapping[str, Prediction] | None,
+        mistakes: Mistakes | None,
+    ) -> None:
+        """``guesses`` are for the photos to label, and ``answers`` for the episode's queries."""
+        work = model and partial(_lay_out_project, model, known, guesses, answers, mistakes)
+        self._held = guesses, answers  # Compared by identity, as they may be huge.
+        self._update((model,), (known, id(guesses), id(answers), mistakes), work)
+
+    def _update(
+        self,
+        space: object,
+        subject: object,
+        work: Callable[["Map | None", JobContext], "Map"] | None,
+    ) -> None:
         if (space, subject) == (self._space, self._subject):
             return
         if space != self._space or not self.is_finished:
             self.current, self.note = None, ""
         self._space, self._subject, self.problem = space, subject, None
         self._jobs.analysis.drop(self)
-        if model:
-            work = partial(_lay_out, model, dataset, episode, evaluation, self.current)
-            self._start(self._jobs.analysis, "Laying out the map", work, partial(self._show, True))
+        if work:
+            lay_out, show = partial(work, self.current), partial(self._show, True)
+            self._start(self._jobs.analysis, "Laying out the map", lay_out, show)
 
     def _retry(self) -> None:
         self._subject = None
@@ -92,6 +118,27 @@ def _lay_out(
     if dataset is None:
         return map_episode(model, episode, context, previous)
     return map_dataset(model, dataset, episode, context, evaluation, previous)
+
+
+def _lay_out_project(
+    model: "Model",
+    known: Known,
+    guesses: Mapping[str, Prediction] | None,
+    answers: Mapping[str, Prediction] | None,
+    mistakes: Mistakes | None,
+    previous: "Map | None",
+    context: JobContext,
+) -> "Map":
+    from fewshift.explain.maps import map_project
+
+    def predicted(path: str) -> str:
+        guess = (guesses or {}).get(path) or (answers or {}).get(path)
+        return (guess and guess.label) or ""
+
+    unsorted = [replace(photo, label=predicted(photo.path)) for photo in known.to_sort]
+    is_wrong = {row.photo.path: not row.correct for row in mistakes.rows} if mistakes else {}
+    labelled = [*known.labelled, *known.rejected]
+    return map_project(model, labelled, unsorted, is_wrong, context, previous)
 
 
 class SecondModel(Part):

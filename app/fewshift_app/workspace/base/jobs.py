@@ -35,6 +35,7 @@ class Jobs(QObject):
         """Ranking the photos to add."""
         self.lookups = JobQueue(self, agreed)
         """Explanations, and the photos behind a number."""
+        self.searches = JobQueue(self, agreed)
         self.labels = JobQueue(self, agreed)
         """Predicting the photos to label."""
         self.checks = JobQueue(self, agreed)

@@ -35,7 +35,7 @@ class ChosenModel(Part):
         self._preferences, self._engine, self._data = preferences, engine, data
         self._ownership = ownership
         self.is_chosen = False
-        """Until the user picks a method, it is Auto for their own photos and else ProtoNet."""
+        """Until the user picks a method, it is Auto for own or plain photos and else ProtoNet."""
         self._backbone = ""
         """The one that the user picked, if any."""
         self.spec = ModelSpec(method=DEFAULT_METHOD)
@@ -55,6 +55,14 @@ class ChosenModel(Part):
     def method(self) -> "MethodInfo | None":
         """What the chosen method declares. None for a run, and until the engine is ready."""
         return self._engine.methods.get(self.spec.method)
+
+    @property
+    def has_plain_data(self) -> bool:
+        """Whether the data set has no attributes and no split, like a user's class folders."""
+        dataset = self._data.untagged
+        return dataset is not None and not (
+            dataset.attributes or dataset.benchmark or dataset.has_splits
+        )
 
     @property
     def best_backbone(self) -> str:
@@ -152,7 +160,7 @@ class ChosenModel(Part):
         self.changed.emit()
 
     def _default_method(self) -> str:
-        return OWN_METHOD if self._ownership.is_own else DEFAULT_METHOD
+        return OWN_METHOD if self._ownership.is_own or self.has_plain_data else DEFAULT_METHOD
 
     def _spec_of(self, method: str) -> ModelSpec:
         is_preferred = method == OWN_METHOD and not self._ownership.is_demo

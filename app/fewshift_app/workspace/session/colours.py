@@ -1,9 +1,10 @@
 """One colour for each class, on every page."""
 
 from collections.abc import Sequence
-from itertools import cycle
+from itertools import chain, cycle
+from zlib import crc32
 
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, Signal
 
 from fewshift_app.workspace.session.data import OpenDataset
 from fewshift_app.workspace.session.episode import EditedEpisode
@@ -30,35 +31,43 @@ _NAMED = {
 
 
 class ClassColours(QObject):
+    """They follow from the classes and their order alone, so every launch gives the same."""
+
+    changed = Signal()
+
     def __init__(self, data: OpenDataset, episode: EditedEpisode) -> None:
         super().__init__(data)
         self._data, self._episode = data, episode
         self._colours: dict[str, str] = {}
-        self._is_new_data = False
-        data.changed.connect(self._expect_episode)
-        episode.changed.connect(self._separate)
+        self._of_data: dict[str, str] = {}
+        data.changed.connect(self._follow_data)
+        episode.changed.connect(self._follow_episode)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._colours)
 
     def of(self, name: str) -> str:
-        return self._colours.setdefault(name, PALETTE[len(self._colours) % len(PALETTE)])
+        return self._colours.get(name) or PALETTE[crc32(ascii(name).encode()) % len(PALETTE)]
 
-    def _expect_episode(self) -> None:
-        self._is_new_data = True
+    def _follow_data(self) -> None:
+        """Episodes show the test classes, so those get the colours that differ most."""
+        dataset = self._data.dataset
+        names = dict.fromkeys((*dataset.classes_in("test"), *dataset.classes) if dataset else ())
+        self._of_data = dict(zip(names, cycle(PALETTE)))
+        self._follow_episode()
 
-    def _separate(self) -> None:
+    def _follow_episode(self) -> None:
         """Two classes of one episode share a colour only when the palette has run out."""
-        names = list(self._episode.current.supports)
-        if self._is_new_data and (dataset := self._data.dataset):
-            # The first episode gets the colours that are easiest to tell apart.
-            self._is_new_data, self._colours = False, {}
-            for name in (*names, *dataset.classes_in("test"), *dataset.classes):
-                self.of(name)
-        elif self._is_new_data and names:
-            self._is_new_data, self._colours = False, {}
-        held = [self.of(name) for name in names]
-        free = [colour for colour in PALETTE if colour not in held]
-        for place, name in enumerate(names):
-            if free and held[place] in held[:place]:
-                self._colours[name] = free.pop(0)
+        names, colours = self._episode.current.supports, dict(self._of_data)
+        owners = {colours[name]: name for name in reversed([*names]) if name in colours}
+        taken = {*colours.values()} if owners else set()
+        free = sorted((c for c in PALETTE if c not in owners), key=taken.__contains__)
+        homeless = [name for name in names if name not in owners.values()]
+        colours |= zip(homeless, chain(free, cycle(PALETTE)), strict=False)
+        if colours != self._colours:
+            self._colours = colours
+            self.changed.emit()
 
 
 def attribute_colours(names: Sequence[str]) -> dict[str, str]:

@@ -1,0 +1,29 @@
+"""Classifying each labelled photo by the others."""
+
+from fewshift.episodes.episode import Episode, OtherPhotos
+from fewshift.jobs import QUIET, JobContext
+from fewshift.models.classifier import folds
+from fewshift.models.classify import classify_episode
+from fewshift.models.encoded import encode_episode
+from fewshift.models.model import Model
+from fewshift.results.mistakes import Mistakes
+from fewshift.results.predictions import Prediction
+
+
+def find_mistakes(
+    model: Model, episode: Episode, others: OtherPhotos | None = None, context: JobContext = QUIET
+) -> Mistakes:
+    """The classifier is fitted afresh for each fold, and near copies are held out together."""
+    encoded = encode_episode(model, Episode(episode.supports), context)
+    masks = folds(encoded.members, encoded.support_groups, enough=len(encoded.supports))
+    rows: list[Prediction] = []
+    for done, mask in enumerate(masks):
+        context.progress("Classifying held-out photos", done, len(masks))
+        pairs = list(zip(encoded.supports, mask.tolist(), strict=True))
+        rest = {
+            name: tuple(photo for photo, is_kept in pairs if is_kept and photo.label == name)
+            for name in encoded.classes
+        }
+        held = tuple(photo for photo, is_kept in pairs if not is_kept)
+        rows += classify_episode(model, Episode(rest, held), context.part(), others=others).rows
+    return Mistakes.of(rows, encoded.classes)
