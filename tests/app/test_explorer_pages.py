@@ -160,6 +160,7 @@ def test_a_plain_folder_gets_groups_and_tags_that_undo_and_export(
         shutil.copy(path, folder / f"{path.parent.name}{path.name}")
     user = launch(save_as / "plain")
     page = user.page("Failures")
+    user.press("Score episodes")
     user.press("Group by dominant colour")
     result = user.workspace.evaluator.result
     assert "24 photos model-labelled" in page.origin.text()

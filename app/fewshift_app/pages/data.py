@@ -153,7 +153,7 @@ class DataPage(Page):
 
     def _present_own(self, known: Known) -> None:
         photos = [*known.to_sort, *known.labelled, *known.rejected]
-        classes = [name for name, held in known.taught.supports.items() if held]
+        classes = [*known.untaught.supports]
         places = {name: place for place, name in enumerate(classes, 1)}
         ids = [0] * len(known.to_sort) + [places[photo.label] for photo in known.labelled]
         ids += [len(classes) + 1] * len(known.rejected)
@@ -254,5 +254,5 @@ def _summary(dataset: Dataset) -> str:
 
 def _own_summary(known: Known) -> str:
     labelled = len(known.labelled) + len(known.rejected)
-    classes = counted(len(known.taught.supports), "class", "classes")
+    classes = counted(len(known.untaught.supports), "class", "classes")
     return f"{labelled:,} labelled · {len(known.to_sort):,} to sort · {classes}"

@@ -81,7 +81,7 @@ class PhotoGrid(QTableView):
         self._caption_height = lines * LINE_HEIGHT
         self.places: Sequence[Place] = ()
         """Where in the episode these photos are; Delete removes them from there."""
-        self._given: Sequence[Photo] = ()
+        self._unranked: Sequence[Photo] = ()
         self.search_bar: SearchBar | None = None
         """Made when it is first wanted."""
         self._ordered_by: object = None
@@ -116,8 +116,8 @@ class PhotoGrid(QTableView):
         return self.visualRect(self._model.index_at(place)).center()
 
     def set_photos(self, photos: Sequence[Photo]) -> None:
-        if photos != self._given:
-            self._given = photos
+        if photos != self._unranked:
+            self._unranked = photos
             if self.search_bar:
                 self.search_bar.set_photos(photos)
             else:
@@ -138,7 +138,7 @@ class PhotoGrid(QTableView):
 
     def _open_search(self) -> SearchBar:
         if self.search_bar is None:
-            self.search_bar = SearchBar(self, self._workspace, self._given)
+            self.search_bar = SearchBar(self, self._workspace, self._unranked)
             self.search_bar.changed.connect(self._reorder)
             self.search_bar.closed.connect(self._close_search)
         self._show_search(self.search_bar, True)

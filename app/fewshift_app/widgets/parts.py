@@ -32,7 +32,7 @@ from fewshift_app.widgets.wording import literal, tip
 if TYPE_CHECKING:
     from fewshift.reports import tables
 
-_CELL_PADDING = 14
+_CELL_PADDING = 20
 L = TypeVar("L", bound=QBoxLayout)
 Item = QWidget | QLayout | int | tuple[QWidget | QLayout, int] | None
 """A number is a gap, None is stretch, and a pair gives an item its stretch factor."""

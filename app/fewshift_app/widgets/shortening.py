@@ -1,6 +1,5 @@
 """Shortening a name so that it can still be told from the others."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -58,8 +57,9 @@ def _forms(text: str, names: str) -> tuple[str, list[str]]:
             runs = groupby(range(len(words)), kept.__contains__)
             parts = ("".join(words[i] for i in run) if is_kept else "…" for is_kept, run in runs)
             forms.append("".join(part.rstrip(_SEPARATORS) for part in parts))
-    shared = max((len(os.path.commonprefix([name, o])) for o in everyone - {name}), default=0)
-    if not forms and 3 < shared < len(name):  # They part within a word.
+    starts = (end for end in range(len(name)) if f"\n{names}".count(f"\n{name[:end]}") > 1)
+    shared = max(starts, default=0)
+    if not forms and shared > 3:  # They part within a word.
         forms = [f"…{name[start:]}" for start in range(2, shared + 1)]
     return name, forms
 

@@ -1,9 +1,9 @@
 """Finding photos by words or by a similar photo. See docs/api.md."""
 
-from typing import Unpack
+from typing import Unpack, cast
 
 from fewshift.api.inputs import classifier_spec, image_paths
-from fewshift.api.keywords import EmbedOptions, PathLike, PathsLike, operation
+from fewshift.api.keywords import ClassifierOptions, EmbedOptions, PathLike, PathsLike, operation
 from fewshift.errors import FewshiftError
 from fewshift.explain.search import Matches, search_photos
 from fewshift.jobs import QUIET, JobContext
@@ -46,7 +46,7 @@ def search(
     if bool(words and words.strip()) == bool(like):
         raise FewshiftError("Search either by words or by a photo to find the like of: give one.")
     found = image_paths(paths)
-    model = load_model(classifier_spec({**options}), context)
+    model = load_model(classifier_spec(cast(ClassifierOptions, options)), context)
     matches = search_photos(model, found, context, words=words or "", like=str(like or ""))
     if not matches.paths:
         first = matches.skipped[0]

@@ -17,6 +17,8 @@ from fewshift.runtime.parallel import in_batches
 from fewshift.words.tower import name_vectors
 
 _PHOTOS_AT_ONCE = 2048
+_TOP_WEIGHT = 3.0
+"""More than Auto starts with: no labels say here whether the object or its texture matters."""
 
 
 @dataclass(frozen=True)
@@ -71,8 +73,8 @@ def _by_photo(
     if isinstance(key, Skipped):
         raise FewshiftError(f"Cannot search by {path}: {key.reason}. Choose another photo.")
     parts = split_views(_vectors(model, views, [path], [key], context)[0], views)
-    total = sum(view.weight for view in views)
-    wanted = torch.cat([part * v.weight / total for part, v in zip(parts, views, strict=True)])
+    weights = [_TOP_WEIGHT if view.is_top else view.weight for view in views]
+    wanted = torch.cat([part * w for part, w in zip(parts, weights, strict=True)]) / sum(weights)
     return lambda vectors: vectors @ wanted
 
 

@@ -1,11 +1,11 @@
 """Where the project's own classifier fails, and the photos behind each number."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QSignalBlocker
+from PySide6.QtCore import QSignalBlocker, QSize
 from PySide6.QtWidgets import QFrame
 
 from fewshift.data.dataset import Photo
@@ -30,7 +30,7 @@ from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.analyses.exports import Export, heatmap_export, table_export
 from fewshift_app.workspace.analyses.mistakes import HeldOut
 
-_MOST_ROWS = 10
+_MOST_ROWS, _ROW_HEIGHT = 12, 26
 _COLUMNS = ("Wrong", "Share", "Most often taken for")
 _ALL_MISTAKES: tuple[str, dict[str, Any]] = ("All mistakes", {"correct": False})
 
@@ -64,9 +64,10 @@ class OwnFailures(QFrame):
     def headline(self, held: HeldOut) -> str:
         """With photos to sort, the labelled ones are no fair sample, so it gives no accuracy."""
         count, wrong = len(held.mistakes.rows), len(held.mistakes.select(correct=False))
+        photos = counted(count, "labelled photo")
         if held.has_photos_to_sort:
-            return f"Its mistakes on your {counted(count, 'labelled photo')}"
-        return f"{1 - wrong / count:.0%} of your {counted(count, 'labelled photo')} are right when held out."
+            return f"Its mistakes on your {photos}"
+        return f"{1 - wrong / count:.0%} of your {photos} are right when held out."
 
     def present(self, held: HeldOut) -> None:
         if held is self._shown:
@@ -74,10 +75,7 @@ class OwnFailures(QFrame):
         self._shown, mistakes = held, held.mistakes
         self._mistakes = mistakes
         self.note.setText(_note(held))
-        _fill(self.classes, mistakes.by_class)
-        for place, tally in enumerate(mistakes.by_class):
-            if item := self.classes.topLevelItem(place):
-                item.setIcon(0, dot(self._workspace.colours.of(tally.name)))
+        _fill(self.classes, mistakes.by_class, self._workspace.colours.of)
         _fill(self.attributes, mistakes.by_attribute)
         self._by_attribute.setVisible(any(tally.name for tally in mistakes.by_attribute))
         self.confusion.present(held.confusion)
@@ -130,7 +128,7 @@ class OwnFailures(QFrame):
         return Caption(
             photo.label,
             self._workspace.colours.of(photo.label),
-            photo.attribute if answer.correct else f"→ {answer.nearest}",
+            photo.attribute if answer.correct else f"as {answer.nearest}",
             answer.correct,
             f"{answer.confidence:.0%}",
             f"Labelled {photo.label}, and called {answer.nearest}.\n{Path(photo.path).name}",
@@ -147,15 +145,19 @@ def _note(held: HeldOut) -> str:
             "Label asks about the hard photos, so these counts show where mistakes lie, and not "
             "how often the other photos are wrong."
         )
+    if held.untaught:
+        sentences.append(f"It learns from some of your labels, and leaves out {held.untaught:,}.")
     if untested := held.mistakes.untested:
         more = f" and {len(untested) - 3:,} more" if len(untested) > 3 else ""
         sentences.append(f"Too few different photos to test: {', '.join(untested[:3])}{more}.")
     return " ".join(sentences)
 
 
-def _fill(table: Table, tallies: Sequence[Tally]) -> None:
+def _fill(
+    table: Table, tallies: Sequence[Tally], colour: Callable[[str], str] | None = None
+) -> None:
     with QSignalBlocker(table):  # Removing the old rows reports one as selected.
-        table.set_rows(
+        items = table.set_rows(
             (
                 tally.name or "No attribute",
                 f"{tally.errors:,} of {tally.photos:,}",
@@ -164,9 +166,13 @@ def _fill(table: Table, tallies: Sequence[Tally]) -> None:
             )
             for tally in tallies
         )
+    for item in items:
+        item.setSizeHint(0, QSize(0, _ROW_HEIGHT))
+        if colour:
+            item.setIcon(0, dot(colour(item.text(0))))
     table.align_right(1, 2)
     header = table.header()
     header.setSectionResizeMode(3, header.ResizeMode.Stretch)
     table.ensurePolished()
-    rows = min(len(tallies), _MOST_ROWS) * table.sizeHintForRow(0)
-    table.setFixedHeight(header.sizeHint().height() + rows + TIGHT)
+    rows = min(len(tallies), _MOST_ROWS) * _ROW_HEIGHT
+    table.setFixedHeight(header.sizeHint().height() + rows + 2 * TIGHT)

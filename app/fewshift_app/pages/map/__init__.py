@@ -140,7 +140,7 @@ class MapPage(Page):
         self.legend.present(list(self._maps().values()), key, colouring)
 
     def _offer_scopes(self) -> Known | None:
-        """The project's photos, if they are the ones to map. They are at first, if there are any."""
+        """The project's photos, if they are the ones to map, as they are at first."""
         known, has_data = self.workspace.photos.known, self.workspace.data.dataset is not None
         buttons, is_project = self.scope.buttons, known is not None
         buttons["project"].setVisible(is_project)

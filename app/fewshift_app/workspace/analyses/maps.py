@@ -52,7 +52,7 @@ class MapLayout(Part):
         episode = self._episode.current
         dataset = self._data.dataset if of_dataset else None
         evaluation = self._evaluator.result if of_dataset and model is self._model.loaded else None
-        work = model and partial(_lay_out, model, dataset, episode, evaluation)
+        work = partial(_lay_out, model, dataset, episode, evaluation) if model else None
         self._update((model, dataset), (episode, evaluation), work)
 
     def update_project(
@@ -64,7 +64,9 @@ class MapLayout(Part):
         mistakes: Mistakes | None,
     ) -> None:
         """``guesses`` are for the photos to label, and ``answers`` for the episode's queries."""
-        work = model and partial(_lay_out_project, model, known, guesses, answers, mistakes)
+        work = (
+            partial(_lay_out_project, model, known, guesses, answers, mistakes) if model else None
+        )
         self._held = guesses, answers  # Compared by identity, as they may be huge.
         self._update((model,), (known, id(guesses), id(answers), mistakes), work)
 

@@ -20,6 +20,8 @@ class HeldOut:
     mistakes: Mistakes
     confusion: Matrix
     has_photos_to_sort: bool
+    untaught: int
+    """How many labelled photos the classifier has no room for."""
 
 
 class OwnMistakes(Part):
@@ -50,4 +52,5 @@ def _hold_out(model: "Model", known: Known, context: JobContext) -> HeldOut:
         mistakes = find_mistakes(model, known.taught, known.others, context)
     confusion = mistakes_matrix(mistakes, model.title)
     _ = confusion.names, mistakes.by_class, mistakes.by_attribute  # Away from the GUI thread.
-    return HeldOut(mistakes, confusion, bool(known.others.unlabelled))
+    untaught = len(known.labelled) - sum(map(len, known.taught.supports.values()))
+    return HeldOut(mistakes, confusion, bool(known.others.unlabelled and known.to_sort), untaught)

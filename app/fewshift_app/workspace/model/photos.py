@@ -8,7 +8,7 @@ from fewshift.data.tags import Tags
 from fewshift.episodes.episode import Episode, OtherPhotos
 from fewshift.episodes.plan import EpisodeSettings
 from fewshift.errors import FewshiftError
-from fewshift.labelling.review import Review, rejected, taught_episode, with_photos
+from fewshift.labelling.review import Review, confirmed, rejected, taught_episode, with_photos
 from fewshift_app.workspace.base import Jobs, Part
 from fewshift_app.workspace.model.chosen import ChosenModel
 from fewshift_app.workspace.model.sampling import Sampling
@@ -37,7 +37,7 @@ class Known:
 
     @cached_property
     def taught(self) -> Episode:
-        """Every labelled photo as a support."""
+        """The classifier's supports: the labelled photos, up to a limit."""
         supports = taught_episode(self.review, self.untaught).supports
         return Episode({name: tuple(map(self._tagged, held)) for name, held in supports.items()})
 
@@ -48,7 +48,13 @@ class Known:
 
     @cached_property
     def labelled(self) -> list[Photo]:
-        return [photo for held in self.taught.supports.values() for photo in held]
+        supports, answers = self.untaught.supports, confirmed(self.review, self.untaught)
+        photos = {
+            path: Photo(path, name) for path, name in answers.items() if name and name in supports
+        }
+        for name, held in supports.items():
+            photos |= {photo.path: replace(photo, label=name) for photo in held}
+        return [*map(self._tagged, photos.values())]
 
     @cached_property
     def rejected(self) -> list[Photo]:
