@@ -23,7 +23,6 @@ BENCHMARKS = {
     "interaction": ("edits", "large_map"),
     "scale": ("scale",),
     "explorer_quality": ("suggestions", "overlays"),
-    "review": ("review",),
 }
 MODULES = {name: module for module, names in BENCHMARKS.items() for name in names}
 

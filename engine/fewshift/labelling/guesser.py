@@ -155,6 +155,8 @@ class Guesser:
         chances[:] = np.where(is_shown, chances * share[:, None], by_name)
         is_named = ~is_shown[chances.argmax(1)]
         own = table["confidence"] * share if self._fitted else share
+        if len(self.classes) == 1:  # Nothing has been compared with it.
+            own = share / 2
         table["confidence"] = np.where(is_named, chances.max(1), own)
         table["is_unknown"] &= ~is_named
         if len(self._rejected) and self._strictness:

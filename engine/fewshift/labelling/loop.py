@@ -90,10 +90,11 @@ def refit(
     survey = survey_photos(model, surveyed, context.part(), earlier.survey)
     is_open = np.array([p in guesses and p not in answers for p in survey.paths], bool)
     rows = np.array([review.photos.places.get(path, 0) for path in survey.paths], np.int64)
-    examples = np.array([len(held) for held in taught.supports.values()], np.int64)
-    planned = rows[plan_questions(survey, guesses.probabilities[rows], is_open, examples)]
+    is_shown = np.array([bool(held) for held in taught.supports.values()], bool)
+    table, chances = guesses.table[rows], guesses.probabilities[rows]
+    planned = rows[plan_questions(survey, chances, table["confidence"], is_open, is_shown)]
 
-    is_strange = is_open & guesses.table["is_unknown"][rows] & ((examples > 0).sum() > 1)
+    is_strange = is_open & table["is_unknown"] & (is_shown.sum() > 1)
     is_strange[survey.paths.rows_of(rejected)] = True
     rechecked = set(review.rechecked)
     return Fit(

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from fewshift.models.model import Model
 
 _NEIGHBOURS = 8
+_SPREAD = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,22 @@ class Survey:
         """``[paths, up to 8]``: each photo's nearest, itself among them."""
         count = min(_NEIGHBOURS, len(self.paths))
         return np.argpartition(-self.likeness, count - 1, 1)[:, :count].copy()
+
+    @cached_property
+    def reach(self) -> Chances:
+        """``[paths, paths]``, from 0 to 1: how far one photo's answer speaks for another.
+
+        It spreads from neighbour to neighbour, so it follows a group's shape and stops at its edge.
+        """
+        links = np.zeros_like(self.likeness)
+        np.put_along_axis(links, self.neighbours, 1, 1)
+        links = links + links.T
+        scales = links.sum(1) ** -0.5
+        eye = np.eye(len(links), dtype=np.float32)
+        spread = unit(np.linalg.inv(eye - _SPREAD * links * scales * scales[:, None]))
+        # A long burst has more frames than any of them has neighbours.
+        reach: Chances = np.maximum(spread @ spread.T, self.likeness.clip(0) ** 4)
+        return reach
 
 
 def survey_photos(
