@@ -24,12 +24,13 @@ from fewshift.models.source import cached_maps
 from fewshift.models.spec import ModelSpec
 from fewshift.words.tower import name_vectors
 
-STEPS, QUERIES = 150, 160
-NEUTRAL = Tuning(2, 5, 25, 0.5, 0.2, 0.5, 0.5, 1, 10, 10, 0, 0, 0)
+STEPS, QUERIES = 300, 160
+NEUTRAL = Tuning(4, 5, 25, 0.5, 0.2, 0.5, 0.5, 1, 10, 10, 0, 0, 0, 1)
 """The fit starts here, so that it owes nothing to a set that is left out."""
 
 model = load_model(ModelSpec("auto"))
 auto, VIEWS = model.method, model.method.views
+EVERYDAY = auto.space.everyday_likeness
 
 
 class Source:
@@ -68,7 +69,12 @@ class Source:
             rows = generator.permutation(rows)[: generator.choice([2, 5, 100, 100, 100])]
             task, weight = (rows[:, :shots], rows[:, shots : shots + QUERIES // len(rows)]), 1
         naming = int(generator.random() < (0.5 if self.tuned_on else 0.25))
-        return weight * torch.nn.functional.cross_entropy(*self.logits(*task, naming))
+        # A defect on an everyday thing looks like a task for the top layer, and must recover.
+        is_misjudged = task[0].shape[1] >= 5 and generator.random() < 0.15
+        auto.space.everyday_likeness = 1 if is_misjudged else EVERYDAY
+        loss = torch.nn.functional.cross_entropy(*self.logits(*task, naming))
+        auto.space.everyday_likeness = EVERYDAY
+        return weight * loss
 
     def accuracy(self, shots):
         draws = (self.shuffled(np.random.default_rng(seed)) for seed in range(3))

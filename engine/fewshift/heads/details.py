@@ -37,12 +37,16 @@ class Tuning:
     object_odds: float = 1.2
     object_odds_by_shots: float = -0.2
     object_odds_by_ways: float = -0.35
+    object_odds_by_top: float = 1.0
 
 
 def view_weights(
     supports: Tensor, members: Tensor, views: Sequence[View], objectness: Tensor, tuning: Tuning
-) -> Tensor:
-    """``[episodes, views]``: more for a view in which each support is found from the others."""
+) -> tuple[Tensor, Tensor]:
+    """``[episodes, views]`` weights, and the ``[episodes]`` share of the top layers among them.
+
+    A view weighs more if each support is found from the others in it.
+    """
     chosen = thinned(members, max(_MOST_FOR_THE_MIX, min(2 * len(members), MOST_ANCHORS // 3)))
     targets = members[:, chosen].T
     distances, units = view_distances(supports[:, chosen], views)
@@ -53,7 +57,8 @@ def view_weights(
         errors = Ridge(distances, len(chosen), 0.5, 0.15).left_out_errors(targets)
         belief = tuning.mix_sharpness * spare / (spare + tuning.mix_patience)
         logits = logits - belief * errors.square().mean((2, 3)).clamp_min(1e-9).log()
-    return logits.softmax(1) / units
+    shares = logits.softmax(1)
+    return shares / units, shares @ is_top
 
 
 class DetailClassifier:

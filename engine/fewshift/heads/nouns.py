@@ -26,6 +26,7 @@ class NounSpace(nn.Module):
         for name, tensor in zip(("nouns", "axes"), _nouns_and_axes(record, QUIET), strict=True):
             self.register_buffer(name, tensor, persistent=False)
         self.width = self.axes.shape[1]
+        self.everyday_likeness = tower_of(record).everyday_likeness
         self.logit_scale = tower_of(record).logit_scale
 
     def forward(self, unit: Tensor) -> Tensor:

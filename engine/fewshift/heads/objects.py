@@ -15,7 +15,7 @@ _SUPPORT_SHRINKAGE = 0.3
 _NAME_OVERLAP = 0.3
 """Names and photos say partly the same thing, so their sum alone would be overconfident."""
 _SHARED_NOUNS, _SHARED_DIRECTION = 0.58, 0.33
-_STEEPNESS = 14.0
+_STEEPNESS, _EVERYDAY_STEEPNESS = 14.0, 500.0
 
 
 def between_classes(vectors: Tensor, members: Tensor) -> Tensor:
@@ -25,14 +25,17 @@ def between_classes(vectors: Tensor, members: Tensor) -> Tensor:
 
 
 def objectness(tops: Tensor, members: Tensor, space: NounSpace | None) -> Tensor:
-    """``[episodes]``: near 1 if the classes are distinct things, and near 0 if kinds of one.
+    """``[episodes]``: near 1 for things that the top layer knows, and near 0 for specialist images.
 
-    ``tops`` are unit pooled vectors. Fruits suggest different nouns; defects of steel, the same.
+    Fruits suggest different nouns, where defects of steel suggest the same. Cartons of milk and
+    juice do too, but are everyday things. ``tops`` are unit pooled vectors.
     """
     if space is None:
         return torch.sigmoid(_STEEPNESS * (_SHARED_DIRECTION - between_classes(tops, members)))
-    nouns = (space.logit_scale * tops @ space.nouns.T).softmax(-1).sqrt()
-    return torch.sigmoid(_STEEPNESS * (_SHARED_NOUNS - between_classes(nouns, members)))
+    cosines = tops @ space.nouns.T
+    shared = between_classes((space.logit_scale * cosines).softmax(-1).sqrt(), members)
+    everyday = _EVERYDAY_STEEPNESS * (space.everyday_likeness - cosines.mean((1, 2)))
+    return torch.maximum(_STEEPNESS * (_SHARED_NOUNS - shared), everyday).sigmoid()
 
 
 class ObjectClassifier:

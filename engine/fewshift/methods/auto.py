@@ -155,13 +155,14 @@ class _Blend(Fitted):
             kind = vectors.new_full(vectors.shape[:1], 0.5)
         else:
             kind = objectness(auto.tops(vectors), members, auto.space)
+        self.view_weights, on_top = view_weights(vectors, members, auto.views, kind, tuning)
         odds = (
             tuning.object_odds
             + tuning.object_odds_by_shots * members.sum(1).log().mean()
             + tuning.object_odds_by_ways * math.log(len(members) / 5)
+            + tuning.object_odds_by_top * on_top.clamp_min(1e-6).log()
         )
         self._object_share = (kind * odds.sigmoid())[:, None, None]
-        self.view_weights = view_weights(vectors, members, auto.views, kind, tuning)
         self._chosen = thinned(members, MOST_ANCHORS)
         self._anchor_codes = auto.places(supports)[:, self._chosen], vectors[:, self._chosen]
         self._anchors = Anchors(self._anchor_codes[1], auto.views, self.view_weights)

@@ -37,6 +37,9 @@ class TextTower:
     """Turns a cosine between an image and a phrase into a logit."""
     nouns: str | Path = ""
     """A safetensors file with unit vectors as ``nouns``. Without one, they are computed."""
+    everyday_likeness: float = -1.0
+    """Photos of everyday things have a lower mean cosine to the nouns than this, and pictures from
+    instruments, which are vaguely like everything, a higher one. -1 if it has not been measured."""
     cache_name: str = ""
     """What its vectors are cached under. By default, the backbone's name and weights."""
 
