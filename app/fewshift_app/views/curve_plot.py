@@ -57,6 +57,9 @@ class CurvePlot(QWidget):
             )
             self.lines[name].setData(x, y)
 
+    def set_range(self, low: float, high: float) -> None:
+        self._plot.setYRange(low, high)
+
     def _make_lines(self, names: list[str]) -> None:
         self._plot.clear()
         self.lines = {}

@@ -29,7 +29,7 @@ from fewshift_app.widgets.parts import (
 from fewshift_app.widgets.states import restyle
 from fewshift_app.widgets.theme import GAP, TIGHT, icon
 from fewshift_app.widgets.tiles import Caption
-from fewshift_app.widgets.wording import TERMS, tip
+from fewshift_app.widgets.wording import TERMS, counted, tip
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.project.finding import Dropped
 
@@ -76,6 +76,9 @@ class ClassRow(QFrame):
         self._harm = {c.photo.path: c for c in harmful if c.photo.label == self.name}
         self._warnings = support_warnings(workspace.insight.health())
         marks = (self._harm, self._warnings)
+        answers = sum(name == self.name for name in workspace.review.current.answers.values())
+        answered = f"{counted(answers, 'answer')} on Label"
+        self._hint.setText(answered if answers else "Drop photos here")
         shown = (photos, episode.queries, workspace.data.dataset, is_compact, colour, marks)
         if shown == self._shown:
             return

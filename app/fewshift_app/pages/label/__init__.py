@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
 
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QHideEvent, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QMenu, QStackedWidget, QWidget
 
@@ -58,6 +59,8 @@ class LabelPage(Page):
         self.panel.finished.connect(self._listen)
         self.audit.start.clicked.connect(self._ask)
         self.lay_out_side(self.panel, None)
+        self.setObjectName("dropPage")
+        self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
         DropTarget(self, from_inside=False).dropped.connect(self.take)
 
         workspace.selection.changed.connect(self._look_at_selected)

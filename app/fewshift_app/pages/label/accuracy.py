@@ -3,7 +3,7 @@
 from collections import Counter
 
 import numpy as np
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QTreeWidgetItem
 
 from fewshift.labelling.estimate import Estimate
@@ -18,7 +18,7 @@ from fewshift_app.widgets.theme import PAD, dot
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.analyses.training import Series
 
-_TOP_HEIGHT = 290
+_TOP_HEIGHT = 310
 
 
 class Accuracy(Placeholder):
@@ -32,7 +32,6 @@ class Accuracy(Placeholder):
         self.curve = CurvePlot("Learning curve", help, marked=True, unit="answers")
         self.advice = label(wrap=True)
         self.classes = Table("Accuracy by class", ["Class", "Confirmed", "Predicted", "Right"])
-        self.classes.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.classes.setStyleSheet("QTreeView::item { padding: 2px 4px }")
         self.classes.itemClicked.connect(self._open_class)
         self.classes.itemActivated.connect(self._open_class)
@@ -55,8 +54,12 @@ class Accuracy(Placeholder):
         if estimate is self._shown:
             return
         self._shown = estimate
-        counts, levels = zip(*estimate.curve, strict=True)
+        # The points from before there was an estimate to show are no truer now.
+        first = len(labelling.answers()) + labelling.answers_before_estimate
+        points = [point for point in estimate.curve[:-1] if point[0] >= first]
+        counts, levels = zip(*points, estimate.curve[-1], strict=True)
         self.curve.draw({"Estimated % right": Series([*counts], [*levels])})
+        self.curve.set_range(min(*levels, 85) - 5, 100)
         self.advice.setText(advice(estimate))
         answered = Counter(labelling.answers().values())
         sizes = dict(zip(estimate.classes, estimate.confusion.sum(0), strict=True))

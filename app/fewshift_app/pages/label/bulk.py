@@ -19,7 +19,7 @@ from fewshift_app.widgets.parts import Line, Segments, add_item, button, column,
 from fewshift_app.widgets.states import Placeholder
 from fewshift_app.widgets.theme import GAP, PAD
 from fewshift_app.widgets.tiles import Caption
-from fewshift_app.widgets.wording import counted, literal
+from fewshift_app.widgets.wording import counted, literal, native
 from fewshift_app.workspace import Workspace
 
 _HINTS = {
@@ -44,6 +44,7 @@ class Bulk(QFrame):
         self._answers: dict[str, Label] = {}
         self._likelier: dict[str, str] = {}
         self._state: object = None
+        self._awaits_guesses = False
         self.title, self.hint = Line(role="figure"), Line(role="caption")
         self.kind = Segments("Photos to show", {"predicted": "To check", "confirmed": "Confirmed"})
         self.kind.chosen.connect(self._change_kind)
@@ -52,7 +53,7 @@ class Bulk(QFrame):
         self.grid.typed.connect(self._type)
         self._shown = Placeholder(self.grid)
         self.finder = Finder(workspace)
-        self.finder.setFixedWidth(200)
+        self.finder.setFixedWidth(240)
         self.finder.entered.connect(self._enter)
         self.finder.numbered.connect(self._choose_number)
         self.finder.stepped.connect(self._step)
@@ -61,7 +62,9 @@ class Bulk(QFrame):
         self.give = menu_button("Label the marked photos", self._fill_classes, text="Label as")
         self.confirm = button("", self._enter, "primary", help="Enter")
         self.confirm.setMinimumWidth(170)
-        heading = row((column(self.title, self.hint, gap=0), 1), self.kind)
+        help = f"Search by words ({native('Ctrl+F')})"
+        self.search = button("", self.grid.start_search, "quiet", "magnify", help)
+        heading = row((column(self.title, self.hint, gap=0), 1), self.search, self.kind)
         footing = row(self.finder, self.give, None, self.confirm)
         self.setLayout(column(heading, (self._shown, 1), footing, gap=GAP, margin=PAD))
         self.setFocusProxy(self.grid)
@@ -77,6 +80,8 @@ class Bulk(QFrame):
         suspects = labelling.suspects() if batch.kind is Kind.SUSPECT else []
         self._likelier = {suspect.path: suspect.likelier for suspect in suspects}
         paths = batch.paths(workspace)
+        is_guessed = bool(paths) and paths[0] in self._guesses and labelling.has_guesses
+        self._awaits_guesses = not (is_guessed or batch.is_answered)
         workspace.selection.clear()
         self.finder.clear()
         self.grid.set_photos(LazyPhotos(paths, Photo))
@@ -86,6 +91,7 @@ class Bulk(QFrame):
         if not (labelling.has_guesses or batch.is_answered):
             hint = "Select those of one class, and type its name."
         self.hint.setText(f"{counted(len(paths), 'photo')}. {hint}" if paths else "")
+        self.search.setVisible(bool(paths))
         self.kind.setVisible(batch.is_of_one_class)
         self.kind.set_value("confirmed" if batch.is_answered else "predicted")
         had_keys = self.grid.hasFocus() or self.finder.hasFocus()
@@ -104,11 +110,8 @@ class Bulk(QFrame):
         labelling = self._workspace.labelling
         is_busy = self._workspace.selection.current is not None or bool(self.finder.text())
         has_news = labelling.guesses is not self._guesses and not is_busy
-        is_blank = not all(
-            self._proposal(photo.path) for photo in self.grid.photos[:1] or [Photo("")]
-        )
         is_unread = len(self._guesses) < len(labelling.guesses) and labelling.is_complete
-        if self._state != self._now() or (has_news and (is_blank or is_unread)):
+        if self._state != self._now() or (has_news and (self._awaits_guesses or is_unread)):
             self.open(self.batch)
 
     def _now(self) -> object:
@@ -126,6 +129,8 @@ class Bulk(QFrame):
 
     def _caption(self, photo: Photo) -> Caption:
         caption = label_caption(self._workspace, photo, self._answers, self._guesses)
+        if photo in self._workspace.selection:
+            caption = replace(caption, warning="Marked", is_unknown=False)
         if likelier := self._likelier.get(photo.path):
             return replace(
                 caption, tag=f"{likelier}?", help=f"Looks like {likelier}\n{caption.help}"

@@ -127,7 +127,6 @@ class ClassList(Table):
         header.setMinimumSectionSize(20)
         header.resizeSection(0, 20)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.setStyleSheet("QTreeView::item { padding: 2px 4px }")
         self.itemClicked.connect(self._clicked)
 

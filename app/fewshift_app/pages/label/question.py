@@ -94,7 +94,7 @@ class QuestionCard(QFrame):
             )
             return [], "What is this?", labelling.guesses.unreadable.get(path, hint)
         if guess.label is None:
-            return [None], UNKNOWN, f"Unlike every class. The nearest is {guess.nearest}."
+            return [None], UNKNOWN, "Unlike every class. Is it a new one?"
         return [guess.label], guess.label, f"Predicted, {guess.confidence:.0%} confident."
 
     def _show_examples(self) -> None:

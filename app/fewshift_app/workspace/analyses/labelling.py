@@ -85,14 +85,17 @@ class Labelling(Part):
     @property
     def estimate(self) -> Estimate | None:
         """The project's one accuracy estimate, which every page shows."""
-        return None if self.answers_before_estimate else self.fit.estimate
+        return None if self.answers_before_estimate > 0 else self.fit.estimate
 
     @property
     def answers_before_estimate(self) -> int:
-        """Early on, whole classes may be unnamed, and the classifier is sure of wrong labels."""
+        """Early on, whole classes may be unnamed, and the classifier is sure of wrong labels.
+
+        Once there are enough, it is negative.
+        """
         supports = self._episode.current.supports
         known = len(self._review.current.answers) + sum(map(len, supports.values()))
-        return max(0, _ANSWERS_PER_CLASS * len(supports) - known)
+        return _ANSWERS_PER_CLASS * len(supports) - known
 
     @property
     def classes(self) -> list[str]:
@@ -172,7 +175,7 @@ class Labelling(Part):
     def strangers(self) -> list[str]:
         """A group that fits no class."""
         answers = self._review.current.answers
-        return [p for p in self.fit.new_class if answers.get(p) is None and p not in self._marked]
+        return [p for p in self.fit.new_class if answers.get(p) is None]
 
     def unconfirmed(self) -> Chosen:
         """The least certain first."""

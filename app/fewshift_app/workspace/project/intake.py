@@ -147,6 +147,7 @@ class Intake(Part):
 
         def add(found: Found) -> None:
             self._use(found, replacing=self._ownership.shows_demo)
+            self._report_skipped(found)
             if (
                 dropped.has_folder
                 and len(self._episode.current.supports) == 1
@@ -231,17 +232,19 @@ class Intake(Part):
                 return
             self._use(found, replacing=True)
             self._prompts.go(PageId.LABEL)
+            self._report_skipped(found)
 
     def add_to_label(self, dropped: Dropped) -> None:
         """Every photo is one to sort, whatever folder it lies in."""
         self._gather(dropped, lambda found: self._label(dropped, found.to_sort()))
 
     def _label(self, dropped: Dropped, found: Found) -> None:
-        self._prompts.go(PageId.LABEL)
         sources = [] if found.groups else [str(Path(path).absolute()) for path in dropped.paths]
         with self._episode.history.step("adding photos"):
             self._take_desk(adopting=not found.groups)
             self._use(found, replacing=False, sources=sources)
+        self._prompts.go(PageId.LABEL)
+        self._report_skipped(found)
 
     def return_to_sorting(self) -> None:
         with self._episode.history.step("change of episode"):
@@ -301,6 +304,8 @@ class Intake(Part):
                 self._review.edit(
                     "adding photos", with_photos(self._review.current, sources, paths)
                 )
+
+    def _report_skipped(self, found: Found) -> None:
         if skipped := found.skipped:
             more = f" {len(skipped) - 1:,} more were left out too." if len(skipped) > 1 else ""
             self._prompts.tell(f"Left out {skipped[0].path}: {skipped[0].reason}.{more}")
