@@ -81,7 +81,6 @@ def animate(window: "MainWindow") -> None:
 
 
 def photograph(window: "MainWindow") -> None:
-    from fewshift.episodes.episode import Episode
     from fewshift.models.spec import ModelSpec
     from fewshift_app.prompts import PageId
     from fewshift_app.widgets.theme import theme
@@ -109,10 +108,13 @@ def photograph(window: "MainWindow") -> None:
     theme().set_mode("light")
     demo = workspace.data.dataset
     photos = [*map(demo.photo, demo.rows_of(demo.classes_in("test")[:4]))]
-    supports = {p.label: tuple(q for q in photos if q.label == p.label)[::9] for p in photos}
-    workspace.episode.take_back(Episode(supports))
+    truth = {photo.path: photo.label for photo in photos}
+    workspace.intake.add_to_label(Dropped(paths=[*truth]))
     workspace.model.use(ModelSpec("auto", backbone="conv4"))
-    workspace.intake.add_to_label(Dropped(paths=[photo.path for photo in photos]))
+    for _ in range(14):
+        settle(window)
+        asked = workspace.labelling.current()
+        workspace.labelling.answer(asked, truth[asked])
     save(PageId.LABEL)
 
 

@@ -13,7 +13,6 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 LEFT = Qt.MouseButton.LeftButton
-ANSWERS_PER_CLASS = 6
 
 
 def flatten(classes, folder, seed=0):
@@ -31,6 +30,9 @@ def flatten(classes, folder, seed=0):
 
 class Sorter:
     """`walk` yields after each action, for its caller to let the window catch up."""
+
+    answers_per_class = 6
+    """Then the person turns to the grid."""
 
     def __init__(self, window, truth):
         self.window, self.truth, self.actions = window, truth, 0
@@ -68,7 +70,7 @@ class Sorter:
                 return
 
     def _has_answered_enough(self, asked):
-        return asked >= ANSWERS_PER_CLASS * max(2, len(self.window.workspace.labelling.classes))
+        return asked >= self.answers_per_class * max(2, len(self.window.workspace.labelling.classes))
 
     def _choose(self, name):
         numbered = self.window.workspace.labelling.classes[:9]

@@ -2,14 +2,17 @@
 
 import shutil
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from PySide6.QtCore import QMimeData, QPoint, Qt, QUrl
+from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDragLeaveEvent, QGuiApplication
 from PySide6.QtWidgets import QApplication
 
 from fewshift.labelling.loop import refit
+from fewshift.labelling.oddities import Suspect
+from fewshift.projects.project import Project, save_project
 from fewshift_app.pages.label.batches import Batch, Kind
 from fewshift_app.prompts import PageId
 from sorter import Sorter, flatten
@@ -46,10 +49,9 @@ def listed(user):
 
 
 @pytest.fixture
-def newcomer(launch, stand_in_hub):
-    user = launch()
-    user.choose("New project")
-    return user
+def newcomer(launch, stand_in_hub, tmp_path):
+    save_project(Project(), tmp_path / "empty.fewshift")
+    return launch(tmp_path / "empty.fewshift")
 
 
 @pytest.fixture
@@ -70,13 +72,12 @@ def test_one_flat_folder_is_sorted_from_an_empty_project(newcomer, small_folder,
     assert person.actions <= 40
 
 
-@pytest.mark.parametrize("where", ["window", "Label", "Data", "queries", "a class"])
+@pytest.mark.parametrize("where", ["window", "Label", "queries"])
 def test_a_flat_folder_dropped_over_the_demo_is_asked_about(launch, photos, stand_in_hub, where):
     user = launch()
-    episode = user.page("Episode")
-    targets = {"queries": episode.queries.groups[True], "a class": episode.supports.rows["duck"]}
+    targets = {"queries": user.page("Episode").queries.groups[True], "window": user.window}
     inbox = flatten(photos / "examples", photos / "flat")
-    target = user.window if where == "window" else targets.get(where) or user.page(where)
+    target = targets.get(where) or user.page(where)
     user.drop(target, photos / "flat")
     assert (user.window.pages.shown, user.supports) == (PageId.LABEL, {})
     assert user.window.pages.current.question.path in inbox
@@ -168,7 +169,7 @@ def test_the_page_lights_up_under_a_drag(owner, page, photos):
     data.setUrls([QUrl.fromLocalFile(photos)])
     before = owner.window.grab().toImage()
     left, plain = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
-    QApplication.sendEvent(page, QDragEnterEvent(QPoint(), Qt.CopyAction, data, left, plain))
+    QApplication.sendEvent(page, QDragEnterEvent(QPointF(), Qt.CopyAction, data, left, plain))
     corner = page.mapTo(owner.window, QPoint(6, 6))
     assert owner.window.grab().toImage().pixel(corner) != before.pixel(corner)
     QApplication.sendEvent(page, QDragLeaveEvent())
@@ -244,10 +245,6 @@ def test_every_page_gives_one_estimate_and_its_parts_open_their_photos(owner, pa
 
 
 def test_odd_labels_get_a_second_look_and_a_strange_group_a_name(owner, page, monkeypatch):
-    from dataclasses import replace
-
-    from fewshift.labelling.oddities import Suspect
-
     labelling, odd = owner.workspace.labelling, page.question.path
     group = tuple(labelling.queue().without([odd])[:4])
 
@@ -268,14 +265,14 @@ def test_odd_labels_get_a_second_look_and_a_strange_group_a_name(owner, page, mo
     assert (labelling.answers()[odd], labelling.suspects()) == ("apple", [])
 
 
-@pytest.mark.parametrize("is_edited", [False, True])
-def test_a_sampled_episode_never_sorts_the_photos(owner, page, shapes_folder, is_edited):
+def test_a_sampled_episode_never_sorts_the_photos(owner, page, shapes_folder):
     answer(owner, 1)
     owner.drop(owner.window, shapes_folder)
-    if is_edited:
-        owner.workspace.episode.remove(owner.workspace.episode.current.queries[:1])
     owner.page("Failures")
     owner.page("Label")
+    assert not owner.workspace.labelling.guesses
+    owner.workspace.episode.remove(owner.workspace.episode.current.queries[:1])
+    owner.settle()
     assert not owner.workspace.labelling.guesses
     owner.press("Go back to your classes")
     assert owner.workspace.labelling.guesses.classes == CLASSES

@@ -72,7 +72,8 @@ def test_the_keyboard_accepts_skips_rejects_names_a_class_and_undoes(owner, page
         key(owner, *keys)
     assert review.current.answers == {asked[0]: shown, asked[2]: None, asked[3]: "van"}
     assert page.results.grid.photos[-1].path == asked[1]
-    assert owner.supports == {"apple": 2, "car": 2, "cat": 2, "van": 1}
+    taught = owner.workspace.labelling.taught.supports
+    assert ([*taught], [photo.path for photo in taught["van"]]) == ([*CLASSES, "van"], asked[3:])
     assert owner.workspace.labelling.guesses[asked[3]].label == "van"
 
     owner.workspace.episode.rename_class("van", "lorry")

@@ -49,6 +49,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from fewshift_app.prompts import PageId
 from fewshift_app.shell import errors
 from fewshift_app.startup import SWITCH_SECONDS
 from fewshift_app.views import photo_grid
@@ -60,10 +61,12 @@ from helpers import draw_shapes, use_stand_ins
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 KEYS = ["Return", "Delete", "Escape", "Left", "Right", "Down", "Space", "1", "2", "N", "S", "X"]
 TEXTS = ["", "0", "2", "3", "-1", "1e99", "apple", "<b>x</b>", "=1+1", "007", "a/b", "  ", "CON"]
+TEXTS += ["a, b,, A"]
 WEIGHTS = {
     "press": 24, "click": 12, "page": 9, "drop": 9, "drag": 5, "undo": 5, "redo": 3, "menu": 7,
     "key": 7, "choose": 4, "type": 3, "slide": 1, "context": 2, "paste": 1, "cancel": 3,
     "load": 2, "wait": 2, "resize": 0.5, "touch_photo": 0.2, "reopen": 0.4,
+    "sort": 8, "new_file": 0.5,
 }  # fmt: skip
 HANG_SECONDS = 120
 MOST_GROWTH = 150 * 10**6
@@ -77,11 +80,15 @@ class Monkey:
         self.data = shutil.copytree(data, scratch / "photos")
         self.photos = sorted(self.data.rglob("*.jpg"))
         self.classes = sorted(self.data.glob("test/*"))
+        self.inbox = scratch / "inbox"
+        self.inbox.mkdir()
+        for _ in range(30):
+            self.new_file()
         (scratch / "broken.jpg").write_text("<html>")
         (scratch / "unclear.csv").write_text(f"file,a,b\n{self.photos[0]},x,y\n")
         archive = shutil.make_archive(scratch / "packed", "zip", self.data)
         self.sources = [self.data, self.data / "test", archive, scratch / "unclear.csv"]
-        self.odd = [scratch / "broken.jpg", scratch / "missing.png", scratch / "saved"]
+        self.odd = [scratch / "broken.jpg", scratch / "missing.png", scratch / "saved", self.inbox]
         (scratch / "saved").mkdir()
         pickers = {
             "getOpenFileNames": lambda *_, **__: ([*map(str, self.some_paths())], ""),
@@ -293,6 +300,28 @@ class Monkey:
         if not (active := self.workspace.jobs.active):
             return False
         return self.workspace.jobs.cancel(self.rng.choice(active))
+
+    def sort(self):
+        """A run of answers on the Label page, in whichever of its views comes up."""
+        if not self.workspace.labelling.is_sorting:
+            return self.workspace.intake.open([str(self.inbox)])
+        self.window.pages.show(PageId.LABEL)
+        if (page := self.window.pages.current) is None:
+            return False
+        view = self.rng.choice([*page.view.buttons])
+        QTest.mouseClick(page.view.buttons[view], LEFT)
+        for _ in range(self.rng.randint(1, 6)):
+            spin(0.01)
+            if view == "grid" and self.rng.random() < 0.5:
+                viewport = page.bulk.grid.viewport()
+                QTest.mouseClick(viewport, LEFT, pos=self.point(viewport))
+            elif not self.shown(QDialog, self.window):
+                self.key()
+        return view
+
+    def new_file(self):
+        photo = self.rng.choice([path for path in self.photos if path.exists()])
+        shutil.copy(photo, self.inbox / f"{self.rng.randrange(60)}.jpg")
 
     def load(self):
         self.workspace.intake.open([str(self.rng.choice(self.sources[:3]))])

@@ -2,6 +2,7 @@
 
 from PySide6.QtWidgets import QWidget
 
+from fewshift.labelling.estimate import Estimate
 from fewshift_app.widgets.parts import column, label, set_text
 from fewshift_app.widgets.theme import TIGHT
 from fewshift_app.widgets.wording import counted
@@ -26,7 +27,7 @@ class ProjectEstimate(QWidget):
         labelling = self._labelling
         if estimate := labelling.estimate:
             low, high = estimate.interval
-            set_text(self.figure, f"About {percent(estimate.accuracy)} right")
+            set_text(self.figure, verdict(estimate))
             self.text.setText(
                 f"Estimated for the {counted(estimate.photos, 'photo')} that you have not "
                 f"answered (95% interval {low:.0f}–{high:.0f}%)."
@@ -41,6 +42,10 @@ class ProjectEstimate(QWidget):
             self.text.setText(f"An estimate of the accuracy needs {counted(wanted, 'more answer')}.")
         else:
             self.text.setText("An estimate follows once every photo has been predicted.")
+
+
+def verdict(estimate: Estimate) -> str:
+    return f"About {percent(estimate.accuracy)} right"
 
 
 def percent(accuracy: float) -> str:

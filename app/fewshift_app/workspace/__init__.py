@@ -101,6 +101,7 @@ class Workspace(QObject):
         self.thumbnails.outdated.connect(self.scoring.rescore)
         self.thumbnails.outdated.connect(reconciler.check)
         reconciler.replaced.connect(self.thumbnails.look_for_changes)
+        projects.opened.connect(labelling.forget_marks)
         recovery.class_unwanted.connect(episode.remove_class)
         self.data.changed.connect(self.thumbnails.forget)
         self.data.changed.connect(self.selection.clear)

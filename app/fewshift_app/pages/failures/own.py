@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QFrame
 from fewshift.data.dataset import Photo
 from fewshift.reports import tables
 from fewshift.results.mistakes import Mistakes, Tally
+from fewshift_app.views.estimate import verdict
 from fewshift_app.views.photo_grid import PhotoGrid
 from fewshift_app.widgets.heatmap import Heatmap
 from fewshift_app.widgets.parts import (
@@ -62,11 +63,13 @@ class OwnFailures(QFrame):
         self.side = box(column(*words, (self.photos, 1), gap=TIGHT, margin=WIDE))
 
     def headline(self, held: HeldOut) -> str:
-        """With photos to sort, the labelled ones are no fair sample, so it gives no accuracy."""
+        """With photos to sort, the labelled ones are no fair sample, so Label's estimate stands."""
         count, wrong = len(held.mistakes.rows), len(held.mistakes.select(correct=False))
         photos = counted(count, "labelled photo")
         if held.has_photos_to_sort:
-            return f"Its mistakes on your {photos}"
+            estimate = self._workspace.labelling.estimate
+            start = f"{verdict(estimate)} on the unanswered photos. Below: its" if estimate else "Its"
+            return f"{start} mistakes on your {photos}"
         return f"{1 - wrong / count:.0%} of your {photos} are right when held out."
 
     def present(self, held: HeldOut) -> None:

@@ -235,6 +235,9 @@ class Labelling(Part):
             self._review.edit("label", review, episode)
         return True
 
+    def forget_marks(self) -> None:
+        self._marked, self.only = {}, None
+
     def skip(self, path: str) -> None:
         self._review.edit("skip", postpone(self._review.current, path))
 

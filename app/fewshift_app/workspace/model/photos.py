@@ -126,6 +126,8 @@ class ProjectPhotos(Part):
         known = self.known
         if known is None or known.folders is None or self._sampling.is_drawing:
             return
+        if known.review.photos and self._episode.desk.set_aside:
+            return  # Those photos are being sorted into other classes.
         try:
             known.folders.examples()
         except FewshiftError as error:
