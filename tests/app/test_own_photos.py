@@ -187,6 +187,7 @@ def test_a_thumbnail_shows_both_ends(qapp, size):
         ["tomato early blight", "tomato late blight", "potato early blight", "tomato leaf mold"],
         ["speed limit 100 sign", "speed limit 120 sign", "speed limit 20 sign", "stop sign"],
         ["Tomato___Early_blight", "Tomato___Late_blight", "SurfaceDefect01", "SurfaceDefect02"],
+        ["no overtaking sign", "no overtaking by trucks sign", "no entry sign"],
         ["Geschwindigkeitsbegrenzung", "Geschwindigkeitsmessung"],
     ],
 )

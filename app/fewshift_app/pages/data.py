@@ -76,7 +76,7 @@ class DataPage(Page):
         self._skipped_button.setCheckable(True)
         self._notes = label(role="caption", wrap=True)
         counts = card(self.grouping, self.counts, self._skipped_button, margin=GAP)
-        counts.setFixedWidth(244)
+        counts.setFixedWidth(264)
         photos = card(self._shown, margin=GAP)
         self.state = Placeholder(box(column((row(counts, (photos, 1)), 1), self._notes)))
         self._open_folder = partial(open_folder, self, workspace)

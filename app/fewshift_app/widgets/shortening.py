@@ -49,6 +49,8 @@ def _forms(text: str, names: str) -> tuple[str, list[str]]:
     words = _BREAK.split(name)
     rivals = [{*map(_bare, _BREAK.split(other))} for other in everyone - {name}]
     uses = Counter(word for rival in rivals for word in rival)
+    # A longer name with all of these words will keep one of its others.
+    rivals = [rival for rival in rivals if not rival > {*map(_bare, words)}]
     kept, forms = set(range(len(words))), []
     for place in sorted(kept, key=lambda place: -uses[_bare(words[place])]):
         rest = {_bare(words[other]) for other in kept - {place}}

@@ -30,7 +30,7 @@ from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.analyses.exports import Export, heatmap_export, table_export
 from fewshift_app.workspace.analyses.mistakes import HeldOut
 
-_MOST_ROWS, _ROW_HEIGHT = 12, 26
+_MOST_ROWS, _ROW_HEIGHT = 10, 26
 _COLUMNS = ("Wrong", "Share", "Most often taken for")
 _ALL_MISTAKES: tuple[str, dict[str, Any]] = ("All mistakes", {"correct": False})
 
