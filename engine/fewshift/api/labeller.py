@@ -109,9 +109,8 @@ class Labeller:
         photo, label = self._listed(path), self._spelled_label(label)
         # An older fit's guess says nothing of the classifier as it is now.
         fit = self._last if self._is_fitted else Fit()
-        copies = self._last.guesses.copies_of(photo)
         self._review, self._episode = answer_question(
-            fit, self._review, self._episode, photo, label, copies
+            fit, self._review, self._episode, photo, label
         )
         self._is_fitted = False
 

@@ -4,22 +4,26 @@ Answered photos were chosen for being hard, so their score says little. What the
 often a guess of a given confidence comes true, and that carries over to the rest.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from statistics import fmean
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fewshift.data.dataset import Ids
 from fewshift.labelling.guesses import Guesses
 from fewshift.labelling.paths import Chosen
 from fewshift.labelling.review import Label, Review
 from fewshift.results.evaluation import Z_95, Floats
 
-_SHIFTS = np.linspace(-4, 4, 81)
+_SHIFTS = np.linspace(-6, 6, 121)
 """What may have to be added to the log odds of a confidence to make it true."""
-_USUAL_SHIFT, _DOUBT_IN_SHIFT = 0.0, 0.6
-_DRIFT = 0.2
+_USUAL_SHIFT, _DOUBT_IN_SHIFT = 0.15, 0.6
+_DOUBT_IF_UNKNOWN, _USUALLY_UNKNOWN = 2.0, 0.25
+"""Whether unknown photos really belong to no class depends on the folder, so answers decide."""
+_DRIFT = 0.25
 """Answers test earlier classifiers on unusual photos, so some doubt always stays."""
+_UNMET_PER_DISCOVERY, _DOUBT_IN_UNMET, _MEMORY = 0.6, 0.5, 0.8
 _MOST_POINTS = 60
 _WORTHWHILE_GAIN = 1.0
 
@@ -52,10 +56,28 @@ class Estimate:
         return Chosen(chosen.paths, chosen.rows[seconds == self.classes.index(true)])
 
 
-def label_confidence(guesses: Guesses, rows: Ids) -> Floats:
-    """The chance that each photo's label is right, before any correction by answers."""
-    table = guesses.table[rows]
-    return np.where(table["is_unknown"], 0.1, table["confidence"]).astype(float)
+def label_confidence(table: NDArray[np.void]) -> Floats:
+    """The chance that each guess's label is right, before any correction by answers."""
+    return np.where(table["is_unknown"], _USUALLY_UNKNOWN, table["confidence"]).astype(float)
+
+
+class Correction:
+    """What the answers say of the confidence in a class, and of that in "unknown"."""
+
+    def __init__(self, review: Review, answers: Mapping[str, Label]) -> None:
+        tested = [(old, answers[path]) for path, old in review.forecasts.items() if path in answers]
+        self._unmet = _unmet_share([old.met_new_class for old, _ in tested])
+        tested = [(old, new) for old, new in tested if not old.met_new_class]
+        known = [(old.confidence, old.label == new) for old, new in tested if old.label is not None]
+        unknown = [(old.confidence, new is None) for old, new in tested if old.label is None]
+        self._known = _likely_shift(known, _DOUBT_IN_SHIFT)
+        self._unknown = _likely_shift(unknown, _DOUBT_IF_UNKNOWN)
+
+    def __call__(self, table: NDArray[np.void], deviations: float = 0) -> Floats:
+        """The chance that each guess's label is right."""
+        known, unknown = (mean + deviations * sd for mean, sd in (self._known, self._unknown))
+        right = _shifted(label_confidence(table), np.where(table["is_unknown"], unknown, known))
+        return right * max(0, 1 - self._unmet * (1 - deviations * _DOUBT_IN_UNMET))
 
 
 def estimate_accuracy(
@@ -65,19 +87,14 @@ def estimate_accuracy(
     table, ways = guesses.table[unanswered.rows], len(guesses.classes)
     if ways < 2 or not len(table) or (table["nearest"] == ways).all():
         return None
-    tested = [(old, answers[path]) for path, old in review.forecasts.items() if path in answers]
-    shift, doubt = _correction(
-        np.array([old.confidence for old, _ in tested]),
-        np.array([old.label == answer for old, answer in tested], bool),
-    )
-    raw = label_confidence(guesses, unanswered.rows)
-    right = _shifted(raw, shift)
+    corrected = Correction(review, answers)
+    right = corrected(table)
     accuracy = float(right.mean())
-    low, high = (float(_shifted(raw, shift + side * Z_95 * doubt).mean()) for side in (-1, 1))
-    luck = Z_95 * np.sqrt((right * (1 - right)).sum()) / len(right)
+    # Even true chances leave the count of mistakes to luck, and it moves in whole photos.
+    luck = (Z_95 * np.sqrt((right * (1 - right)).sum()) + 1) / len(right)
     low, high = (
-        accuracy - np.hypot(accuracy - low, luck),
-        accuracy + np.hypot(high - accuracy, luck),
+        accuracy + side * np.hypot(corrected(table, side * Z_95).mean() - accuracy, luck)
+        for side in (-1, 1)
     )
 
     confusion, is_known = np.zeros((ways, ways)), ~table["is_unknown"]
@@ -85,7 +102,7 @@ def estimate_accuracy(
     np.add.at(confusion, (nearest, nearest), right[is_known])
     np.add.at(confusion, (second, nearest), 1 - right[is_known])
     sizes = zip(guesses.classes, confusion.diagonal(), confusion.sum(0), strict=True)
-    curve = _curve(review, answers, float(raw.mean()), accuracy)
+    curve = _curve(review, answers, float(label_confidence(table).mean()), accuracy)
     return Estimate(
         100 * accuracy,
         (100 * max(0.0, float(low)), 100 * min(1.0, float(high))),
@@ -109,16 +126,25 @@ def _shifted(chances: Floats, shift: Floats | float) -> Floats:
     return 1 / (1 + np.exp(-_odds(chances) - shift))
 
 
-def _correction(confidences: Floats, was_right: np.typing.NDArray[np.bool_]) -> tuple[float, float]:
-    """The shift's mean and deviation. Later answers count more: they tested a later classifier."""
+def _likely_shift(outcomes: Sequence[tuple[float, bool]], doubt: float) -> tuple[float, float]:
+    """Its mean and deviation. Later outcomes count more, since they tested a later classifier."""
+    confidences, was_right = np.array(outcomes, float).reshape(-1, 2).T
     chances = _shifted(confidences, _SHIFTS[:, None])
-    weights = np.linspace(0, 1, len(confidences) + 1)[1:]
+    weights = np.linspace(0, 1, len(outcomes) + 1)[1:]
     logs = np.log(np.where(was_right, chances, 1 - chances)) @ weights
-    logs -= ((_SHIFTS - _USUAL_SHIFT) / _DOUBT_IN_SHIFT) ** 2 / 2
+    logs -= ((_SHIFTS - _USUAL_SHIFT) / doubt) ** 2 / 2
     belief = np.exp(logs - logs.max())
     mean = np.average(_SHIFTS, weights=belief)
     return float(mean), float(
         np.sqrt(np.average((_SHIFTS - mean) ** 2, weights=belief) + _DRIFT**2)
+    )
+
+
+def _unmet_share(discoveries: Sequence[bool]) -> float:
+    """Of photos in classes that nobody has named, going by how often answers lately found one."""
+    weights = _MEMORY ** np.arange(len(discoveries))[::-1]
+    return (
+        _UNMET_PER_DISCOVERY * float(np.average(discoveries, weights=weights)) if discoveries else 0
     )
 
 
@@ -140,5 +166,5 @@ def _is_rising(curve: tuple[tuple[int, float], ...], ways: int) -> bool:
     answers, accuracy = curve[-1]
     if accuracy > 100 - _WORTHWHILE_GAIN:
         return False
-    earlier = [level for count, level in curve if ways <= count <= answers * 2 / 3]
-    return answers < 3 * ways or not earlier or accuracy - earlier[-1] > _WORTHWHILE_GAIN
+    earlier = [level for count, level in curve if answers / 2 <= count <= answers * 3 / 4]
+    return answers < 5 * ways or not earlier or accuracy - fmean(earlier) > _WORTHWHILE_GAIN

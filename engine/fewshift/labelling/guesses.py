@@ -70,13 +70,6 @@ class Guesses(Mapping[str, Prediction]):
         """The second likeliest class, or an empty name if there is none."""
         return self._name(self.table["second"][self._paths.places[path]]) if path in self else ""
 
-    def copies_of(self, path: str) -> list[str]:
-        """Every file with the same content, itself included."""
-        if path not in self:
-            return [path]
-        digests = self.table["digest"]
-        return [*Chosen(self._paths, np.flatnonzero(digests == digests[self._paths.places[path]]))]
-
     def _name(self, index: int) -> str:
         return self.classes[index] if 0 <= index < len(self.classes) else ""
 

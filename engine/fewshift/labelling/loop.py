@@ -10,11 +10,11 @@ import numpy as np
 from fewshift.data.dataset import Ids
 from fewshift.episodes.episode import Episode
 from fewshift.jobs import QUIET, JobContext
-from fewshift.labelling.estimate import Estimate, estimate_accuracy, label_confidence
+from fewshift.labelling.estimate import Correction, Estimate, estimate_accuracy, label_confidence
 from fewshift.labelling.guesses import Guesses, guess_labels
 from fewshift.labelling.oddities import Suspect, strange_group, suspect_labels
 from fewshift.labelling.paths import Chosen, PathList
-from fewshift.labelling.questions import plan_questions
+from fewshift.labelling.questions import doubts, plan_questions
 from fewshift.labelling.review import (
     Forecast,
     Label,
@@ -28,7 +28,7 @@ from fewshift.labelling.survey import Survey, survey_photos
 if TYPE_CHECKING:
     from fewshift.models.model import Model
 
-_SAMPLED, _DOUBTFUL, _ANSWERED = 1200, 400, 1200
+_SAMPLED, _DOUBTFUL, _ANSWERED = 1000, 300, 1200
 """How many photos of each kind are surveyed in a large folder."""
 
 
@@ -92,7 +92,8 @@ def refit(
     rows = np.array([review.photos.places.get(path, 0) for path in survey.paths], np.int64)
     is_shown = np.array([bool(held) for held in taught.supports.values()], bool)
     table, chances = guesses.table[rows], guesses.probabilities[rows]
-    planned = rows[plan_questions(survey, chances, table["confidence"], is_open, is_shown)]
+    doubt = doubts(table, chances, Correction(review, answers)(table), is_shown)
+    planned = rows[plan_questions(survey, doubt, chances[:, ~is_shown].sum(1), is_open)]
 
     is_strange = is_open & table["is_unknown"] & (is_shown.sum() > 1)
     is_strange[survey.paths.rows_of(rejected)] = True
@@ -107,7 +108,7 @@ def refit(
             for suspect in suspect_labels(survey, labels)
             if suspect.path in answers and suspect.path not in rechecked
         ),
-        float(label_confidence(guesses, unanswered.rows).mean()) if unanswered else 0.0,
+        float(label_confidence(guesses.table[unanswered.rows]).mean()) if unanswered else 0.0,
         survey,
     )
 
@@ -146,8 +147,10 @@ def answer_question(
     if path in review.answers or (guess and guess.is_support):
         review = replace(review, rechecked=tuple(dict.fromkeys((*review.rechecked, path))))
     elif guess and fit.estimate:
-        [confidence] = label_confidence(fit.guesses, fit.questions.paths.rows_of([path])).tolist()
-        forecast = Forecast(guess.label, round(confidence, 4), round(fit.overall, 4))
+        row = fit.guesses.table[fit.questions.paths.rows_of([path])]
+        [confidence] = label_confidence(row).tolist()
+        is_new = label is not None and label not in fit.guesses.classes
+        forecast = Forecast(guess.label, round(confidence, 4), round(fit.overall, 4), is_new)
         review = replace(review, forecasts={**review.forecasts, path: forecast})
     return answer_photos(review, episode, (*copies, path), label)
 

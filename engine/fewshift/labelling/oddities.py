@@ -10,7 +10,7 @@ from fewshift.labelling.survey import Survey
 
 _SMALLEST_GROUP = 5
 _NOISE = 0.3
-_LEAST_LEAD = 0.5
+_LEAST_LEAD = 0.4
 _FEWEST_EXAMPLES = 3
 
 

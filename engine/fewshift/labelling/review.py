@@ -25,6 +25,8 @@ class Forecast(NamedTuple):
     confidence: float
     overall: float
     """The mean confidence of all the unanswered photos at the time."""
+    met_new_class: bool = False
+    """Whether the answer was a class that had not been named before."""
 
 
 @dataclass(frozen=True)
