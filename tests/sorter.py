@@ -70,7 +70,9 @@ class Sorter:
                 return
 
     def _has_answered_enough(self, asked):
-        return asked >= self.answers_per_class * max(2, len(self.window.workspace.labelling.classes))
+        return asked >= self.answers_per_class * max(
+            2, len(self.window.workspace.labelling.classes)
+        )
 
     def _choose(self, name):
         numbered = self.window.workspace.labelling.classes[:9]

@@ -90,7 +90,7 @@ def least_certain_first(truth):
     taught = [*{name: path for path, name in truth.items()}.values()]
     answered, guesses = set(taught), None
     while len(counts) < len(GOALS):
-        held = {name: () for name in sorted({*truth.values()})}
+        held = dict.fromkeys(sorted({*truth.values()}), ())
         for path in taught:
             held[truth[path]] += (Photo(path),)
         guesses = guess_labels(model, Episode(held), paths, DEFAULT_STRICTNESS, earlier=guesses)

@@ -39,7 +39,9 @@ class ProjectEstimate(QWidget):
         elif labelling.guesses and not labelling.unconfirmed():
             self.text.setText("Every photo is answered, so there is nothing to estimate.")
         elif (wanted := labelling.answers_before_estimate) > 0:
-            self.text.setText(f"An estimate of the accuracy needs {counted(wanted, 'more answer')}.")
+            self.text.setText(
+                f"An estimate of the accuracy needs {counted(wanted, 'more answer')}."
+            )
         else:
             self.text.setText("An estimate follows once every photo has been predicted.")
 

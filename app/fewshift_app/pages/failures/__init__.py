@@ -89,7 +89,10 @@ class FailuresPage(Page):
         )
         self.side = box(column(self._records, self.own.side))
         self.follow(
-            workspace.failures.changed, workspace.mistakes.changed, workspace.labelling.changed, workspace.jobs.analysis.changed
+            workspace.failures.changed,
+            workspace.mistakes.changed,
+            workspace.labelling.changed,
+            workspace.jobs.analysis.changed,
         )
 
     def refresh(self) -> None:

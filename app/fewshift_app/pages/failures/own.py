@@ -68,7 +68,9 @@ class OwnFailures(QFrame):
         photos = counted(count, "labelled photo")
         if held.has_photos_to_sort:
             estimate = self._workspace.labelling.estimate
-            start = f"{verdict(estimate)} on the unanswered photos. Below: its" if estimate else "Its"
+            start = (
+                f"{verdict(estimate)} on the unanswered photos. Below: its" if estimate else "Its"
+            )
             return f"{start} mistakes on your {photos}"
         return f"{1 - wrong / count:.0%} of your {photos} are right when held out."
 

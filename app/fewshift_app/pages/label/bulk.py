@@ -16,6 +16,7 @@ from fewshift_app.pages.label.classes import NONE_OF_THESE, Finder, numbered
 from fewshift_app.pages.label.marking import MarkingGrid
 from fewshift_app.widgets.grid_model import LazyPhotos
 from fewshift_app.widgets.parts import Line, Segments, add_item, button, column, menu_button, row
+from fewshift_app.widgets.shortening import names_in, shortened
 from fewshift_app.widgets.states import Placeholder
 from fewshift_app.widgets.theme import GAP, PAD
 from fewshift_app.widgets.tiles import Caption
@@ -174,7 +175,7 @@ class Bulk(QFrame):
             count, text = len(names), f"Add {len(names)} classes"
         elif typed:
             is_new = typed[0] not in self._workspace.labelling.classes
-            name = self.fontMetrics().elidedText(typed[0] or "", Qt.TextElideMode.ElideMiddle, 200)
+            name = shortened(typed[0] or "", self.fontMetrics(), 200, names_in(self))
             count = len(paths)
             text = f"Label {count:,} as {'the new class ' if is_new else ''}“{name}”"
         elif count := len(self._confirmable(self._rest())):

@@ -13,6 +13,7 @@ from fewshift_app.pages.label.examples import Examples
 from fewshift_app.views.captions import UNKNOWN
 from fewshift_app.views.photo_view import PhotoView, open_viewer
 from fewshift_app.widgets.parts import Line, box, button, column, row
+from fewshift_app.widgets.shortening import names_in, shortened
 from fewshift_app.widgets.theme import GAP, PAD, TIGHT
 from fewshift_app.widgets.wording import literal, native
 from fewshift_app.workspace import Workspace
@@ -122,9 +123,7 @@ class QuestionCard(QFrame):
         labels = self._highlighted() or self._proposed
         text = NONE_OF_THESE if labels == [None] else "Accept"
         if labels and labels[0] and labels != self._proposed:
-            text = self.fontMetrics().elidedText(
-                f"It is {labels[0]}", Qt.TextElideMode.ElideRight, 120
-            )
+            text = shortened(f"It is {labels[0]}", self.fontMetrics(), 120, names_in(self))
         if names := self.finder.new_names():
             text = f"Add {len(names)} classes"
         self.accept.setText(literal(f"{text}  ↵"))

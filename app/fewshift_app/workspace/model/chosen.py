@@ -16,6 +16,7 @@ from fewshift.storage.hub import DownloadNotAgreed
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.base import Engine, Jobs, Part, Preferences
 from fewshift_app.workspace.session import OpenDataset, Ownership
+from fewshift_app.workspace.session.data import is_plain
 
 if TYPE_CHECKING:
     from fewshift.models.model import Model
@@ -58,11 +59,7 @@ class ChosenModel(Part):
 
     @property
     def has_plain_data(self) -> bool:
-        """Whether the data set has no attributes and no split, like a user's class folders."""
-        dataset = self._data.untagged
-        return dataset is not None and not (
-            dataset.attributes or dataset.benchmark or dataset.has_splits
-        )
+        return self._data.untagged is not None and is_plain(self._data.untagged)
 
     @property
     def best_backbone(self) -> str:

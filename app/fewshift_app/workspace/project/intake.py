@@ -43,6 +43,7 @@ from fewshift_app.workspace.session import (
     Ownership,
     Source,
 )
+from fewshift_app.workspace.session.data import is_plain
 from fewshift_app.workspace.session.episode import class_names
 
 USE_EXAMPLES = "Use them as my classes"
@@ -106,7 +107,7 @@ class Intake(Part):
         def is_to_sort(dataset: Dataset) -> bool:
             has_no_choice = len(dataset.classes) + len(dataset.lost_classes) == 1
             is_sorting = self._labelling.is_sorting or bool(dataset.unlabelled)
-            return _is_plain(dataset) and (is_sorting or has_no_choice)
+            return is_plain(dataset) and (is_sorting or has_no_choice)
 
         self._data.load(Source(str(Path(dropped.paths[0]).absolute())), unless=is_to_sort)
 
@@ -219,7 +220,7 @@ class Intake(Part):
     def has_examples(self) -> bool:
         """Whether the data set is so plain that it may be the user's own classes."""
         dataset = self._data.dataset
-        return dataset is not None and self._labelling.shows_others_classes and _is_plain(dataset)
+        return dataset is not None and self._labelling.shows_others_classes and is_plain(dataset)
 
     def use_examples(self) -> None:
         """Make every photo of the data set a support, and go on to labelling."""
@@ -371,11 +372,6 @@ def _with_classes(found: Found, episode: Episode) -> Episode:
     for name, photos in found.groups.items():
         episode = edits.add_photos(episode, photos, name or edits.unused_name(episode))
     return episode
-
-
-def _is_plain(dataset: Dataset) -> bool:
-    """Whether it is only class folders, with nothing that marks it as made for research."""
-    return not (dataset.attributes or dataset.has_splits or dataset.is_demo or dataset.benchmark)
 
 
 def _is_few(dataset: Dataset) -> bool:

@@ -28,6 +28,11 @@ class Source:
     """The user's answers about a manifest."""
 
 
+def is_plain(dataset: Dataset) -> bool:
+    """Whether it has no attributes and no split, like a user's class folders."""
+    return not (dataset.attributes or dataset.benchmark or dataset.has_splits)
+
+
 class OpenDataset(Part):
     retagged = Signal()
     """`dataset` has the same photos with other attributes."""
