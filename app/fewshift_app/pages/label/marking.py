@@ -28,7 +28,7 @@ class MarkingGrid(PhotoGrid):
     """Enter, a number or a letter."""
 
     def __init__(self, workspace: Workspace, caption: Callable[[Photo], Caption]) -> None:
-        super().__init__(workspace, "Photos to check", caption, lines=1, sides=(88, 220))
+        super().__init__(workspace, "Photos to check", caption, lines=1, sides=(80, 220))
         self._drawn: set[str] = set()
         self._shows_cursor = False
         self.setAutoScroll(False)
