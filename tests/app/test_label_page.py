@@ -244,6 +244,16 @@ def test_every_page_gives_one_estimate_and_its_parts_open_their_photos(owner, pa
     assert path in [photo.path for photo in page.bulk.grid.photos]
 
 
+def test_answers_teach_the_episode_page_too(owner, page, photos):
+    asked = page.question.path
+    key(owner, "van", Key.Key_Return)
+    owner.drop(owner.page("Episode").queries.area, shutil.copy(asked, photos / "query.jpg"))
+    assert [row.label for row in owner.workspace.scoring.predictions.rows] == ["van"]
+    owner.choose("Undo")
+    owner.choose("Undo")
+    assert owner.workspace.scoring.predictions.classes == CLASSES
+
+
 def test_odd_labels_get_a_second_look_and_a_strange_group_a_name(owner, page, monkeypatch):
     labelling, odd = owner.workspace.labelling, page.question.path
     group = tuple(labelling.queue().without([odd])[:4])

@@ -12,6 +12,7 @@ import fewshift
 from fewshift.data.dataset import Photo
 from fewshift.episodes.episode import Episode
 from fewshift.labelling.review import Review, answer_photos, with_photos
+from fewshift_app.views.estimate import verdict
 from fewshift_app.widgets.parts import Line
 from fewshift_app.widgets.shortening import names_in, shortened
 from fewshift_app.widgets.tiles import paint_photo
@@ -59,7 +60,7 @@ def test_failures_are_those_of_the_supports_and_answers(sorter):
     own = page.own
     assert own.isVisible()
     assert "9 labelled photos" in page.subtitle.text()
-    assert "%" not in page.subtitle.text()
+    assert page.subtitle.text().startswith(verdict(owner.workspace.labelling.estimate))
     assert not own.attributes.isVisible()
     click_row(sorter, own.classes, "apple")
     assert [photo.label for photo in own.photos.photos] == ["apple"] * 5

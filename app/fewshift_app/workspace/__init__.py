@@ -65,7 +65,7 @@ class Workspace(QObject):
         self.model = model = ChosenModel(jobs, self.preferences, engine, data, ownership)
         self.recovery = recovery = Recovery(jobs, self.preferences, data, model)
         self.sampling = sampling = Sampling(jobs, data, episode, model)
-        self.scoring = scoring = LiveScoring(jobs, episode, model, recovery)
+        self.scoring = scoring = LiveScoring(jobs, episode, review, model, recovery)
         self.runs = runs = Runs(jobs, data, model)
         self.photos = photos = ProjectPhotos(
             jobs, data, episode, review, ownership, model, sampling

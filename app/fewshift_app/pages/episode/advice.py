@@ -76,7 +76,9 @@ class AdviceStrip(QFrame):
         best_of_kind: dict[tuple[str, str], Change] = {}
         for change in (*fixes, *(c for c in advice.additions if round(c.gain, 1) > 0)):
             best_of_kind.setdefault((change.photo.label, change.photo.attribute), change)
-        helpful, removals = [*best_of_kind.values()], advice.harmful[:1]
+        supports = self._workspace.episode.current.supports  # An answer is changed on Label.
+        removals = [c for c in advice.harmful if c.photo in supports.get(c.photo.label, ())][:1]
+        helpful = [*best_of_kind.values()]
         return [
             *(self._tile(change, wrong) for change in helpful[: room - len(removals)]),
             *(self._tile(change, wrong, is_removal=True) for change in removals),

@@ -55,12 +55,12 @@ class Insight(Part):
             return None
         from fewshift.explain.explanation import explain_query
 
-        return self._why.get(query, partial(explain_query, model, self._episode.current, query))
+        return self._why.get(query, partial(explain_query, model, self._scoring.episode, query))
 
     def support_views(self) -> SupportViews | None:
         if (model := self._ready_model()) is None:
             return None
-        return self._views.get(model, partial(_support_views, model, self._episode.current))
+        return self._views.get(model, partial(_support_views, model, self._scoring.episode))
 
     def advice(self) -> "Advice | None":
         if (model := self._ready_model()) is None:
@@ -69,7 +69,7 @@ class Insight(Part):
 
         dataset = self._data.dataset
         return self._advice.get(
-            (model, dataset), partial(advise, model, self._episode.current, dataset)
+            (model, dataset), partial(advise, model, self._scoring.episode, dataset)
         )
 
     def health(self) -> "Health | None":
@@ -78,6 +78,8 @@ class Insight(Part):
         from fewshift.explain.health import check_supports
 
         episode = self._episode.current
+        if sum(map(bool, episode.supports.values())) < 2:
+            return None
         return self._health.get((model, episode.supports), partial(check_supports, model, episode))
 
     def _ready_model(self) -> "Model | None":

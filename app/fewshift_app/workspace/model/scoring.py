@@ -3,21 +3,26 @@
 from functools import partial
 
 from fewshift.data.dataset import Photo
+from fewshift.episodes.episode import Episode
+from fewshift.labelling.review import taught_episode
 from fewshift.projects.project import Project
 from fewshift.results.predictions import Prediction, Predictions
 from fewshift_app.prompts import Notice
 from fewshift_app.workspace.base import Jobs, Part
 from fewshift_app.workspace.model.chosen import ChosenModel
 from fewshift_app.workspace.model.recovery import Recovery
-from fewshift_app.workspace.session import EditedEpisode
+from fewshift_app.workspace.session import EditedEpisode, EditedReview
 
 
 class LiveScoring(Part):
     def __init__(
-        self, jobs: Jobs, episode: EditedEpisode, model: ChosenModel, recovery: Recovery
+        self, jobs: Jobs, episode: EditedEpisode, review: EditedReview, model: ChosenModel, recovery: Recovery
     ) -> None:
         super().__init__(jobs)
         self._episode, self._model, self._recovery = episode, model, recovery
+        self._review, self._answers = review, review.current.answers
+        self.episode = episode.current
+        """What is scored: the episode, with the photos answered on Label among its supports."""
         self.predictions: Predictions | None = None
         """The latest answer, kept while the next is computed so that the page does not flicker."""
         self.is_current = False
@@ -28,11 +33,12 @@ class LiveScoring(Part):
         self._was_edited = False
         self.problem: Notice | None = None
         episode.changed.connect(self.rescore)
+        review.changed.connect(self._follow_answers)
         model.changed.connect(self.rescore)
 
     @property
     def has_enough_classes(self) -> bool:
-        return sum(map(bool, self._episode.current.supports.values())) >= 2
+        return sum(map(bool, self.episode.supports.values())) >= 2
 
     @property
     def is_running(self) -> bool:
@@ -47,6 +53,10 @@ class LiveScoring(Part):
 
     def rescore(self) -> None:
         model, episode = self._model.loaded, self._episode.current
+        self._answers = self._review.current.answers
+        if self._answers and not self._episode.is_from_data:
+            episode = taught_episode(self._review.current, episode)
+        self.episode = episode
         self.problem, self.is_current = self._recovery.model_problem, False
         self._jobs.predictions.drop(self)
         if self.problem or not self.has_enough_classes:
@@ -57,6 +67,12 @@ class LiveScoring(Part):
             work = partial(classify_episode, model, episode, strictness=self.strictness)
             self._start(self._jobs.predictions, "Predicting", work, self._scored)
         self.changed.emit()
+
+    def _follow_answers(self) -> None:
+        """With no queries, a fit after each answer would only compete with Label's own."""
+        is_wanted = self._episode.current.queries or not self.has_enough_classes
+        if is_wanted and self._review.current.answers is not self._answers:
+            self.rescore()
 
     def _scored(self, predictions: Predictions) -> None:
         episode, before = self._episode, self.predictions
