@@ -59,7 +59,13 @@ def run_python(page, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("page", "printed"), [("api.md", " ± "), ("adding-a-method.md", " ± "), ("data.md", "class/")]
+    ("page", "printed"),
+    [
+        ("api.md", " ± "),
+        ("adding-a-method.md", " ± "),
+        ("data.md", "class/"),
+        ("labelling.md", "% right"),
+    ],
 )
 def test_python_examples_run(page, printed, capsys, monkeypatch):
     shutil.copytree("examples", "photos")

@@ -44,6 +44,8 @@ class Labeller:
         """Label a folder by answering the questions that teach the most.
 
         It needs no examples, and no class names. Photos in class folders count as answered.
+        `next` gives a question and `answer` takes its answer. `predictions` labels the rest, and
+        `estimate` says how well.
 
         Parameters
         ----------
@@ -55,11 +57,6 @@ class Labeller:
         $strictness
         $context
         $keywords
-
-        Returns
-        -------
-        Labeller
-            With `next`, `answer`, `confirm`, `predictions`, `estimate`, `new_class` and `suspects`.
 
         Examples
         --------

@@ -23,6 +23,8 @@ _DOUBT_IF_UNKNOWN, _USUALLY_UNKNOWN = 2.0, 0.25
 """Whether unknown photos really belong to no class depends on the folder, so answers decide."""
 _DRIFT = 0.25
 """Answers test earlier classifiers on unusual photos, so some doubt always stays."""
+_OVERLOOKED = 0.07
+"""The share that may be misjudged together, as one group, at one answer a class."""
 _UNMET_PER_DISCOVERY, _DOUBT_IN_UNMET, _MEMORY = 0.6, 0.5, 0.8
 _MOST_POINTS = 60
 _WORTHWHILE_GAIN = 1.0
@@ -92,6 +94,7 @@ def estimate_accuracy(
     accuracy = float(right.mean())
     # Even true chances leave the count of mistakes to luck, and it moves in whole photos.
     luck = (Z_95 * np.sqrt((right * (1 - right)).sum()) + 1) / len(right)
+    luck = np.hypot(luck, _OVERLOOKED / np.sqrt(max(1, len(answers) / ways)))
     low, high = (
         accuracy + side * np.hypot(corrected(table, side * Z_95).mean() - accuracy, luck)
         for side in (-1, 1)

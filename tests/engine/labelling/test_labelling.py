@@ -15,7 +15,14 @@ from fewshift.jobs import Partial
 from fewshift.labelling.audit import audit_estimate, draw_audit, end_audit
 from fewshift.labelling.guesses import GUESS, Guesses, guess_labels
 from fewshift.labelling.paths import PathList
-from fewshift.labelling.review import Review, answer_photo, postpone, review_queue
+from fewshift.labelling.review import (
+    Review,
+    answer_photos,
+    postpone,
+    rejected,
+    review_queue,
+    taught_episode,
+)
 from fewshift.labelling.table import Labelled
 from fewshift.models.classify import classify_episode
 from fewshift.models.model import load_model
@@ -42,13 +49,15 @@ def test_guesses_arrive_in_parts_and_equal_predictions_least_certain_first(
     assert sum(isinstance(event, Partial) for event in watcher.events)
 
 
-def test_only_corrections_become_supports_and_skipped_photos_go_last():
+def test_every_answer_teaches_and_skipped_photos_go_last():
     state = (postpone(Review(photos=PATHS), "d"), EPISODE)
     for path, label in (("a", "cat"), ("b", "dog"), ("c", None)):
-        state = answer_photo(*state, path, label, "cat")
-    assert state[1].supports == {"cat": (), "dog": (Photo("b", "dog"),)}
+        state = answer_photos(*state, [path], label)
+    taught = taught_episode(*state)
+    assert taught.supports == {"cat": (Photo("a", "cat"),), "dog": (Photo("b", "dog"),)}
+    assert rejected(*state) == ["c"]
     assert [*review_queue(*state, GUESSES)] == [*"efghij", "d"]
-    assert answer_photo(*state, "b", None, "dog")[1] == EPISODE
+    assert answer_photos(state[0], taught, "ab", None)[1] == EPISODE
 
 
 def test_an_audit_draws_every_unconfirmed_photo_equally_often():
@@ -64,7 +73,7 @@ def test_an_audit_judges_the_earlier_prediction_and_ignores_answers_out_of_turn(
     state = (draw_audit(Review(photos=PATHS), EPISODE, GUESSES, 5, seed=0), EPISODE)
     first, second, _, fourth, _ = state[0].audit
     for path, label in ((first, "cat"), (second, "dog"), (fourth, "cat")):
-        state = answer_photo(*state, path, label, predicted=label)
+        state = answer_photos(*state, [path], label)
     estimate = audit_estimate(*state)
     assert (estimate.right, estimate.checked) == (1, 2)
     assert estimate.interval == pytest.approx((9.45, 90.55), abs=0.01)

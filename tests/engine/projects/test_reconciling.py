@@ -15,9 +15,10 @@ import fewshift
 from fewshift.data import index
 from fewshift.data.dataset import Photo
 from fewshift.data.tags import Tag
+from fewshift.episodes.edits import add_photos
 from fewshift.episodes.episode import Episode
 from fewshift.labelling.paths import PathList
-from fewshift.labelling.review import Review, answer_photo, confirmed, with_photos
+from fewshift.labelling.review import Review, answer_photos, confirmed, with_photos
 from fewshift.models.spec import ModelSpec
 from fewshift.projects.project import PROJECT_FILE, Desk, Project, save_project
 from fewshift.projects.reconciling import as_retouched, reconcile
@@ -60,7 +61,9 @@ def project(disk, tmp_path):
     }
     review, episode = Review((str(disk / "inbox"),), inbox), Episode(supports)
     for path, label in zip(inbox, ANSWERS.values(), strict=False):
-        review, episode = answer_photo(review, episode, path, label, "cat")
+        review, episode = answer_photos(review, episode, [path], label)
+        if label not in ("cat", None):  # As released projects hold their corrections.
+            episode = add_photos(episode, [Photo(path)], label)
     made = Project(
         desk=Desk(episode, is_edited=True),
         review=review,
@@ -78,7 +81,7 @@ def test_new_pictures_under_old_names_are_asked_again_until_the_old_ones_return(
     assert [row.status for row in fewshift.label_project(project)] == ["predicted"] * 5
     second = reconcile(project).project
     assert not second.tags.keys() & set(second.review.photos)
-    review, _ = answer_photo(second.review, Episode(), second.review.photos[0], "eel", "eel")
+    review, _ = answer_photos(second.review, Episode(), second.review.photos[:1], "eel")
     second = reopened(replace(second, review=review), tmp_path)
 
     for number in range(5):
