@@ -69,7 +69,8 @@ def early_run(truth):
         if answers >= 3 * ways:
             checks.append(check(right, estimate))
         if len(accuracies) == 2:
-            return *accuracies, *np.mean(checks, 0)
+            break
+    return *accuracies, *np.mean(checks, 0)
 
 
 def finish_run(truth):
@@ -81,7 +82,8 @@ def finish_run(truth):
         if estimate and answers >= 3 * ways and answers % STRIDE == 0:
             checks.append(check(right, estimate))
         if len(counts) == len(GOALS) and checks:
-            return *counts.values(), *least_certain_first(truth), *np.mean(checks, 0)
+            break
+    return *counts.values(), *least_certain_first(truth), *np.mean(checks, 0)
 
 
 def least_certain_first(truth):
@@ -90,7 +92,7 @@ def least_certain_first(truth):
     taught = [*{name: path for path, name in truth.items()}.values()]
     answered, guesses = set(taught), None
     while len(counts) < len(GOALS):
-        held = {name: () for name in sorted({*truth.values()})}
+        held = dict.fromkeys(sorted({*truth.values()}), ())
         for path in taught:
             held[truth[path]] += (Photo(path),)
         guesses = guess_labels(model, Episode(held), paths, DEFAULT_STRICTNESS, earlier=guesses)

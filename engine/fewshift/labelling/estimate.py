@@ -122,11 +122,13 @@ def estimate_accuracy(
 
 def _odds(chances: Floats) -> Floats:
     kept = chances.clip(0.005, 0.9995)
-    return np.log(kept / (1 - kept))
+    odds: Floats = np.log(kept / (1 - kept))
+    return odds
 
 
 def _shifted(chances: Floats, shift: Floats | float) -> Floats:
-    return 1 / (1 + np.exp(-_odds(chances) - shift))
+    shifted: Floats = 1 / (1 + np.exp(-_odds(chances) - shift))
+    return shifted
 
 
 def _likely_shift(outcomes: Sequence[tuple[float, bool]], doubt: float) -> tuple[float, float]:

@@ -11,7 +11,7 @@ PATHS = PathList(map(str, range(400)))
 
 
 def estimate(outcomes, confidence=0.9, is_unknown=False):
-    """Every photo is guessed a cat, then a dog or an eel. ``outcomes`` are forecasts and answers."""
+    """Every photo is guessed a cat, then a dog or an eel. An outcome is a forecast and answer."""
     table = np.zeros(len(PATHS), GUESS)
     table["confidence"], table["is_unknown"] = confidence, is_unknown
     table["second"] = [1] * 300 + [2] * 100
