@@ -60,7 +60,7 @@ def test_failures_are_those_of_the_supports_and_answers(sorter):
     own = page.own
     assert own.isVisible()
     assert "9 labelled photos" in page.subtitle.text()
-    assert page.subtitle.text().startswith(verdict(owner.workspace.labelling.estimate))
+    assert page.subtitle.text().startswith(verdict(workspace.labelling.estimate))
     assert not own.attributes.isVisible()
     click_row(sorter, own.classes, "apple")
     assert [photo.label for photo in own.photos.photos] == ["apple"] * 5

@@ -180,7 +180,7 @@ class Bulk(QFrame):
             text = f"Label {count:,} as {'the new class ' if is_new else ''}“{name}”"
         elif count := len(self._confirmable(self._rest())):
             verb = "Keep" if self._likelier else "Confirm"
-            text = f"{verb} the other {count:,}" if marked else f"{verb} these {count:,}"
+            text = f"{verb} the other {count:,}" if marked else f"{verb} {counted(count, 'photo')}"
         elif count := len(self._confirmable(marked)) if not self._likelier else 0:
             text = f"Set {count:,} aside"
         else:

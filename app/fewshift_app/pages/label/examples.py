@@ -1,6 +1,7 @@
 """A few photos of one class, to compare the question with."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
 
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent
@@ -27,9 +28,9 @@ class Examples(QWidget):
         )
         workspace.thumbnails.loaded.connect(self._arrived)
 
-    def present(self, name: str, photos: Sequence[Photo]) -> None:
+    def present(self, name: str, photos: Iterable[Photo]) -> None:
         """The first ones, which were supports or typical, are the likeliest to be clear."""
-        self.photos = photos[:_MOST]
+        self.photos = [*islice(photos, _MOST)]
         self.name.setText(name)
         self.setAccessibleName(f"Examples of {name}")
         self._dot.setVisible(bool(name))

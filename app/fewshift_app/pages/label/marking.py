@@ -11,7 +11,7 @@ from fewshift_app.pages.label.classes import ENTER
 from fewshift_app.views.photo_grid import PhotoGrid
 from fewshift_app.widgets.grid_model import Index
 from fewshift_app.widgets.theme import RADIUS, colours
-from fewshift_app.widgets.tiles import LINE_HEIGHT, Caption
+from fewshift_app.widgets.tiles import Caption
 from fewshift_app.workspace import Workspace
 
 _Key, _Modifier = Qt.Key, Qt.KeyboardModifier
@@ -19,7 +19,7 @@ _MOVES = (
     *(_Key.Key_Left, _Key.Key_Right, _Key.Key_Up, _Key.Key_Down),
     *(_Key.Key_PageUp, _Key.Key_PageDown, _Key.Key_Home, _Key.Key_End),
 )
-_FADED = 0.3
+_FADED, _MARGIN = 0.3, 4
 
 
 class MarkingGrid(PhotoGrid):
@@ -28,7 +28,7 @@ class MarkingGrid(PhotoGrid):
     """Enter, a number or a letter."""
 
     def __init__(self, workspace: Workspace, caption: Callable[[Photo], Caption]) -> None:
-        super().__init__(workspace, "Photos to check", caption, lines=1, sides=(80, 220))
+        super().__init__(workspace, "Photos to check", caption, lines=1, sides=(76, 220))
         self._drawn: set[str] = set()
         self._shows_cursor = False
         self.setAutoScroll(False)
@@ -59,7 +59,7 @@ class MarkingGrid(PhotoGrid):
         if (place := self._model.place(index)) is None:
             return
         path = self.photos[place].path
-        image = self._workspace.thumbnails.get(path, (cell.width() - 8) * self.devicePixelRatio())
+        image = self._workspace.thumbnails.get(path, (cell.width() - 2 * _MARGIN) * self.devicePixelRatio())
         if image is not None and not image.isNull():
             self._drawn.add(path)
         painter.save()
@@ -103,4 +103,5 @@ class MarkingGrid(PhotoGrid):
             super().keyPressEvent(event)
 
     def _is_whole(self, cell: QRectF) -> bool:
-        return cell.top() > -5 and cell.bottom() - LINE_HEIGHT <= self.viewport().height()
+        """With its caption, which says what would be confirmed."""
+        return cell.top() >= -_MARGIN and cell.bottom() - _MARGIN <= self.viewport().height()

@@ -116,7 +116,8 @@ class Panel(QWidget):
 
     def _list_classes(self, view: str, batch: Batch | None) -> None:
         labelling = self._workspace.labelling
-        self._heading.setText("Classes, with photos to check" if batch else "Classes")
+        has_counts = batch is not None and labelling.has_guesses
+        self._heading.setText("Classes, with photos to check" if has_counts else "Classes")
         is_listed = bool(labelling.classes) and (batch is not None or not view)
         self.classes.setVisible(is_listed)
         if not is_listed:
@@ -126,7 +127,7 @@ class Panel(QWidget):
         waiting = guesses.counts(labelling.unconfirmed().without(labelling.marked()))
         counts: Counter[Label] = waiting if labelling.has_guesses else Counter()
         if not batch:
-            counts = Counter({name: len(held) for name, held in labelling.taught.supports.items()})
+            counts = Counter({name: len(held) for name, held in self._workspace.episode.current.supports.items()})
         self.classes.present(listed, counts, has_keys=batch is not None)
         self.classes.setFixedHeight(
             min(len(listed), _MOST_ROWS) * self.classes.sizeHintForRow(0) + 2

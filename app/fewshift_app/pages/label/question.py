@@ -100,12 +100,12 @@ class QuestionCard(QFrame):
 
     def _show_examples(self) -> None:
         labelling = self._workspace.labelling
-        guess, supports = labelling.guess(self.path), labelling.taught.supports
-        names = [guess.nearest, labelling.guesses.second(self.path)] if guess else [*supports][:2]
-        names = [name for name in names if name in supports]
-        self._likeliest.setVisible(bool(supports))
+        guess, classes = labelling.guess(self.path), labelling.classes
+        names = [guess.nearest, labelling.guesses.second(self.path)] if guess else classes[:2]
+        names = [name for name in names if name in classes]
+        self._likeliest.setVisible(bool(classes))
         for shown, name in zip(self.examples, [*names, "", ""], strict=False):
-            shown.present(name, [p for p in supports.get(name, ()) if p.path != self.path])
+            shown.present(name, (p for p in labelling.examples(name) if p.path != self.path))
 
     def _list_classes(self) -> None:
         is_typing = bool(self.finder.typed)

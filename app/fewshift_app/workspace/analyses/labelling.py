@@ -1,13 +1,14 @@
 """The labelling loop: answers, and the refits that follow them in the background."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import cast
 
 from PySide6.QtCore import QTimer
 
+from fewshift.data.dataset import Photo
 from fewshift.episodes.edits import all_photos
 from fewshift.episodes.episode import Episode, OtherPhotos
 from fewshift.errors import Cancelled
@@ -68,6 +69,7 @@ class Labelling(Part):
         self.only: list[Label] | None = None
         """The classes to ask about, or None for all."""
         self._marked: Mapping[str, Label] = {}
+        self._answers: tuple[object, object, dict[str, Label]] = None, None, {}
         self._task: object = None
         self._lessons: object = None
         self._guessed_by: object = None
@@ -147,7 +149,19 @@ class Labelling(Part):
         return OtherPhotos(review.photos, rejected(review, self._episode.current))
 
     def answers(self) -> dict[str, Label]:
-        return confirmed(self._review.current, self._episode.current)
+        """Not to be changed. One refresh asks many times."""
+        review, episode = self._review.current, self._episode.current
+        if review is not self._answers[0] or episode is not self._answers[1]:
+            self._answers = review, episode, confirmed(review, episode)
+        return self._answers[2]
+
+    def examples(self, name: str) -> Iterator[Photo]:
+        """Its supports, and then its answers, the oldest first."""
+        supports = self._episode.current.supports.get(name, ())
+        yield from supports
+        for path, label in self.answers().items():
+            if label == name and all(path != photo.path for photo in supports):
+                yield Photo(path, name)
 
     def guess(self, path: str) -> Prediction | None:
         """None if there is none yet, or if its class has gone since the last refit."""
@@ -278,7 +292,8 @@ class Labelling(Part):
         self._follow()
 
     def _audit_queue(self) -> list[str]:
-        return audit_queue(self._review.current, self._episode.current)
+        review = self._review.current
+        return audit_queue(review, self._episode.current) if review.audit else []
 
     def _copies(self, path: str) -> list[str]:
         photos = self._review.current.photos
