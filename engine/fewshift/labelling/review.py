@@ -104,7 +104,7 @@ def taught_episode(review: Review, episode: Episode) -> Episode:
     def examples(name: str) -> Iterable[Photo]:
         paths = given[name]
         if len(paths) > most:  # Those that were asked about teach the most.
-            paths = sorted(paths[::-1], key=lambda path: path not in review.forecasts)[:most]
+            paths = sorted(paths, key=review.forecasts.__contains__)[-most:]
         return (Photo(path, name) for path in paths)
 
     taught = {name: (*held, *examples(name)) for name, held in episode.supports.items()}

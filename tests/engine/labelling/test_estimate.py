@@ -67,4 +67,4 @@ def test_a_huge_class_is_thinned_but_keeps_the_photos_that_were_asked_about():
     answers = {"dog": "dog"} | dict.fromkeys(map(str, range(20_000)), "cat")
     review = Review((), PathList(answers), answers, forecasts={"0": Forecast("dog", 0.5, 0.5)})
     taught = taught_episode(review, Episode({"cat": (), "dog": ()})).supports
-    assert (len(taught["cat"]), taught["cat"][0].path, len(taught["dog"])) == (3000, "0", 1)
+    assert (len(taught["cat"]), taught["cat"][-1].path, len(taught["dog"])) == (3000, "0", 1)
