@@ -44,6 +44,8 @@ class Labeller:
         """Label a folder by answering the questions that teach the most.
 
         It needs no examples, and no class names. Photos in class folders count as answered.
+        `next` gives a question and `answer` takes its answer. `predictions` labels the rest, and
+        `estimate` says how well.
 
         Parameters
         ----------
@@ -55,11 +57,6 @@ class Labeller:
         $strictness
         $context
         $keywords
-
-        Returns
-        -------
-        Labeller
-            With `next`, `answer`, `confirm`, `predictions`, `estimate`, `new_class` and `suspects`.
 
         Examples
         --------
@@ -109,9 +106,8 @@ class Labeller:
         photo, label = self._listed(path), self._spelled_label(label)
         # An older fit's guess says nothing of the classifier as it is now.
         fit = self._last if self._is_fitted else Fit()
-        copies = self._last.guesses.copies_of(photo)
         self._review, self._episode = answer_question(
-            fit, self._review, self._episode, photo, label, copies
+            fit, self._review, self._episode, photo, label
         )
         self._is_fitted = False
 
