@@ -81,10 +81,11 @@ def animate(window: "MainWindow") -> None:
 
 
 def photograph(window: "MainWindow") -> None:
+    from fewshift.episodes.episode import Episode
+    from fewshift.labelling.review import Review, with_photos
     from fewshift.models.spec import ModelSpec
     from fewshift_app.prompts import PageId
     from fewshift_app.widgets.theme import theme
-    from fewshift_app.workspace.project.intake import Dropped
 
     workspace = window.workspace
 
@@ -109,7 +110,8 @@ def photograph(window: "MainWindow") -> None:
     demo = workspace.data.dataset
     photos = [*map(demo.photo, demo.rows_of(demo.classes_in("test")[:4]))]
     truth = {photo.path: photo.label for photo in photos}
-    workspace.intake.add_to_label(Dropped(paths=[*truth]))
+    workspace.episode.take_back(Episode())  # The demo stays open, for the sake of its backbone.
+    workspace.review.edit("adding photos", with_photos(Review(), (), truth))
     workspace.model.use(ModelSpec("auto", backbone="conv4"))
     for _ in range(14):
         settle(window)

@@ -200,6 +200,9 @@ def test_numbers_and_names_label_the_marked_photos_and_the_grid_holds_still(owne
     given = {before[0].path: "car", before[3].path: "car", before[1].path: "van"}
     assert (owner.workspace.labelling.answers(), [*bulk.grid.photos]) == (given, before)
     assert bulk.grid.caption_of(1).title == "van"
+    owner.bot.keyClick(bulk.grid, Key.Key_A, CONTROL)
+    key(owner, "1", Key.Key_Return)
+    assert (len(owner.workspace.labelling.answers()), len(bulk.grid.photos)) == (18, 0)
 
 
 def test_a_search_orders_the_grid_and_confirms_nothing(owner, bulk):

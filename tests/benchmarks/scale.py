@@ -109,7 +109,7 @@ def _explore(window):
     assert workspace.failures.analysis()
     yield "labelling every photo"
     workspace.model.use_method("protonet")
-    workspace.episode.rename_class(next(iter(workspace.episode.current.supports)), "mine")
+    workspace.episode.take_back(workspace.episode.current)
     window.pages.show(PageId.LABEL)
     yield from settled(window)
     workspace.intake.add_to_label(Dropped(paths=[workspace.data.source]))

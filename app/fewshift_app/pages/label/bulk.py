@@ -45,7 +45,7 @@ class Bulk(QFrame):
         self._answers: dict[str, Label] = {}
         self._likelier: dict[str, str] = {}
         self._state: object = None
-        self._awaits_guesses = False
+        self._awaits_guesses = self._has_labelled = False
         self.title, self.hint = Line(role="figure"), Line(role="caption")
         self.kind = Segments("Photos to show", {"predicted": "To check", "confirmed": "Confirmed"})
         self.kind.chosen.connect(self._change_kind)
@@ -81,6 +81,7 @@ class Bulk(QFrame):
         suspects = labelling.suspects() if batch.kind is Kind.SUSPECT else []
         self._likelier = {suspect.path: suspect.likelier for suspect in suspects}
         paths = batch.paths(workspace)
+        self._has_labelled = False
         is_guessed = bool(paths) and paths[0] in self._guesses and labelling.has_guesses
         self._awaits_guesses = not (is_guessed or batch.is_answered)
         workspace.selection.clear()
@@ -183,6 +184,8 @@ class Bulk(QFrame):
             text = f"{verb} the other {count:,}" if marked else f"{verb} {counted(count, 'photo')}"
         elif count := len(self._confirmable(marked)) if not self._likelier else 0:
             text = f"Set {count:,} aside"
+        elif count := int(self._has_labelled):
+            text = "Next page"
         else:
             text = "Name the class" if is_group else "Confirm"
         self.confirm.setText(literal(f"{text}  ↵"))
@@ -223,7 +226,9 @@ class Bulk(QFrame):
     def _finish_page(
         self, labels: dict[str, Label], wrong: dict[str, Label], new: Label = None
     ) -> None:
-        if self.batch and (labels or wrong) and self._workspace.labelling.answer_all(labels, wrong):
+        labelling = self._workspace.labelling
+        may_turn = labelling.answer_all(labels, wrong) if labels or wrong else self._has_labelled
+        if self.batch and may_turn:
             batch = Batch(Kind.PREDICTED, new) if new else self.batch
             is_done = not new and not batch.paths(self._workspace)
             self.open(self._following(batch) if is_done else batch)
@@ -237,6 +242,7 @@ class Bulk(QFrame):
         labelling, marked = self._workspace.labelling, self._marked()
         if marked and labelling.answer_all(dict.fromkeys(marked, label)):
             self._state, self._answers = self._now(), labelling.answers()
+            self._has_labelled = True
             for path in marked:
                 self._likelier.pop(path, None)
             self.finder.clear()
