@@ -19,6 +19,7 @@ from fewshift.heads.objects import between_classes
 _DECAY, _NOISE = 1.5, 0.1
 _DEVIATIONS = 1.8
 """About one known photo in 25 lies this far below the held-out supports."""
+_SMALL_CLASS = 10
 _CUT_AT_ONE_SHOT = 0.1
 _WEIGHT_OF_THAT_CUT = 1.0
 _REACH, _REACH_AT_ONE_SHOT = 0.27, 0.11
@@ -43,13 +44,19 @@ class Resemblance:
 
     def threshold(self, folds: Sequence[Tensor]) -> float:
         """From the supports that each of ``folds`` leaves out."""
-        logs = [self._kernel.new_zeros(0)]
+        logs, sizes = [self._kernel.new_zeros(0)], [self._kernel.new_zeros(0)]
+        class_sizes = self._members.sum(1) @ self._members
         for is_kept in (fold[self.chosen] for fold in folds):
             scores = self._kernel[~is_kept][:, is_kept] @ self._solved(is_kept)
             logs.append(scores.amax(1).clamp_min(0.01).log())
+            sizes.append(class_sizes[~is_kept])
         held, cut = torch.cat(logs), math.log(_CUT_AT_ONE_SHOT)
         if (spare := len(held) - 1) > 0:
-            low = float(held.mean() - _DEVIATIONS * (1 + 1 / spare) * held.std())
+            # A photo always has a close match in a large class, so small classes set the bar.
+            weights = torch.cat(sizes).clamp_min(_SMALL_CLASS) ** -2
+            mean = held @ weights / weights.sum()
+            variance = (held - mean).square() @ weights / weights.sum() * (1 + 1 / spare)
+            low = float(mean - _DEVIATIONS * (1 + 1 / spare) * variance.sqrt())
             cut = (spare * low + _WEIGHT_OF_THAT_CUT * cut) / (spare + _WEIGHT_OF_THAT_CUT)
         return max(math.exp(cut), _CUT_AT_ONE_SHOT / 2)
 
