@@ -7,10 +7,10 @@ from fewshift.models.familiarity import Resemblance
 
 def test_a_large_class_does_not_make_a_small_classs_photos_unknown():
     generator = torch.Generator().manual_seed(0)
-    centres = torch.eye(64)[:4]
+    centres = torch.eye(8)[:4]
 
     def photos(labels):
-        noise = 0.12 * torch.randn(len(labels), 64, generator=generator)
+        noise = 0.25 * torch.randn(len(labels), 8, generator=generator)
         return functional.normalize(centres[labels] + noise)
 
     labels = torch.repeat_interleave(torch.tensor([100, 100, 4, 4]))

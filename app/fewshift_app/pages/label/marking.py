@@ -59,7 +59,9 @@ class MarkingGrid(PhotoGrid):
         if (place := self._model.place(index)) is None:
             return
         path = self.photos[place].path
-        image = self._workspace.thumbnails.get(path, (cell.width() - 2 * _MARGIN) * self.devicePixelRatio())
+        image = self._workspace.thumbnails.get(
+            path, (cell.width() - 2 * _MARGIN) * self.devicePixelRatio()
+        )
         if image is not None and not image.isNull():
             self._drawn.add(path)
         painter.save()

@@ -127,7 +127,9 @@ class Panel(QWidget):
         waiting = guesses.counts(labelling.unconfirmed().without(labelling.marked()))
         counts: Counter[Label] = waiting if labelling.has_guesses else Counter()
         if not batch:
-            counts = Counter({name: len(held) for name, held in self._workspace.episode.current.supports.items()})
+            counts = Counter(
+                {name: len(held) for name, held in self._workspace.episode.current.supports.items()}
+            )
         self.classes.present(listed, counts, has_keys=batch is not None)
         self.classes.setFixedHeight(
             min(len(listed), _MOST_ROWS) * self.classes.sizeHintForRow(0) + 2

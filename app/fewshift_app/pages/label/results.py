@@ -41,7 +41,7 @@ class Results(QFrame):
         self.kind.chosen.connect(self.changed)
         self.filter = menu_button("The class to ask about", self._fill_classes)
         self._note = Line(role="caption")
-        self.grid = PhotoGrid(workspace, "Photos to label", self._caption, lines=1, sides=(72, 132))
+        self.grid = PhotoGrid(workspace, "Photos to label", self._caption, lines=1, sides=(66, 132))
         self.grid.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         heading = row(self.kind, self.filter, TIGHT, (self._note, 1))
         self.setLayout(column(heading, (self.grid, 1), gap=TIGHT, margin=GAP))

@@ -3,7 +3,6 @@
 from functools import partial
 
 from fewshift.data.dataset import Photo
-from fewshift.episodes.episode import Episode
 from fewshift.labelling.review import taught_episode
 from fewshift.projects.project import Project
 from fewshift.results.predictions import Prediction, Predictions
@@ -16,7 +15,12 @@ from fewshift_app.workspace.session import EditedEpisode, EditedReview
 
 class LiveScoring(Part):
     def __init__(
-        self, jobs: Jobs, episode: EditedEpisode, review: EditedReview, model: ChosenModel, recovery: Recovery
+        self,
+        jobs: Jobs,
+        episode: EditedEpisode,
+        review: EditedReview,
+        model: ChosenModel,
+        recovery: Recovery,
     ) -> None:
         super().__init__(jobs)
         self._episode, self._model, self._recovery = episode, model, recovery
