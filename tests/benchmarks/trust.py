@@ -16,9 +16,11 @@ from sklearn.metrics import roc_auc_score
 
 import fewshift
 from fewshift.data.images import read_image
+from fewshift.episodes.episode import OtherPhotos, Teaching
 from fewshift.episodes.plan import EpisodeSettings
 from fewshift.episodes.sampler import sample_episodes
-from fewshift.exporting.export import compare_with_app, export_classifier
+from fewshift.exporting.checking import compare_with_app
+from fewshift.exporting.export import export_classifier
 from fewshift.models.classify import classify_episode
 from fewshift.models.model import load_model
 from fewshift.models.planning import plan_for
@@ -150,7 +152,7 @@ def exports(data, other):
         if "without" not in title:
             with tempfile.TemporaryDirectory() as folder:
                 path = Path(folder) / "model.onnx"
-                export_classifier(model, episode, path)
+                export_classifier(model, Teaching(episode, OtherPhotos(), 0.5), path)
                 expected = classify_episode(
                     model, replace(episode, queries=tuple(map(data.photo, rows)))
                 )

@@ -93,7 +93,12 @@ _MEANINGS = {
         "path or iterable of paths",
         "Photos or folders for auto to learn from too. They may be those being classified.",
     ),
-    "strictness": ("float", "0 calls no photo unknown, and 1 nearly all."),
+    "strictness": ("float", "0 calls no photo unknown, and 1 nearly all. The usual is 0.5."),
+    "project": (
+        "path or Project",
+        "A saved project, in place of ``support``. It brings its model, strictness, answers and "
+        "unlabelled photos; other keywords override its settings.",
+    ),
     "context": ("JobContext", "Hears progress and notes, and can cancel the job."),
     "method": ("str", "One of `method_names()`."),
     "model": ("path or Run", "A trained run, in place of a method and a backbone."),

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,22 +19,25 @@ from fewshift.api.keywords import (
     split_options,
 )
 from fewshift.data.bands import band_notes
-from fewshift.data.dataset import Dataset, Photo, Skipped
+from fewshift.data.dataset import Photo, Skipped
 from fewshift.data.index import check_images
-from fewshift.episodes.episode import Episode, OtherPhotos
+from fewshift.episodes.episode import Episode
 from fewshift.errors import FewshiftError
+from fewshift.exporting.export import export_classifier
+from fewshift.exporting.facts import Exported
 from fewshift.features.backbones import choose_backbone
 from fewshift.features.extraction import Extractor
 from fewshift.jobs import QUIET, JobContext
-from fewshift.models.classifier import DEFAULT_STRICTNESS, learns_from_unlabelled
+from fewshift.models.classifier import learns_from_unlabelled
 from fewshift.models.classify import classify_episode
 from fewshift.models.model import Model, load_model
 from fewshift.models.spec import OWN_METHOD, ModelSpec
+from fewshift.projects.classifier import as_on_disk, estimate_of, predict_by_names_too, teaching_of
+from fewshift.projects.project import Desk, Project, is_project, open_project
 from fewshift.results.predictions import Predictions
 from fewshift.runtime.devices import choose_device
 
-if TYPE_CHECKING:
-    from fewshift.exporting.export import Exported
+Support = DatasetLike | Mapping[str, PathsLike]
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,11 +89,12 @@ def embed(
 
 @operation()
 def predict(
-    support: DatasetLike | Mapping[str, PathsLike],
-    paths: PathsLike,
+    support: Support | PathsLike | None = None,
+    paths: PathsLike | None = None,
     *,
+    project: PathLike | Project | None = None,
     unlabelled: PathsLike = (),
-    strictness: float = DEFAULT_STRICTNESS,
+    strictness: float | None = None,
     context: JobContext = QUIET,
     **options: Unpack[ClassifierOptions],
 ) -> Predictions:
@@ -102,7 +106,10 @@ def predict(
     Parameters
     ----------
     $support
-    $paths
+    paths : path or iterable of paths
+        Images, or folders to search at any depth. With ``project`` they may come first, and if
+        left out they are the project's photos to sort.
+    $project
     $unlabelled
     $strictness
     $context
@@ -117,34 +124,52 @@ def predict(
     Examples
     --------
     >>> [row.label for row in fewshift.predict("examples", "inbox").rows]
+    >>> fewshift.predict("inbox", project="shop").rows
     """
-    spec = classifier_spec(options)
-    queries = tuple(map(Photo, image_paths(paths)))
-    supports, skipped = read_supports(support, context)
-    episode = Episode(supports, queries)
-    _note_bands(episode, isinstance(support, Mapping | Dataset), context)
-    model, others = _model_and_others(spec, unlabelled, context)
-    predictions = classify_episode(model, episode, context, strictness, others)
+    if project is not None and paths is None:
+        support, paths = None, cast("PathsLike | None", support)
+    if project is None and paths is None:
+        raise FewshiftError("Name the photos to classify: images, or folders of them.")
+    given = [] if paths is None else image_paths(paths)
+    chosen, skipped = _chosen(
+        cast("Support | None", support), project, strictness, options, context
+    )
+    queries = given or [path for path in chosen.review.photos if Path(path).is_file()]
+    if not queries:
+        raise FewshiftError("The project has no photos to sort. Name the photos to classify.")
+    model, extra = _model_and_unlabelled(chosen.model, unlabelled, context)
+    teaching = teaching_of(chosen, extra)
+    episode = Episode(teaching.episode.supports, tuple(map(Photo, queries)))
+    _note_bands(episode, not isinstance(support, str | Path), context)
+    if project is not None and not all(episode.supports.values()):
+        return predict_by_names_too(model, teaching, queries, context)
+    predictions = classify_episode(model, episode, context, teaching.strictness, teaching.others)
     return replace(predictions, skipped=skipped + predictions.skipped)
 
 
 @operation()
 def export(
-    support: DatasetLike | Mapping[str, PathsLike],
-    out: PathLike,
+    support: Support | None = None,
+    out: PathLike | None = None,
     *,
+    project: PathLike | Project | None = None,
+    small: bool = False,
     unlabelled: PathsLike = (),
-    strictness: float = DEFAULT_STRICTNESS,
+    strictness: float | None = None,
     context: JobContext = QUIET,
     **options: Unpack[ClassifierOptions],
-) -> "Exported":
-    """Write the classifier of `predict` as one ONNX file, checked on the support photos.
+) -> Exported:
+    """Write the classifier of `predict` as one ONNX file, with a sorting script and a report.
 
     Parameters
     ----------
     $support
     out : path
-        The .onnx file. It is written only if it answers as `predict` does.
+        The .onnx file. It is written only if it passes a check in ONNX Runtime. With ``project``
+        it may come first.
+    $project
+    small : bool, default False
+        Write a compact model, which the classifier teaches on the labelled and unlabelled photos.
     $unlabelled
     $strictness
     $context
@@ -153,33 +178,73 @@ def export(
     Returns
     -------
     Exported
-        The ``labels``, how many photos were ``checked``, and on how many the file ``agreed``.
+        The ``labels``, how many photos were ``checked``, and on how many the file ``agreed``; its
+        ``megabytes``, ``milliseconds`` and ``measured`` accuracy; and the paths of the ``reader``,
+        ``sorter`` and ``report``.
 
     Examples
     --------
     >>> fewshift.export("examples", "classifier.onnx").labels
+    >>> fewshift.export("small.onnx", project="shop", small=True).megabytes
     """
-    from fewshift.exporting.export import export_classifier
+    if project is not None and out is None and isinstance(support, str | Path):
+        support, out = None, support
+    if out is None:
+        raise FewshiftError("Name the .onnx file to write, as out.")
+    chosen, _ = _chosen(support, project, strictness, options, context)
+    model, extra = _model_and_unlabelled(chosen.model, unlabelled, context, is_teacher=small)
+    teaching, estimate = teaching_of(chosen, extra), estimate_of(model, chosen, context, extra)
+    return export_classifier(model, teaching, Path(out), context, small=small, estimate=estimate)
 
+
+def _chosen(
+    support: Support | None,
+    project: PathLike | Project | None,
+    strictness: float | None,
+    options: ClassifierOptions,
+    context: JobContext,
+) -> tuple[Project, tuple[Skipped, ...]]:
+    """The project, or one that holds only the supports, with the caller's settings on top."""
+    skipped: tuple[Skipped, ...] = ()
     spec = classifier_spec(options)
-    supports, _ = read_supports(support, context)
-    model, others = _model_and_others(spec, unlabelled, context)
-    episode = Episode(supports, tuple(map(Photo, others.unlabelled)))
-    return export_classifier(model, episode, Path(out), context, strictness, others)
+    if support is not None and project is None:
+        supports, skipped = read_supports(support, context)
+        chosen = Project(desk=Desk(Episode(supports)), model=spec)
+    elif project is not None and support is None:
+        chosen = as_on_disk(project if isinstance(project, Project) else _opened(project), context)
+        if not options.keys() & {"method", "model"}:
+            saved, given = chosen.model, vars(split_options(options)[0]).items()
+            changed = {name: value for name, value in given if value != getattr(ModelSpec(), name)}
+            changed["settings"] = {**saved.settings, **spec.settings}
+            method = saved.method or ("" if saved.run else OWN_METHOD)
+            spec = replace(saved, method=method, **changed)
+        chosen = replace(chosen, model=spec)
+    else:
+        raise FewshiftError("Give either support, a folder of class folders, or a saved project.")
+    return chosen if strictness is None else replace(chosen, strictness=strictness), skipped
 
 
-def _model_and_others(
-    spec: ModelSpec, unlabelled: PathsLike, context: JobContext
-) -> tuple[Model, OtherPhotos]:
+def _opened(path: PathLike) -> Project:
+    if not is_project(Path(path)):
+        raise FewshiftError(
+            f"{path} is not a project. Give a .fewshift file or the folder that holds one; a "
+            "folder of class folders is given as support."
+        )
+    return open_project(path)
+
+
+def _model_and_unlabelled(
+    spec: ModelSpec, unlabelled: PathsLike, context: JobContext, *, is_teacher: bool = False
+) -> tuple[Model, list[str]]:
     given = listed(unlabelled or ())
-    others = OtherPhotos(image_paths(given) if given else ())
+    paths = image_paths(given) if given else []
     model = load_model(spec, context)
-    if given and not learns_from_unlabelled(model.method):
+    if given and not is_teacher and not learns_from_unlabelled(model.method):
         raise FewshiftError(
             f"{model.title} does not learn from unlabelled photos. Leave them out, or use the "
             f"method {OWN_METHOD}."
         )
-    return model, others
+    return model, paths
 
 
 def _note_bands(episode: Episode, is_first_note: bool, context: JobContext) -> None:

@@ -121,8 +121,9 @@ def _evaluate(arguments: Arguments, context: JobContext) -> Output:
 @command
 def _predict(arguments: Arguments, context: JobContext) -> Output:
     result = fewshift.predict(
-        arguments["support"],
-        photo_paths(arguments),
+        arguments.get("support"),
+        photo_paths(arguments) or None,
+        project=arguments.get("project"),
         unlabelled=photo_paths(arguments, "unlabelled"),
         context=context,
         **api_options(arguments),
@@ -155,17 +156,23 @@ def _predict(arguments: Arguments, context: JobContext) -> Output:
 def _export(arguments: Arguments, context: JobContext) -> Output:
     out = output_file(arguments, ".onnx")
     exported = fewshift.export(
-        arguments["support"],
+        arguments.get("support"),
         out,
+        project=arguments.get("project"),
+        small="small" in arguments,
         unlabelled=photo_paths(arguments, "unlabelled"),
         context=context,
         **api_options(arguments),
     )
-    text = (
-        f"Wrote {out} with {len(exported.labels)} labels. It agrees with Fewshift on "
-        f"{exported.agreed} of {exported.checked} photos. Run it with {exported.reader}."
-    )
-    return Output(asdict(exported) | {"path": str(out)}, text)
+    lines = [
+        f"Wrote {out} with {len(exported.labels)} labels ({exported.megabytes:,.0f} MB).",
+        exported.summary,
+        f"Sort a folder with {exported.sorter}, or run it with {exported.reader}.",
+        f"Its classes, accuracy and weak spots are in {exported.report}.",
+    ]
+    scores = {"accuracy": exported.measured, "estimated": exported.estimated}
+    record = asdict(exported) | {name: score and score.value for name, score in scores.items()}
+    return Output(record | {"path": str(out)}, "\n".join(filter(None, lines)))
 
 
 @command

@@ -64,10 +64,18 @@ def build_parser() -> ArgumentParser:
         _episodes,
         _exports,
     )
-    command("predict", "classify images from a few examples", _support, _paths, _method, _run)
-    command(
-        "export", "write that classifier as one ONNX file", _support, _method, _run
-    ).add_argument("--out", required=True, metavar="X.onnx")
+    predict = command("predict", "classify images from a few examples", _support, _method, _run)
+    predict.add_argument(
+        "paths",
+        nargs="*",
+        metavar="PATH",
+        help="an image, or a folder of them (default: the project's photos to sort)",
+    )
+    export = command("export", "write that classifier as one ONNX file", _support, _method, _run)
+    export.add_argument("--out", required=True, metavar="X.onnx")
+    export.add_argument(
+        "--small", action="store_true", help="a compact, faster model, taught by the classifier"
+    )
     command(
         "reproduce",
         "rebuild a table or figure of a paper",
@@ -100,7 +108,9 @@ def _paths(parser: ArgumentParser) -> None:
 
 
 def _support(parser: ArgumentParser) -> None:
-    parser.add_argument("--support", required=True, metavar="DIR", help="one folder per class")
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("--support", metavar="DIR", help="one folder per class")
+    source.add_argument("--project", help="a saved project: its folder or its .fewshift file")
     parser.add_argument(
         "--unlabelled",
         action="append",

@@ -29,3 +29,12 @@ class Episode:
         """Whether a support of the query's true class shares its attribute; None if unknown."""
         seen = {photo.attribute for photo in self.supports.get(query.label, ())} - {""}
         return query.attribute in seen if query.attribute and seen else None
+
+
+@dataclass(frozen=True)
+class Teaching:
+    """All that decides a classifier, besides its model."""
+
+    episode: Episode
+    others: OtherPhotos
+    strictness: float

@@ -1,1 +1,1 @@
-"""A classifier as one ONNX file."""
+"""A classifier as one ONNX file, with what a colleague needs beside it. See docs/shipping.md."""

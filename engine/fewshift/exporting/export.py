@@ -1,53 +1,41 @@
-"""Writing an ONNX classifier, and keeping it only if it answers as the app does."""
+"""Writing a classifier as an ONNX file, full or small, and measuring it."""
 
 import os
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from itertools import chain, count
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
-from fewshift.data import reader
 from fewshift.data.dataset import Photo
 from fewshift.data.images import UnreadableImage, read_image
-from fewshift.episodes.episode import Episode, OtherPhotos
+from fewshift.data.names import listing
+from fewshift.episodes.episode import Episode, Teaching
 from fewshift.errors import FewshiftError, Int8Refused
-from fewshift.exporting import onnx_session
+from fewshift.exporting.checking import compare_with_app
+from fewshift.exporting.companions import with_companions
+from fewshift.exporting.facts import Accuracy, Estimate, Exported, confusion_of
 from fewshift.exporting.parts import Parts
+from fewshift.exporting.small import write_small
+from fewshift.exporting.trials import loose_photos, trials
 from fewshift.heads.method import Method
 from fewshift.jobs import QUIET, JobContext
 from fewshift.methods import method_class, method_names
-from fewshift.models.classifier import DEFAULT_STRICTNESS
+from fewshift.models.classifier import learns_from_unlabelled
 from fewshift.models.classify import predictions_of
-from fewshift.models.encoded import encode_episode
+from fewshift.models.encoded import EncodedEpisode, encode_episode
 from fewshift.models.model import Model
-from fewshift.results.predictions import Predictions
 from fewshift.runtime.devices import DTYPES
 from fewshift.runtime.second_process import SecondProcess
 from fewshift.storage.atomic import staged
 
 _MOST_CHECKED = 40
-"""Of the supports, and again of the queries."""
+"""Of the supports, and again of the other photos."""
 _CLOSE_UPS = 8
-_NEAR_TIES = 0.05
-_USUAL_DIFFERENCE, _LARGEST_DIFFERENCE = 0.05, 0.4
-"""The app computes in 16 bits where it can, and the file in 32."""
-
-
-@dataclass(frozen=True)
-class Exported:
-    labels: tuple[str, ...]
-    checked: int
-    agreed: int
-    """The others were near ties, within the tolerance."""
-    largest_difference: float
-    """In any probability or confidence."""
-    reader: str = ""
-    """The Python file beside the model that reads and classifies photos."""
 
 
 class NotExportable(FewshiftError):
@@ -56,42 +44,81 @@ class NotExportable(FewshiftError):
         others = (name for name in method_names() if method_class(name).is_exportable)
         super().__init__(
             f"{method.title} cannot be exported{why if method.is_transductive else ''}; "
-            f"{', '.join(others)} can."
+            f"{', '.join(others)} can. A small model can be made from any method."
         )
 
 
 def export_classifier(
     model: Model,
-    episode: Episode,
+    teaching: Teaching,
     path: Path,
     context: JobContext = QUIET,
-    strictness: float = DEFAULT_STRICTNESS,
-    others: OtherPhotos | None = None,
+    *,
+    small: bool = False,
+    estimate: Estimate | None = None,
 ) -> Exported:
-    if not model.method.is_exportable:
-        raise NotExportable(model.method)
-    if model.extractor.precision not in DTYPES:
-        raise Int8Refused("An exported model computes in floating point. Leave out int8.")
     if path.suffix.lower() != ".onnx":
         raise FewshiftError(f"A classifier is saved as an .onnx file, not as {path.name}.")
-    _require_unicode_names(episode)
-    groups = (tuple(chain(*episode.supports.values())), episode.queries)
-    sample = tuple(
-        chain(*(photos[:: 1 + (len(photos) - 1) // _MOST_CHECKED or 1] for photos in groups))
+    with staged(path) as draft:
+        exported = write_model(model, teaching, draft, context, small=small, estimate=estimate)
+    return with_companions(exported, path)
+
+
+def write_model(
+    model: Model,
+    teaching: Teaching,
+    path: Path,
+    context: JobContext,
+    *,
+    small: bool,
+    estimate: Estimate | None,
+) -> Exported:
+    """The ONNX file alone. ``estimate`` is the project's, for its own classifier."""
+    if not small and not model.method.is_exportable:
+        raise NotExportable(model.method)
+    if not small and model.extractor.precision not in DTYPES:
+        raise Int8Refused("An exported model computes in floating point. Leave out int8.")
+    if not 0 <= teaching.strictness <= 1:
+        raise FewshiftError(f"strictness must be from 0 to 1, not {teaching.strictness}.")
+    classes = teaching.episode.supports
+    _require_unicode_names(teaching.episode)
+    supports = encode_episode(model, Episode(classes), context)
+    if empty := [name for name, photos in classes.items() if not photos]:
+        context.note(f"The model leaves out {listing(empty, 3)}: label a photo of each first.")
+    if small:
+        exported, loss = write_small(supports, teaching, path, context)
+    else:
+        exported, loss = _write_full(supports, teaching, path, context), 0.0
+    return replace(
+        exported,
+        examples=dict(zip(supports.classes, supports.counts, strict=True)),
+        estimated=Accuracy(estimate.accuracy, *estimate.interval).less(loss) if estimate else None,
     )
+
+
+def _write_full(
+    supports: EncodedEpisode, teaching: Teaching, path: Path, context: JobContext
+) -> Exported:
+    model, episode, others = supports.model, teaching.episode, teaching.others
+    loose = loose_photos(supports, others, context) if learns_from_unlabelled(model.method) else []
+    groups = supports.supports, (*episode.queries, *(loose or map(Photo, others.unlabelled)))
+    sample = [*chain(*(some[:: 1 + (len(some) - 1) // _MOST_CHECKED or 1] for some in groups))]
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        trial = replace(episode, queries=(*sample, *_close_ups(sample, Path(folder))))
-        encoded = encode_episode(model, trial, context)
-        expected = predictions_of(
-            encoded, encoded.classifier(context, others), trial, context, strictness
-        )
+        encoded = supports.with_queries([*sample, *_close_ups(sample, Path(folder))], context)
+        classifier = encoded.classifier(context, others)
+        expected = predictions_of(encoded, classifier, episode, context, teaching.strictness)
         context.progress("Building the ONNX model")
-        parts = Parts.of(model, encoded.lesson(context, others), strictness)
-        with staged(path) as draft:
-            with SecondProcess() as process:
-                process.run(partial(parts.write, encoded.classes, draft.absolute()), context)
-            exported = compare_with_app(draft, expected, context)
-            return replace(exported, reader=str(_write_reader(path.parent)))
+        parts = Parts.of(model, encoded.lesson(context, others), teaching.strictness)
+        with SecondProcess() as process:
+            process.run(partial(parts.write, encoded.classes, path.absolute()), context)
+        exported = compare_with_app(path, expected, context)
+    labels = supports.support_table.class_ids
+    truth, nearest = [labels[:0]], [labels[:0]]
+    for trial in trials(supports, loose, others, context):
+        truth.append(labels[~trial.is_kept.numpy()])
+        nearest.append(trial.held_out.argmax(1))
+    confusion = confusion_of(np.concatenate(truth), np.concatenate(nearest), len(supports.classes))
+    return replace(exported, confusion=confusion)
 
 
 def _require_unicode_names(episode: Episode) -> None:
@@ -106,20 +133,6 @@ def _require_unicode_names(episode: Episode) -> None:
             ) from None
 
 
-def _write_reader(folder: Path) -> Path:
-    """Under the first name that no other file has, since that may be edited or in use."""
-    source = Path(reader.__file__).read_bytes()
-    names = chain(["fewshift_reader.py"], (f"fewshift_reader_{n}.py" for n in count(2)))
-    for path in (folder / name for name in names):
-        if not os.path.lexists(path):
-            with staged(path) as draft:
-                draft.write_bytes(source)
-        with suppress(OSError):
-            if path.is_file() and path.read_bytes() == source:
-                break
-    return path
-
-
 def _close_ups(photos: Sequence[Photo], folder: Path) -> list[Photo]:
     """Ever tighter crops, which are harder than the supports, and in the end unknown."""
     crops = []
@@ -130,34 +143,3 @@ def _close_ups(photos: Sequence[Photo], folder: Path) -> list[Photo]:
             image.crop((0, 0, width, height)).save(folder / f"{number}.png")
             crops.append(Photo(str(folder / f"{number}.png")))
     return crops
-
-
-def compare_with_app(path: Path, expected: Predictions, context: JobContext = QUIET) -> Exported:
-    agreed, differences = 0, []
-    answers = _answers(path, [row.photo.path for row in expected.rows], context)
-    for row, wanted, answer in zip(expected.rows, expected.probabilities, answers, strict=True):
-        label, confidence, probabilities = answer
-        differences.append(np.abs([*(probabilities - wanted), confidence - row.confidence]).max())
-        agreed += label == row.label
-    checked, largest = len(differences), float(np.max(differences))
-    close = np.mean(differences) <= _USUAL_DIFFERENCE and largest <= _LARGEST_DIFFERENCE
-    if not close or checked - agreed > max(2, _NEAR_TIES * checked):
-        raise FewshiftError(
-            f"Nothing was exported: the ONNX model gives Fewshift's label to {agreed} of {checked} "
-            f"photos, and its probabilities differ by up to {largest:.2f}. Try another backbone."
-        )
-    return Exported(expected.classes, checked, agreed, largest)
-
-
-def _answers(model: Path, photos: Sequence[str], context: JobContext) -> list[reader.Answer]:
-    answers = []
-    try:
-        with SecondProcess() as process:
-            for done, photo in enumerate(photos):
-                context.progress("Checking the ONNX model", done, len(photos))
-                answers.append(
-                    process.run(partial(onnx_session.answer, model.absolute(), photo), context)
-                )
-    finally:
-        onnx_session.classifier.cache_clear()
-    return answers

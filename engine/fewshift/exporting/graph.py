@@ -3,19 +3,20 @@
 import json
 import logging
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import onnx
 import torch
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, compose, helper, numpy_helper
 from torch import Tensor, nn
 
 from fewshift.data.reader import stop_onnx_telemetry
 from fewshift.exporting.parts import Parts
 from fewshift.features.backbones import Backbone
+from fewshift.features.extraction import Extractor
 from fewshift.heads.metric import pool
-from fewshift.models.classifier import Classifier
 
 FORMAT_VERSION = 1
 _OPSET = 20
@@ -25,37 +26,38 @@ _OUTPUTS = ("probabilities", "confidence", "unknown")
 class _Classifier(nn.Module):
     """Runs the app's own modules, on the CPU in fp32, with the supports' work already done."""
 
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: Parts, network: nn.Module) -> None:
         super().__init__()
-        # Weights rounded as the app rounds them bring the two closer on near ties.
-        self.network = parts.extractor.float_network().float()
-        self.method, self.strictness = parts.method, parts.strictness
-        self.classifier = Classifier(
-            parts.method, parts.extractor.backbone, parts.lesson, is_calibrated=parts.is_calibrated
-        )
-        self.score = self.classifier.score
+        self.network, self.method, self.head = network, parts.method, parts.head
+        self._parts, self._classifier = parts, parts.classifier()
+        self.score = self._classifier.score  # Made now, since tracing would take in the fitting.
 
-    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        maps = self.network(pixels[None])
-        codes = self.method.encode_queries(self.method.prepare(maps))
-        verdicts = self.classifier.judge(
-            self.score(codes[None])[0], codes, pool(maps), self.strictness
-        )
+    def forward(self, source: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        verdicts = self._parts.judge(self._classifier, self.network(source[None]))
         return verdicts.probabilities[0], verdicts.confidence[0], verdicts.unknown[0]
 
 
-@torch.no_grad()
-def _trace(parts: Parts) -> onnx.ModelProto:
-    backbone = parts.extractor.backbone
+class _Pooled(nn.Module):
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return pool(self.network(pixels[None]))[0]
+
+
+def _trace(
+    module: nn.Module, source: str, shape: Sequence[int], outputs: Sequence[str]
+) -> onnx.ModelProto:
     stop_onnx_telemetry()  # The exporter may import ONNX Runtime.
     for talker in ("torch.onnx", "onnxscript"):
         logging.getLogger(talker).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            _Classifier(parts).eval(),
-            (torch.zeros(backbone.size, backbone.size, 3),),
-            input_names=["pixels"],
-            output_names=_OUTPUTS,
+            module.eval(),
+            (torch.zeros(*shape),),
+            input_names=[source],
+            output_names=outputs,
             opset_version=_OPSET,
             verbose=False,
         )
@@ -64,8 +66,36 @@ def _trace(parts: Parts) -> onnx.ModelProto:
     return model
 
 
-def write_graph(parts: Parts, classes: tuple[str, ...], path: Path) -> None:
-    backbone, model = parts.extractor.backbone, _trace(parts)
+@torch.no_grad()
+def write_quantised(extractor: Extractor, path: Path) -> None:
+    """A network from ``pixels`` to ``vector``, whose matrix products take integers."""
+    size = extractor.backbone.size
+    model = _trace(_Pooled(extractor.float_network()), "pixels", (size, size, 3), ["vector"])
+    from onnxruntime.quantization import quant_utils, quantize_dynamic
+
+    model.graph.ClearField("value_info")  # The quantiser infers shapes, and may transpose weights.
+    quant_utils.add_pre_process_metadata(model)  # The exporter has optimised it already.
+    # The full range of 8 bits would overflow on x86 processors without VNNI.
+    quantize_dynamic(model, path, ["MatMul"], per_channel=True, reduce_range=True)
+
+
+def _on_top_of(network: Path, parts: Parts) -> onnx.ModelProto:
+    width = parts.lesson.vectors.shape[1]
+    as_map = nn.Unflatten(1, (1, 1, width))
+    head = _trace(_Classifier(parts, as_map), "head_vector", (width,), _OUTPUTS)
+    body = compose.add_prefix(onnx.load(network), "body_", rename_inputs=False)
+    return compose.merge_models(body, head, [("body_vector", "head_vector")])
+
+
+@torch.no_grad()
+def write_graph(parts: Parts, classes: tuple[str, ...], path: Path, network: Path | None) -> None:
+    backbone = parts.extractor.backbone
+    if network:
+        model = _on_top_of(network, parts)
+    else:
+        # Weights rounded as the app rounds them bring the two closer on near ties.
+        whole = _Classifier(parts, parts.extractor.float_network().float())
+        model = _trace(whole, "pixels", (backbone.size, backbone.size, 3), _OUTPUTS)
     _prepend_resizing(model.graph, backbone)
     _append_label(model.graph, classes)
     for node in model.graph.node:
@@ -76,7 +106,7 @@ def write_graph(parts: Parts, classes: tuple[str, ...], path: Path) -> None:
         {
             "format": str(FORMAT_VERSION),
             "labels": json.dumps(classes),
-            "method": parts.method.name,
+            "method": "small" if parts.head else parts.method.name,
             "backbone": backbone.name,
             "size": str(backbone.crop_from or backbone.size),
             "strictness": str(parts.strictness),

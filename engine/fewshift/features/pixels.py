@@ -1,7 +1,7 @@
 """Batches of pixels, decoded ahead of the network that consumes them."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING
 
@@ -51,7 +51,7 @@ def photo_batches(
 
 def pixel_batches(
     photos: Sequence[KnownPhoto], backbone: Backbone, device: "torch.device"
-) -> Iterator[tuple[Sequence[KnownPhoto], Pixels]]:
+) -> Generator[tuple[Sequence[KnownPhoto], Pixels], None, None]:
     batches = photo_batches(photos, backbone, device)
     tasks = [in_batches(batch, min(_FILES_PER_TASK, 1 + len(photos) // 8)) for batch in batches]
     decoded = map_ahead(

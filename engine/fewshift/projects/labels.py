@@ -1,12 +1,11 @@
 """The labels of a saved project."""
 
-from fewshift.data.names import listing
 from fewshift.jobs import QUIET, JobContext
 from fewshift.labelling.guesses import guess_labels
 from fewshift.labelling.review import rejected, taught_episode
 from fewshift.labelling.table import Labelled, labelled_photos
+from fewshift.projects.classifier import as_on_disk
 from fewshift.projects.project import Project
-from fewshift.projects.reconciling import reconcile
 
 
 def label_project(project: Project, context: JobContext = QUIET) -> list[Labelled]:
@@ -30,10 +29,7 @@ def label_project(project: Project, context: JobContext = QUIET) -> list[Labelle
     """
     from fewshift.models.model import load_model
 
-    checked = reconcile(project, context)
-    project = checked.project
-    if checked.missing:
-        context.note(f"Cannot find {listing(checked.missing, 2)}. Their labels are kept.")
+    project = as_on_disk(project, context)
     episode, review = project.desk.episode, project.review
     model = load_model(project.model, context)
     guesses = guess_labels(

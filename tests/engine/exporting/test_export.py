@@ -17,7 +17,7 @@ from sklearn.model_selection import cross_val_score
 import fewshift
 from fewshift import FewshiftError, FewShotClassifier
 from fewshift.data import reader
-from fewshift.exporting import export
+from fewshift.exporting.companions import write_reader
 
 
 @pytest.mark.parametrize("method", ["auto", "protonet", "mcd", "tffcn"])
@@ -102,7 +102,7 @@ def test_the_reader_beside_a_model_answers_as_the_app_does_and_sends_nothing(
     exported = fewshift.export(supports, tmp_path / "model.onnx")
     assert traced_with == ["1"]
     assert (tmp_path / "fewshift_reader.py").read_text() == "mine"
-    assert export._write_reader(tmp_path) == Path(exported.reader)
+    assert write_reader(tmp_path) == Path(exported.reader)
 
     photos = [path for paths in supports.values() for path in paths]
     command = [sys.executable, "-c", WITHOUT_FEWSHIFT, *photos]

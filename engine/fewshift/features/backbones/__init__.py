@@ -16,6 +16,8 @@ from fewshift.jobs import JobContext
 from fewshift.storage.hub import HubModel, downloaded_file, versions_on_disk
 
 DEFAULT_BACKBONE = "resnet18"
+SMALL_BACKBONE = "dinov2"
+"""What a small exported model is built on."""
 
 
 @dataclass(frozen=True)
