@@ -59,7 +59,8 @@ def test_from_an_empty_window_to_a_labelled_folder_a_restart_and_an_export(
     assert len([*photos.glob("sorted/*/*.jpg")]) == len([*photos.glob("inbox/*")]) == 18
 
     pick(photos / "classifier.onnx")
-    user.choose("Classifier as ONNX", page.export)
+    user.choose("Classifier as ONNX", page.export, settle=False)
+    user.press("Export…", user.dialog)
     assert "agrees with Fewshift on" in user.window.banner.notice.text
     assert onnxruntime.InferenceSession(photos / "classifier.onnx").get_inputs()[0].name == "image"
 

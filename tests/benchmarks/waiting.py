@@ -82,7 +82,7 @@ def window(data):
 
 def _practise(window, examples, inbox, out):
     from fewshift_app.prompts import PageId
-    from fewshift_app.workspace.analyses.exports import classifier_export
+    from fewshift_app.workspace.analyses.drafts import FULL, Drafts
     from fewshift_app.workspace.project.finding import Dropped
 
     workspace = window.workspace
@@ -95,10 +95,7 @@ def _practise(window, examples, inbox, out):
         yield from settled(window)
         yield "labelling" if folder == examples else "export"
     assert workspace.labelling.is_complete
-    export = classifier_export(
-        workspace.model.loaded, workspace.episode.current, 0.5, workspace.labelling.other_photos
-    )
-    export.save(workspace.jobs, Path(out))
+    Drafts(workspace.jobs, workspace.model.loaded, workspace.projects.current).save(FULL, Path(out))
     yield from settled(window)
     assert Path(out).exists(), window.banner.notice
 

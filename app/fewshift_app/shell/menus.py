@@ -111,10 +111,7 @@ class Menus:
             QGuiApplication.clipboard().setText(command)
             text = f"Copied: {command}"
         elif workspace.ownership.is_own and pages.shown in (PageId.EPISODE, PageId.LABEL):
-            text = (
-                "A command needs photos to label, and one folder whose class folders hold exactly "
-                "these supports."
-            )
+            text = "A command needs the project, which could not be saved."
         elif workspace.data.tags_in_use:
             text = "A command needs the tags in a file: export them as a manifest first."
         else:

@@ -1,18 +1,19 @@
 """Asking where to save a table, a plot or the classifier."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QStandardPaths
 from PySide6.QtWidgets import QFileDialog, QMenu, QPushButton, QWidget
 
-from fewshift.data.dataset import Photo
+from fewshift.projects.classifier import can_estimate, teaching_of
+from fewshift_app.views.export_dialog import ExportDialog
 from fewshift_app.widgets.dialogs import confirm
 from fewshift_app.widgets.parts import add_item, menu_button
 from fewshift_app.workspace import Workspace
-from fewshift_app.workspace.analyses.exports import Export, classifier_export
+from fewshift_app.workspace.analyses.drafts import Drafts
+from fewshift_app.workspace.analyses.exports import Export
 
 _LAST_FOLDER = "exportFolder"
 
@@ -52,17 +53,21 @@ def export_button(workspace: Workspace, offers: Callable[[], Sequence[Export]]) 
 
 
 def export_classifier(parent: QWidget, workspace: Workspace) -> None:
-    model, episode = workspace.model.loaded, workspace.episode.current
-    if model is None or not workspace.scoring.has_enough_classes:
+    model, project = workspace.model.loaded, workspace.projects.current
+    classes = teaching_of(project).episode.supports
+    if sum(map(bool, classes.values())) < 2:
+        workspace.prompts.tell("To export a classifier, label a photo in each of two classes.")
+    elif model is None:
         workspace.prompts.tell("There is no classifier to export until predictions are showing.")
     elif workspace.model.spec.precision == "int8":
         cure = {"Use floating point": partial(workspace.model.use_precision, "auto")}
         workspace.prompts.tell("An exported classifier cannot compute in int8.", cure)
     else:
-        ranked = workspace.labelling.guesses.ranked
-        checked_on = (*episode.queries, *map(Photo, ranked[:: 1 + len(ranked) // 1000]))
-        episode = replace(episode, queries=checked_on)
-        export = classifier_export(
-            model, episode, workspace.scoring.strictness, workspace.labelling.other_photos
-        )
-        ask_to_export(parent, workspace, export)
+        ExportDialog(
+            parent,
+            workspace.jobs,
+            Drafts(workspace.jobs, model, project),
+            partial(ask_target, parent, "Classifier", {".onnx": "ONNX"}),
+            has_estimate=can_estimate(project),
+            left_out=[name for name, photos in classes.items() if not photos],
+        ).open()

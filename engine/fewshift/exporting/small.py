@@ -52,7 +52,7 @@ def write_small(
         labels = seen.members.argmax(0)
         true = torch.cat([labels[:0], *(labels[~t.is_kept & seen.is_used] for t in refits)])
         taught = [torch.from_numpy(t.held_out)[seen.is_used[~t.is_kept]] for t in refits]
-        # Mirroring and turning would blur classes such as left and right, so they must prove useful.
+        # Mirroring and turning would blur classes such as left and right, so they are tried first.
         choices = sorted({min(CROPS, len(seen.variants)), len(seen.variants)})
         tried = {kinds: _held_out(seen, views, refits, kinds, context) for kinds in choices}
         kinds = min(tried, key=lambda k: float((tried[k] - torch.eye(ways)[true]).square().sum()))

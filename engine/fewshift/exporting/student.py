@@ -28,7 +28,7 @@ class LinearHead(nn.Module):
     def __init__(
         self, vectors: Tensor, chances: Tensor, views: Sequence[View], variants: Tensor
     ) -> None:
-        """``chances`` is ``[photos, ways]``, and ``variants`` is ``[kinds, first photos, width]``."""
+        """``chances`` is ``[photos, ways]``, and ``variants`` ``[kinds, first photos, width]``."""
         super().__init__()
         self._views = views
         units, targets = unit_views(vectors, views).double(), chances.double()

@@ -12,7 +12,7 @@ from fewshift.labelling.guesser import Guesser
 from fewshift.labelling.guesses import Guesses
 from fewshift.labelling.loop import refit
 from fewshift.labelling.paths import PathList
-from fewshift.labelling.review import rejected, taught_episode
+from fewshift.labelling.review import confirmed, rejected, taught_episode
 from fewshift.projects.project import Project
 from fewshift.projects.reconciling import reconcile
 from fewshift.results.predictions import Predictions
@@ -37,14 +37,20 @@ def teaching_of(project: Project, unlabelled: Sequence[str] = ()) -> Teaching:
     return Teaching(taught_episode(review, episode), others, project.strictness)
 
 
+def can_estimate(project: Project) -> bool:
+    """Whether there are photos to sort, and an export would have all the Label page's classes."""
+    has_all = all(teaching_of(project).episode.supports.values())
+    answers = confirmed(project.review, project.desk.episode)
+    return has_all and not project.desk.is_drawn and len(answers) < len(project.review.photos)
+
+
 def estimate_of(
     model: "Model", project: Project, context: JobContext, unlabelled: Sequence[str] = ()
 ) -> Estimate | None:
-    """The Label page's, if there are photos to sort and an export would have all its classes."""
-    review, episode = project.review, project.desk.episode
-    supports = teaching_of(project).episode.supports
-    if project.desk.is_drawn or not review.photos or not all(supports.values()):
+    """The Label page's own."""
+    if not can_estimate(project):
         return None
+    review, episode = project.review, project.desk.episode
     quiet = context.part()
     context.progress("Estimating the accuracy")
     return refit(model, review, episode, project.strictness, quiet, None, unlabelled).estimate

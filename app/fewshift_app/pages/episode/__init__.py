@@ -20,7 +20,7 @@ from fewshift_app.widgets.states import Banner, Placeholder
 from fewshift_app.widgets.theme import PAD, TIGHT
 from fewshift_app.widgets.wording import TERMS, counted, native
 from fewshift_app.workspace import Workspace
-from fewshift_app.workspace.project.commands import classifier_command, command_line
+from fewshift_app.workspace.project.commands import command_line, episode_command
 
 _WAIT_FOR_PREDICTIONS_MS = 200
 """Most arrive sooner, and drawing the page once rather than twice halves the wait."""
@@ -128,9 +128,7 @@ class EpisodePage(Page):
     def command(self) -> str:
         workspace = self.workspace
         if workspace.ownership.is_own:
-            queries = [photo.path for photo in workspace.episode.current.queries]
-            words = ["predict", *queries] if queries else ["export", "--out", "classifier.onnx"]
-            return classifier_command(words, workspace.projects.current, with_folder=not queries)
+            return episode_command(workspace.projects)
         spec, settings = workspace.model.spec, workspace.sampling.settings
         return command_line(["evaluate"], workspace.data, spec, settings)
 

@@ -28,7 +28,7 @@ from fewshift_app.widgets.theme import GAP, PAD, WIDE
 from fewshift_app.widgets.wording import counted, native
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.analyses.exports import labels_export
-from fewshift_app.workspace.project.commands import classifier_command
+from fewshift_app.workspace.project.commands import project_command
 from fewshift_app.workspace.project.finding import Dropped
 from fewshift_app.workspace.project.intake import USE_EXAMPLES
 
@@ -144,11 +144,9 @@ class LabelPage(Page):
             self.asking.wait("Looking at the photos…", text, workspace.jobs.progress)
 
     def command(self) -> str:
-        sources = self.workspace.review.current.sources
-        project = self.workspace.projects.current
-        return (
-            classifier_command(["predict", *sources], project, with_folder=True) if sources else ""
-        )
+        has_photos = bool(self.workspace.review.current.photos)
+        words = ["predict"] if has_photos else ["export", "--out", "classifier.onnx"]
+        return project_command(words, self.workspace.projects)
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)

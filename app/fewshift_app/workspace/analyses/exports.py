@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import fewshift
-from fewshift.episodes.episode import Episode, OtherPhotos
 from fewshift.jobs import JobContext
 from fewshift.labelling.table import Labelled, write_labels
 from fewshift.reports.matrices import Matrix
@@ -19,20 +18,17 @@ from fewshift_app.workspace.base import Jobs
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from fewshift.models.model import Model
-
 
 @dataclass(frozen=True)
 class Export:
     title: str
     formats: dict[str, str]
     """Their names, by suffix."""
-    write: Callable[[Path, JobContext], str | None]
-    """May return something to add to the news that it is saved."""
+    write: Callable[[Path, JobContext], object]
 
     def save(self, jobs: Jobs, path: Path) -> None:
-        def done(more: str | None) -> None:
-            jobs.prompts.tell(f"Saved {path}.{more or ''}")
+        def done(_: object) -> None:
+            jobs.prompts.tell(f"Saved {path}.")
 
         jobs.analysis.submit(Job(f"Saving {path.name}", partial(self.write, path), done))
 
@@ -69,19 +65,3 @@ def report_export(evaluations: Sequence[Evaluation]) -> Export:
 
 def labels_export(rows: Sequence[Labelled]) -> Export:
     return Export("Labels", {".csv": "CSV"}, lambda path, _: write_labels(rows, path))
-
-
-def classifier_export(
-    model: "Model", episode: Episode, strictness: float, others: OtherPhotos
-) -> Export:
-    def write(path: Path, context: JobContext) -> str:
-        from fewshift.exporting.export import export_classifier
-
-        result = export_classifier(model, episode, path, context, strictness, others)
-        ties = " The rest were near ties." if result.agreed < result.checked else ""
-        return (
-            f" In ONNX Runtime it agrees with Fewshift on {result.agreed} of {result.checked} "
-            f"of your photos.{ties} Run it with {Path(result.reader).name}."
-        )
-
-    return Export("Classifier", {".onnx": "ONNX"}, write)

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import cast
 
 from fewshift.episodes.edits import all_photos
-from fewshift.episodes.episode import OtherPhotos
 from fewshift.errors import Cancelled
 from fewshift.jobs import Event, Partial
 from fewshift.labelling.audit import audit_queue, draw_audit, end_audit
@@ -73,14 +72,6 @@ class Labelling(Part):
     @property
     def is_auditing(self) -> bool:
         return bool(audit_queue(self._review.current, self._episode.current))
-
-    @property
-    def other_photos(self) -> OtherPhotos:
-        """What the guesses were learned from, besides the supports."""
-        review = self._review.current
-        if not self.has_classes:
-            return OtherPhotos()
-        return OtherPhotos(review.photos, rejected(review, self._episode.current))
 
     def unconfirmed(self) -> Chosen:
         return review_queue(self._review.current, self._episode.current, self.guesses)

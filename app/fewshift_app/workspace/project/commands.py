@@ -11,8 +11,9 @@ from fewshift.data.images import find_images
 from fewshift.data.names import clean_name
 from fewshift.episodes.episode import Episode
 from fewshift.episodes.plan import EpisodeSettings
-from fewshift.models.spec import OWN_METHOD, ModelSpec
+from fewshift.models.spec import ModelSpec
 from fewshift.projects.project import Project
+from fewshift_app.workspace.project.projects import Projects
 from fewshift_app.workspace.session import OpenDataset
 
 
@@ -49,16 +50,23 @@ def command_line(
     return _quoted(parts)
 
 
-def classifier_command(words: list[str], project: Project, *, with_folder: bool) -> str:
-    """``predict`` or ``export``. Empty unless one folder of class folders holds the supports.
-
-    ``with_folder`` has it learn from the photos to label, as the Label page and its export do.
-    """
-    if (folder := _support_folder(project.desk.episode)) is None:
+def project_command(words: list[str], projects: Projects) -> str:
+    """``predict`` or ``export`` with the project, which is saved first. Empty if that fails."""
+    if not (projects.save() and projects.file.is_file()):
         return ""
-    parts = ["fewshift", *words, "--support", str(folder), *_model_flags(project.model)]
-    if with_folder and project.model.method == OWN_METHOD:
-        parts += [part for source in project.review.sources for part in ("--unlabelled", source)]
+    return _quoted(["fewshift", *words, "--project", str(projects.file)])
+
+
+def episode_command(projects: Projects) -> str:
+    """``predict`` for the queries, by a folder that holds just the supports if there is one."""
+    project = projects.current
+    queries = [photo.path for photo in project.desk.episode.queries]
+    if not queries:
+        return project_command(["export", "--out", "classifier.onnx"], projects)
+    if (folder := _support_folder(project.desk.episode)) is None:
+        return project_command(["predict", *queries], projects)
+    parts = ["fewshift", "predict", *queries, "--support", str(folder)]
+    parts += _model_flags(project.model)
     if project.strictness != Project().strictness:
         parts += ["--strictness", f"{project.strictness:g}"]
     return _quoted(parts)
