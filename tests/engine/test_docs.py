@@ -88,7 +88,7 @@ def test_the_exported_model_works_without_fewshift_or_torch():
     assert run_commands("auto.md") == [0, 0]
     script = (
         "import sys; sys.modules.update(fewshift=None, torch=None)\n"
-        + blocks("auto.md", "python")[0]
+        + blocks("shipping.md", "python")[0]
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).startswith("cat ")
 
