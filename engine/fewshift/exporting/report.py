@@ -17,6 +17,7 @@ body { max-width: 760px; margin: 28px auto; } h1 { margin-bottom: 0; }
 h2 { font-size: 18px; margin: 20px 0 8px; padding-top: 12px; }
 table { margin: 0; width: 100%; } th, td { padding: 3px 0; } pre { white-space: pre-wrap; }
 section { margin: 8px 0; padding: 8px 16px; } ul { padding-left: 20px; margin: 0; }
+@media print { html { font-size: 11px; } body { margin: 0; } } @page { margin: 14mm; }
 """
 
 
