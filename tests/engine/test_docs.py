@@ -86,6 +86,7 @@ def test_command_examples_run(page):
 
 def test_the_exported_model_works_without_fewshift_or_torch():
     assert run_commands("auto.md") == [0, 0]
+    assert run_commands("shipping.md") == [0]
     script = (
         "import sys; sys.modules.update(fewshift=None, torch=None)\n"
         + blocks("shipping.md", "python")[0]

@@ -1,7 +1,6 @@
 """Running an exported model. It is kept from torch, so that a second process starts quickly."""
 
 import functools
-import statistics
 import timeit
 from pathlib import Path
 
@@ -25,4 +24,4 @@ def vectors(network: Path, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
 def milliseconds(model: Path) -> float:
     image = np.zeros((480, 640, 3), np.uint8)
     run = functools.partial(classifier(model).session.run, None, {"image": image})
-    return 1000 * statistics.median(timeit.repeat(run, repeat=5, number=1))
+    return 1000 * min(timeit.repeat(run, repeat=8, number=1))  # Other work only slows a run.
