@@ -55,7 +55,7 @@ def test_the_unknown_rule_is_inside_the_file(small_folder, stand_in_hub, tmp_pat
 
 def test_a_model_that_disagrees_is_not_written(small_folder, stand_in_hub, tmp_path, monkeypatch):
     read = reader.read_pixels
-    monkeypatch.setattr(reader, "read_pixels", lambda path: read(path)[::-1, ::-1])
+    monkeypatch.setattr(reader, "read_pixels", lambda *given: read(*given)[::-1, ::-1])
     (tmp_path / "model.onnx").write_text("the previous model")
     with pytest.raises(FewshiftError, match="Nothing was exported"):
         fewshift.export(small_folder, tmp_path / "model.onnx")
