@@ -59,7 +59,8 @@ def test_from_an_empty_window_to_a_labelled_folder_a_restart_and_an_export(
     assert len([*photos.glob("sorted/*/*.jpg")]) == len([*photos.glob("inbox/*")]) == 18
 
     pick(photos / "classifier.onnx")
-    user.choose("Classifier as ONNX", page.export)
+    user.choose("Classifier as ONNX", page.export, settle=False)
+    user.press("Export…", user.dialog)
     assert "agrees with Fewshift on" in user.window.banner.notice.text
     assert onnxruntime.InferenceSession(photos / "classifier.onnx").get_inputs()[0].name == "image"
 
@@ -72,7 +73,7 @@ def test_the_keyboard_accepts_skips_rejects_names_a_class_and_undoes(owner, page
         key(owner, *keys)
     assert review.current.answers == {asked[0]: shown, asked[2]: None, asked[3]: "van"}
     assert page.results.grid.photos[-1].path == asked[1]
-    taught = owner.workspace.labelling.taught.supports
+    taught = owner.workspace.photos.known.taught.supports
     assert ([*taught], [photo.path for photo in taught["van"]]) == ([*CLASSES, "van"], asked[3:])
     assert owner.workspace.labelling.guesses[asked[3]].label == "van"
 

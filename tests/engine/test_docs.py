@@ -92,9 +92,10 @@ def test_command_examples_run(page):
 
 def test_the_exported_model_works_without_fewshift_or_torch():
     assert run_commands("auto.md") == [0, 0]
+    assert run_commands("shipping.md") == [0]
     script = (
         "import sys; sys.modules.update(fewshift=None, torch=None)\n"
-        + blocks("auto.md", "python")[0]
+        + blocks("shipping.md", "python")[0]
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).startswith("cat ")
 

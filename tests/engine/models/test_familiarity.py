@@ -10,7 +10,8 @@ def test_a_large_class_does_not_make_a_small_classs_photos_unknown():
     centres = torch.eye(8)[:4]
 
     def photos(labels):
-        noise = 0.25 * torch.randn(len(labels), 8, generator=generator)
+        spreads = torch.tensor([0.1, 0.1, 0.25, 0.25])[labels, None]
+        noise = spreads * torch.randn(len(labels), 8, generator=generator)
         return functional.normalize(centres[labels] + noise)
 
     labels = torch.repeat_interleave(torch.tensor([100, 100, 4, 4]))

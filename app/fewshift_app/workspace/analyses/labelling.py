@@ -10,7 +10,6 @@ from PySide6.QtCore import QTimer
 
 from fewshift.data.dataset import Photo
 from fewshift.episodes.edits import all_photos
-from fewshift.episodes.episode import Episode, OtherPhotos
 from fewshift.errors import Cancelled
 from fewshift.jobs import Event, Partial
 from fewshift.labelling.audit import audit_queue, draw_audit, end_audit
@@ -24,9 +23,7 @@ from fewshift.labelling.review import (
     answer_photos,
     confirmed,
     postpone,
-    rejected,
     review_queue,
-    taught_episode,
 )
 from fewshift.labelling.sorting import CopyPlan, copy_photos, plan_copies
 from fewshift.labelling.table import Labelled, labelled_photos
@@ -133,20 +130,6 @@ class Labelling(Part):
     @property
     def is_auditing(self) -> bool:
         return bool(self._audit_queue())
-
-    @property
-    def taught(self) -> Episode:
-        """The episode on screen, with every answered photo among its supports."""
-        episode = self._episode.current
-        return taught_episode(self._review.current, episode) if self.is_sorting else episode
-
-    @property
-    def other_photos(self) -> OtherPhotos:
-        """What the guesses were learned from, besides `taught`."""
-        review = self._review.current
-        if not self.is_sorting:
-            return OtherPhotos()
-        return OtherPhotos(review.photos, rejected(review, self._episode.current))
 
     def answers(self) -> dict[str, Label]:
         """Not to be changed. One refresh asks many times."""
