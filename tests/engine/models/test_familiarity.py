@@ -7,11 +7,10 @@ from fewshift.models.familiarity import Resemblance
 
 def test_a_large_class_does_not_make_a_small_classs_photos_unknown():
     generator = torch.Generator().manual_seed(0)
-    centres = torch.eye(8)[:4]
+    centres = torch.eye(128)[:4]
 
     def photos(labels):
-        spreads = torch.tensor([0.1, 0.1, 0.25, 0.25])[labels, None]
-        noise = spreads * torch.randn(len(labels), 8, generator=generator)
+        noise = 0.2 * torch.randn(len(labels), 128, generator=generator)
         return functional.normalize(centres[labels] + noise)
 
     labels = torch.repeat_interleave(torch.tensor([100, 100, 4, 4]))
