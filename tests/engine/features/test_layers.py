@@ -14,7 +14,7 @@ from fewshift.data import reader
 from fewshift.data.dataset import Photo
 from fewshift.data.images import find_images, read_image
 from fewshift.data.index import check_images
-from fewshift.episodes.episode import Episode, OtherPhotos
+from fewshift.episodes.episode import Episode, OtherPhotos, Teaching
 from fewshift.explain.explanation import explain_query
 from fewshift.exporting.export import export_classifier
 from fewshift.features import backbones
@@ -94,7 +94,8 @@ def test_the_export_keeps_what_unlabelled_and_rejected_photos_taught(
     taught, alone = (classify_episode(model, episode, others=given) for given in (others, None))
     assert np.abs(taught.probabilities - alone.probabilities).max() > 0.1
 
-    export_classifier(model, Episode(supports), tmp_path / "model.onnx", others=others)
+    teaching = Teaching(Episode(supports), others, 0.5)
+    export_classifier(model, teaching, tmp_path / "model.onnx")
     shipped = reader.Classifier(tmp_path / "model.onnx")
     answers = [shipped.classify(photo.path) for photo in episode.queries]
     assert [answer.label for answer in answers[:2]] == [None, None]
