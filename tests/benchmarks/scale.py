@@ -1,4 +1,4 @@
-"""The window at MIT-States' size and at ten times that, on tiny photos and made-up features.
+"""The window at MIT-States' size, a tenth of it and ten times it, on tiny photos and made-up features.
 
 It needs 4 GB of disk. Set FEWSHIFT_SCALE to a folder to keep the photos between runs.
 """
@@ -18,7 +18,7 @@ from PIL import Image
 import fewshift
 
 _CLASSES, _ATTRIBUTES, _ATTRIBUTES_PER_CLASS = 245, 115, 8
-_SIZES = (53_000, 530_000)
+_SIZES = (5_300, 53_000, 530_000)
 
 
 def scale(data, sizes=_SIZES):
@@ -34,10 +34,9 @@ def scale(data, sizes=_SIZES):
                 reopening = time.perf_counter() - started
                 runs.append(drive(_explore, opening=str(root / "photos")))
             peak = max(step["peak_gb"] for step in runs[-1].values())
+            limit = max(1, 3 * count // 53_000)
             figures += [
-                Figure(
-                    f"Reopening {count:,} photos, seconds", reopening, f"<= {3 * count // 53_000}"
-                ),
+                Figure(f"Reopening {count:,} photos, seconds", reopening, f"<= {limit}"),
                 Figure("  peak memory of the window, GB", peak, "<= 4"),
                 *(
                     Figure(
@@ -72,13 +71,14 @@ def _make(root, count):
         generator.standard_normal((n, 512), np.float32) for n in (_CLASSES, _ATTRIBUTES)
     )
     model = load_model(ModelSpec())
-    for rows in np.array_split(data.digests.argsort(), count // 10_000):
+    for rows in np.array_split(data.digests.argsort(), 1 + count // 10_000):
         noise = 3 * generator.standard_normal((len(rows), 512), np.float32)
         vectors = objects[data.class_ids[rows]] / 2 + states[data.attribute_ids[rows]] + noise + 3
         model.extractor.store.write(Batch(data.digests[rows].tolist(), vectors[:, None, None]))
 
 
 def _explore(window):
+    from fewshift.episodes.episode import Episode
     from fewshift_app.prompts import PageId
     from fewshift_app.workspace.project.finding import Dropped
 
@@ -108,18 +108,24 @@ def _explore(window):
     yield from settled(window)
     assert workspace.failures.analysis()
     yield "labelling every photo"
+    folder, count = workspace.data.source.path, len(workspace.data.dataset)
+    episode = Episode(workspace.episode.current.supports)
+    workspace.data.close()
     workspace.model.use_method("protonet")
-    workspace.episode.take_back(workspace.episode.current)
+    workspace.episode.take_back(episode)
     window.pages.show(PageId.LABEL)
     yield from settled(window)
-    workspace.intake.add_to_label(Dropped(paths=[workspace.data.source]))
+    workspace.intake.add_to_label(Dropped(paths=[folder]))
     yield from settled(window)
-    assert len(workspace.labelling.guesses) == len(workspace.data.dataset)
+    assert len(workspace.labelling.guesses) == count
     yield "accepting ten labels"
     for _ in range(10):
         path = workspace.labelling.current()
-        workspace.labelling.answer(path, workspace.labelling.guesses[path].label)
-        yield from settled(window)
+        workspace.labelling.answer(path, workspace.labelling.guesses[path].nearest)
+        while window.pages.current.question.path == path:
+            yield
+    yield "learning from them"
+    yield from settled(window)
     yield "a correction"
     path = workspace.labelling.current()
     others = workspace.episode.current.supports.keys() - {workspace.labelling.guesses[path].label}
