@@ -79,8 +79,8 @@ def _make(root, count):
 
 def _explore(window):
     from fewshift.episodes.episode import Episode
+    from fewshift.labelling.review import with_photos
     from fewshift_app.prompts import PageId
-    from fewshift_app.workspace.project.finding import Dropped
 
     workspace = window.workspace
     yield "opening"
@@ -108,16 +108,16 @@ def _explore(window):
     yield from settled(window)
     assert workspace.failures.analysis()
     yield "labelling every photo"
-    folder, count = workspace.data.source.path, len(workspace.data.dataset)
+    folder, paths = workspace.data.source.path, workspace.data.dataset.paths
     episode = Episode(workspace.episode.current.supports)
     workspace.data.close()
     workspace.model.use_method("protonet")
     workspace.episode.take_back(episode)
     window.pages.show(PageId.LABEL)
     yield from settled(window)
-    workspace.intake.add_to_label(Dropped(paths=[folder]))
+    workspace.review.edit("adding photos", with_photos(workspace.review.current, [folder], paths))
     yield from settled(window)
-    assert len(workspace.labelling.guesses) == count
+    assert len(workspace.labelling.guesses) == len(paths)
     yield "accepting ten labels"
     for _ in range(10):
         path = workspace.labelling.current()

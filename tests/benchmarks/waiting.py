@@ -163,7 +163,7 @@ def _longest_gap(job, seconds=8):
 
     def work():
         with suppress(fewshift.Cancelled):
-            job(Timed())
+            job(Timed(serves_window=True))
         looks.append(time.perf_counter())
 
     worker = threading.Thread(target=work)  # As in the window.

@@ -235,10 +235,6 @@ class Intake(Part):
             self._prompts.go(PageId.LABEL)
             self._report_skipped(found)
 
-    def add_to_label(self, dropped: Dropped) -> None:
-        """Every photo is one to sort, whatever folder it lies in."""
-        self._gather(dropped, lambda found: self._label(dropped, found.to_sort()))
-
     def _label(self, dropped: Dropped, found: Found) -> None:
         sources = [] if found.groups else [str(Path(path).absolute()) for path in dropped.paths]
         with self._episode.history.step("adding photos"):
