@@ -191,6 +191,17 @@ def test_enter_confirms_only_what_is_on_show_and_is_undone_in_one_step(owner, pa
     assert (labelling.answers(), labelling.marked(), len(bulk.grid.photos)) == ({}, {}, 18)
 
 
+def test_an_undone_page_returns_with_its_doubts(owner, bulk):
+    def tags():
+        return {p.path: bulk.grid.caption_of(i).tag for i, p in enumerate(bulk.grid.photos)}
+
+    before = tags()
+    key(owner, Key.Key_Return)
+    owner.choose("Undo")
+    drawn(owner)
+    assert tags() == before
+
+
 def test_numbers_and_names_label_the_marked_photos_and_the_grid_holds_still(owner, bulk):
     before = [*bulk.grid.photos]
     for places, keys in (((0, 3), ["2"]), ((1,), ["van", Key.Key_Return])):

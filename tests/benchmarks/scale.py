@@ -1,4 +1,4 @@
-"""The window at MIT-States' size, a tenth of it and ten times it, on tiny photos and made-up features.
+"""The window at a tenth of MIT-States' size to ten times it, on tiny photos and made-up features.
 
 It needs 4 GB of disk. Set FEWSHIFT_SCALE to a folder to keep the photos between runs.
 """

@@ -92,7 +92,7 @@ class ExportDialog(Dialog):
         for choice in self.choices.values():
             self._options.addButton(choice.option)
         self.choices[FULL].option.setChecked(True)
-        self._options.buttonToggled.connect(self._refresh)
+        self._options.buttonToggled.connect(self._choose)
         # It stays open until a file is named, so that cancelling the picker loses no work.
         self.buttons.accepted.disconnect()
         self.buttons.accepted.connect(lambda: ask_path(self._save))
@@ -105,6 +105,10 @@ class ExportDialog(Dialog):
     @property
     def kind(self) -> str:
         return SMALL if self.choices[SMALL].option.isChecked() else FULL
+
+    def _choose(self) -> None:
+        self._drafts.prefer(self.kind)
+        self._refresh()
 
     def _refresh(self) -> None:
         drafts = self._drafts

@@ -36,7 +36,7 @@ def shortened(text: str, metrics: QFontMetrics, width: float, names: str) -> str
     for form in forms:
         if cut(shown := text.replace(name, form, 1)) == shown:
             return shown
-    return cut(text.replace(name, forms[-1], 1) if forms else text)
+    return cut(text.replace(name, forms[-1], 1) if forms else text).replace("……", "…")
 
 
 @lru_cache(maxsize=4096)

@@ -77,8 +77,9 @@ class Exported:
                 f"It is right on {share:.0f}% of {self.held_out} held-out labelled photos."
             )
         if self.checked:
-            kind = "held-out photos" if self.is_small else "photos"
-            parts.append(f"It agrees with Fewshift on {self.agreed} of {self.checked} {kind}.")
+            how = ", each left out of its fit in turn" if self.is_small else ""
+            count = f"{self.agreed} of {self.checked}"
+            parts.append(f"It agrees with Fewshift on {count} photos{how}.")
         return " ".join(parts)
 
 

@@ -92,7 +92,7 @@ def _weak_spots(exported: Exported) -> Iterator[str]:
     if exported.is_small and exported.agreed < exported.checked:
         yield (
             f"It differs from the full classifier on {exported.checked - exported.agreed} of "
-            f"{exported.checked} held-out photos."
+            f"{exported.checked} photos, each left out of its fit in turn."
         )
     yield (
         "Other cameras, light and backgrounds were not tested. A photo unlike every class is "

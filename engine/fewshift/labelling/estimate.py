@@ -27,7 +27,7 @@ _OVERLOOKED = 0.07
 """The share that may be misjudged together, as one group, at one answer a class."""
 _UNMET_PER_DISCOVERY, _DOUBT_IN_UNMET, _MEMORY = 0.6, 0.5, 0.8
 _MOST_POINTS = 60
-_WORTHWHILE_GAIN = 1.0
+_WORTHWHILE_GAIN, _NEXT_ANSWERS = 1.0, 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +114,7 @@ def estimate_accuracy(
         {name: float(100 * hits / size) for name, hits, size in sizes if size},
         confusion,
         curve,
-        _is_rising(curve, ways),
+        _is_rising(curve, ways) or _gain_from_next_answers(right) > _WORTHWHILE_GAIN,
         guesses,
         unanswered,
     )
@@ -164,6 +164,12 @@ def _curve(
         *zip(counts, (100 * _shifted(np.array(levels), after - before)).tolist(), strict=True)
     ]
     return (*points[:: 1 + len(points) // _MOST_POINTS], (len(answers), 100 * accuracy))
+
+
+def _gain_from_next_answers(right: Floats) -> float:
+    """In points, from settling the most doubtful photos, even if the classifier learned nothing."""
+    count = min(_NEXT_ANSWERS, len(right) // 2)
+    return 100 * float(np.partition(right, count)[count:].mean() - right.mean())
 
 
 def _is_rising(curve: tuple[tuple[int, float], ...], ways: int) -> bool:

@@ -66,7 +66,14 @@ class Project:
 
     @property
     def title(self) -> str:
-        """Until it is named, a project goes by the user's classes, or else by its data."""
+        """Until it is named, a project goes by the user's examples, its folder, or its data."""
+        sources, supports = self.review.sources, self.desk.episode.supports
+        if (
+            len(sources) == 1
+            and sources[0] not in self.review.photos
+            and not any(supports.values())
+        ):
+            return self.name or Path(sources[0]).name
         is_own = self.desk.is_edited and self.desk.index is None
         shown = episode_title(self.desk.episode) if is_own else Path(self.data).name
         set_aside = episode_title((Episode(), *self.desk.set_aside)[-1])

@@ -54,6 +54,7 @@ def test_the_confusion_matrix_adds_up_and_gives_its_photos():
 def test_the_curve_says_whether_answers_still_help():
     flat, rising = estimate(half_right(0.5)), estimate(half_right(0.5, overall=0.8))
     assert (flat.would_more_help, rising.would_more_help) == (False, True)
+    assert estimate(half_right(0.5), confidence=[0.3] * 30 + [0.95] * 370).would_more_help
     assert rising.curve[0] == (0, pytest.approx(80, abs=1))
     assert rising.curve[-1] == (80, rising.accuracy)
 

@@ -23,6 +23,7 @@ from fewshift_app.widgets.tiles import Caption
 from fewshift_app.widgets.wording import counted, literal, native
 from fewshift_app.workspace import Workspace
 
+_LAST_PAGE = 200
 _HINTS = {
     Kind.STRANGE: "These fit no class. Mark any that do not belong, and name the rest.",
     Kind.MARKED: "Select those of one class, and press its number.",
@@ -113,18 +114,28 @@ class Bulk(QFrame):
         is_busy = self._workspace.selection.current is not None or bool(self.finder.text())
         has_news = labelling.guesses is not self._guesses and not is_busy
         is_unread = len(self._guesses) < len(labelling.guesses) and labelling.is_complete
-        if self._state != self._now() or (has_news and (self._awaits_guesses or is_unread)):
+        is_edited = self._state != self._now()
+        if is_edited or (has_news and (self._awaits_guesses or is_unread)):
             self.open(self.batch)
+            # Until the refit, a photo whose answer was undone would pass for a sure one.
+            self._awaits_guesses |= any(
+                self._guesses[photo.path].is_support and photo.path not in self._answers
+                for photo in self.grid.photos[-_LAST_PAGE:]
+                if photo.path in self._guesses and not labelling.is_complete
+            )
 
     def _now(self) -> object:
         workspace = self._workspace
         return workspace.review.current, workspace.episode.current.supports, workspace.model.loaded
 
     def _following(self, batch: Batch | None) -> Batch:
-        """The next class that has photos to check."""
+        """The next class that has photos to check, or at first the weakest."""
         workspace, labelling = self._workspace, self._workspace.labelling
         names = [*labelling.classes, None] if labelling.has_guesses else []
         start = names.index(batch.label) + 1 if batch and batch.label in names else 0
+        if batch is None and labelling.estimate and labelling.estimate.by_class:
+            right = labelling.estimate.by_class
+            start = min(range(len(names)), key=lambda i: right.get(names[i] or "", 101), default=0)
         classes = [Batch(Kind.PREDICTED, name) for name in (*names[start:], *names[:start])]
         filled = (other for other in (*classes, Batch(Kind.MARKED)) if other.paths(workspace))
         return next(filled, Batch(Kind.ALL))

@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 import weakref
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -37,8 +38,14 @@ class Drafts(Part):
         """Why a kind has not been measured."""
         self.refused: set[str] = set()
 
-    def measure(self) -> None:
-        for kind in KINDS:
+    def prefer(self, kind: str) -> None:
+        """Measure it next, if it is waiting for the other."""
+        job = self._jobs.find((self, kind))
+        if job and job is not self._jobs.analysis.jobs[0]:
+            self.measure([k for k in KINDS if k != kind and self._jobs.find((self, k))])
+
+    def measure(self, kinds: Sequence[str] = KINDS) -> None:
+        for kind in kinds:
             job = Job(
                 f"Measuring the {kind} model",
                 partial(self._make, kind),
