@@ -15,6 +15,8 @@ _WORTH = 0.5
 """Of an unlabelled photo, in supports, when the sizes of classes are evened out."""
 _LEAN_BY_CHANCE = 0.1
 """How far an even folder's mean score strays from zero, with ten classes of one support."""
+_LEAN_BY_IMBALANCE = 1.5
+"""A ridge favours the classes with more supports, which blurs what its mean score tells."""
 _PULL_IF_EVEN, _PULL_IF_LOPSIDED = 30.0, 1.0
 _MOST_DOUBT = 0.7
 _COPY_DISTANCE = 0.05
@@ -57,7 +59,7 @@ class SelfTraining:
         members, ways = self._members[:, is_known], len(self._members)
         is_free = torch.ones(len(scores), dtype=torch.bool, device=scores.device)
         is_free[: len(is_known)] = ~is_known
-        shares, evenness = _class_shares(scores[is_free], members.sum(1).mean())
+        shares, evenness = _class_shares(scores[is_free], members.sum(1))
         pull = _PULL_IF_LOPSIDED + evenness * (_PULL_IF_EVEN - _PULL_IF_LOPSIDED)
         scales = class_scales(members.sum(1) + _WORTH * shares * is_free.sum())
         labels = torch.zeros_like(scores)
@@ -75,18 +77,23 @@ class SelfTraining:
         return self.ridge.inverse @ (targets - names), left_out + bias / _SHARPNESS, trust
 
 
-def _class_shares(scores: Tensor, shots: Tensor) -> tuple[Tensor, Tensor]:
+def _class_shares(scores: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
     """Each class's share of the photos, and the belief that those shares are even.
 
     A ridge's scores are linear in the classes' shares, so their mean tells more than a vote does.
+    A folder is also even if it was so before ``counts`` of its photos became supports.
     """
     ways = scores.shape[1]
     scores = scores - scores.mean(1, keepdim=True)
-    lean = scores.mean(0)
-    by_chance = _LEAN_BY_CHANCE * shots**-0.1 * min(1, ways / 10) ** 0.25
-    evenness = torch.exp(-((lean.norm() / by_chance) ** 4))
     response = (0.8 * scores.amax(1).mean() / (1 - 1 / ways)).clamp_min(1e-6)
-    shares = (1 / ways + (1 - evenness) * lean / response).clamp_min(0.15 / ways)
+    rest = (counts.mean() - counts + len(scores) / ways).clamp_min(0.15 * len(scores) / ways)
+    tilts = torch.stack([torch.zeros_like(rest), rest / rest.sum() - 1 / ways])
+    tilt = tilts[(scores.mean(0) - response * tilts).norm(dim=1).argmin()]
+    lean = scores.mean(0) - response * tilt
+    by_chance = _LEAN_BY_CHANCE * counts.mean() ** -0.1 * min(1, ways / 10) ** 0.25
+    by_chance = by_chance + _LEAN_BY_IMBALANCE * response * tilt.norm()
+    evenness = torch.exp(-((lean.norm() / by_chance) ** 4))
+    shares = (1 / ways + tilt + (1 - evenness) * lean / response).clamp_min(0.15 / ways)
     return shares / shares.sum(), evenness
 
 

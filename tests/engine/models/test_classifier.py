@@ -62,6 +62,13 @@ def test_the_view_that_sorts_the_supports_gets_the_weight():
     assert weights[1] > 3 * max(weights[0], weights[2])
 
 
+def test_a_class_that_is_confirmed_whole_does_not_take_the_others_photos():
+    folder, truth = photos([0] + [60] * (WAYS - 1), seed=7, signal=0.45)
+    for seed in range(3):
+        verdicts = judge(fit([63] + [3] * (WAYS - 1), folder, seed=seed, signal=0.45), folder)
+        assert (verdicts.probabilities.argmax(1) == 0).sum() <= 0.04 * len(truth)
+
+
 def test_unlabelled_photos_cut_the_errors_on_new_photos():
     folder, _ = photos([60] * WAYS, seed=7)
     assert mean_right([3] * WAYS, unlabelled=folder) > mean_right([3] * WAYS) + 0.08
