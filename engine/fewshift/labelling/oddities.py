@@ -12,6 +12,8 @@ _SMALLEST_GROUP = 5
 _NOISE = 0.3
 _LEAST_LEAD = 0.4
 _FEWEST_EXAMPLES = 3
+_BALANCE = 0.25
+"""A class that was confirmed in bulk would otherwise claim the hard photos of small ones."""
 
 
 class Suspect(NamedTuple):
@@ -49,6 +51,7 @@ def suspect_labels(survey: Survey, labels: Mapping[str, str]) -> tuple[Suspect, 
     kernel = np.exp(survey.likeness[np.ix_(rows, rows)] - 1)
     inverse = np.linalg.inv(kernel + _NOISE * np.eye(len(rows), dtype=np.float32))
     scores = targets - inverse @ targets / inverse.diagonal()[:, None]
+    scores *= np.minimum(1, sizes[ids, None] / sizes) ** _BALANCE
     leads = scores.max(1) - scores[np.arange(len(rows)), ids]
     odd = np.flatnonzero((leads > _LEAST_LEAD) & (sizes[ids] >= _FEWEST_EXAMPLES))
     return tuple(

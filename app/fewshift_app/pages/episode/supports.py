@@ -184,7 +184,7 @@ class Supports(QWidget):
         supports = self._workspace.episode.current.supports
         if list(supports) != list(self.rows):
             self._arrange(list(supports))
-        most = max(map(len, supports.values()), default=3)
+        most = max(map(len, supports.values()), default=0)
         for shown in self.rows.values():
             shown.refresh(is_compact=most <= 2)
         views = self._workspace.insight.support_views()
@@ -193,7 +193,7 @@ class Supports(QWidget):
         self._area.setVisible(bool(supports))
         self._hint.setVisible(not supports)
         self._layout.setStretchFactor(self.slot, 0 if supports else 1)
-        share = min(0.38, 0.175 + 0.05 * most)
+        share = min(0.38, 0.175 + 0.05 * (most or 3))
         self.setFixedWidth(max(168, round(share * (self.parentWidget() or self).width())))
 
     def _arrange(self, names: list[str]) -> None:

@@ -106,7 +106,7 @@ def _matrix(estimate: Estimate) -> Matrix:
             names[i],
             names[j],
             shares[i][j],
-            f"≈ {count:,.0f}",
+            f"≈ {count:,.0f}" if count > 0.5 else "< 1",
             0 if i == j else shares[i][j],
             remark="Estimated. Click for the photos among which they would be.",
         )
