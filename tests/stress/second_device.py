@@ -182,7 +182,9 @@ def exercise(data, **options):
     if model.method.is_exportable:
         size = model.extractor.backbone.size
         parts = graph.Parts.of(model, encode_episode(model, episode, QUIET).lesson(QUIET), 0.5)
-        graph._Classifier(parts, parts.extractor.float_network().float())(torch.zeros(size, size, 3))
+        graph._Classifier(parts, parts.extractor.float_network().float())(
+            torch.zeros(size, size, 3)
+        )
 
 
 def main():
