@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QFrame, QMenu, QStackedWidget, QTreeWidgetItem
 from fewshift.data.dataset import NONE, SPLITS, Dataset, Ids, Photo, numbered
 from fewshift.data.downloads import DOWNLOADS
 from fewshift_app.prompts import PageId
-from fewshift_app.views.captions import labelled_caption
+from fewshift_app.views.captions import NONE_OF_THESE, labelled_caption
 from fewshift_app.views.drops import DropTarget
 from fewshift_app.views.page import Page
 from fewshift_app.views.photo_grid import PhotoGrid
@@ -161,7 +161,7 @@ class DataPage(Page):
         self._photo, self._columns = (
             photos.__getitem__,
             {
-                "class": (["To sort", *classes, "None of these"], np.array(ids, np.int64)),
+                "class": (["To sort", *classes, NONE_OF_THESE], np.array(ids, np.int64)),
                 "attribute": numbered([photo.attribute for photo in photos]),
             },
         )

@@ -11,7 +11,7 @@ from fewshift_app.workspace import Workspace
 if TYPE_CHECKING:
     from fewshift.explain.health import Health
 
-UNKNOWN = "Unknown"
+UNKNOWN, NONE_OF_THESE = "Unknown", "None of these"
 
 
 def labelled_caption(workspace: Workspace, photo: Photo) -> Caption:

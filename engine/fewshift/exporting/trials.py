@@ -16,8 +16,6 @@ from fewshift.models.classify import classify_episode
 from fewshift.models.encoded import EncodedEpisode
 from fewshift.results.predictions import Predictions
 
-_MOST_UNLABELLED = 1200
-
 
 @dataclass(frozen=True, eq=False)
 class Trial:
@@ -30,11 +28,8 @@ class Trial:
 
 def loose_photos(supports: EncodedEpisode, others: OtherPhotos, context: JobContext) -> list[Photo]:
     """Evenly spaced unlabelled photos: readable, each picture once, and none that has an answer."""
-    paths = others.unlabelled
-    spaced = np.linspace(0, len(paths) - 1, min(_MOST_UNLABELLED, len(paths)), dtype=int)
-    loose = supports.with_queries([Photo(paths[row]) for row in spaced.tolist()], context)
-    _, firsts = np.unique(loose.query_digests, return_index=True)
-    photos = (loose.queries[row] for row in np.sort(firsts[~loose.is_support[firsts]]).tolist())
+    loose, rows = supports.with_sample(others.unlabelled, context)
+    photos = (loose.queries[row] for row in sorted(rows.tolist()))
     rejected = set(others.rejected)
     return [photo for photo in photos if photo.path not in rejected]
 

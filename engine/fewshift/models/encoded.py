@@ -109,21 +109,23 @@ class EncodedEpisode:
         )
         return scores.reshape(scores.shape[1:])
 
+    def with_sample(
+        self, paths: Sequence[str], context: JobContext, most: int = _MOST_UNLABELLED
+    ) -> tuple["EncodedEpisode", Tensor]:
+        """Evenly spaced queries, and the row of each picture among them that is no support."""
+        spaced = np.unique(np.linspace(0, len(paths) - 1, min(most, len(paths)), dtype=int))
+        photos = self._without_queries().with_queries(
+            [Photo(paths[row]) for row in spaced.tolist()], context
+        )
+        _, firsts = np.unique(photos.query_digests, return_index=True)
+        return photos, torch.from_numpy(firsts[~photos.is_support[firsts]])
+
     def lesson(self, context: JobContext, others: OtherPhotos | None = None) -> Lesson:
         """Unreadable photos among ``others`` are passed over, and so are the supports."""
         others = others or OtherPhotos()
-
-        def encoded(paths: Sequence[str], most: int) -> tuple["EncodedEpisode", Tensor]:
-            spaced = np.unique(np.linspace(0, len(paths) - 1, min(most, len(paths)), dtype=int))
-            photos = self._without_queries().with_queries(
-                [Photo(paths[row]) for row in spaced.tolist()], context
-            )
-            _, firsts = np.unique(photos.query_digests, return_index=True)
-            return photos, torch.from_numpy(firsts[~photos.is_support[firsts]])
-
         wanted = _MOST_UNLABELLED if learns_from_unlabelled(self.model.method) else 0
-        unlabelled, new = encoded(others.unlabelled, wanted)
-        rejected, foreign = encoded(others.rejected, _MOST_UNLABELLED)
+        unlabelled, new = self.with_sample(others.unlabelled, context, wanted)
+        rejected, foreign = self.with_sample(others.rejected, context)
         return Lesson(
             self.support_codes,
             self.support_pooled,

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from fewshift.labelling.review import Label
-from fewshift_app.pages.label.classes import NONE_OF_THESE
-from fewshift_app.views.captions import UNKNOWN
+from fewshift_app.views.captions import NONE_OF_THESE, UNKNOWN
 from fewshift_app.workspace import Workspace
 
 

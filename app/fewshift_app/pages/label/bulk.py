@@ -12,8 +12,9 @@ from fewshift.labelling.guesses import Guesses
 from fewshift.labelling.review import Label
 from fewshift_app.pages.label.batches import Batch, Kind
 from fewshift_app.pages.label.captions import label_caption
-from fewshift_app.pages.label.classes import NONE_OF_THESE, Finder, numbered
+from fewshift_app.pages.label.classes import Finder, numbered
 from fewshift_app.pages.label.marking import MarkingGrid
+from fewshift_app.views.captions import NONE_OF_THESE
 from fewshift_app.widgets.grid_model import LazyPhotos
 from fewshift_app.widgets.parts import Line, Segments, add_item, button, column, menu_button, row
 from fewshift_app.widgets.shortening import names_in, shortened

@@ -6,8 +6,7 @@ from pathlib import Path
 from fewshift.data.dataset import Photo
 from fewshift.labelling.guesses import Guesses
 from fewshift.labelling.review import Label
-from fewshift_app.pages.label.classes import NONE_OF_THESE
-from fewshift_app.views.captions import verdict
+from fewshift_app.views.captions import NONE_OF_THESE, verdict
 from fewshift_app.widgets.tiles import Caption
 from fewshift_app.workspace import Workspace
 

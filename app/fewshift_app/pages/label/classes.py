@@ -8,13 +8,13 @@ from PySide6.QtWidgets import QLineEdit, QTreeWidgetItem
 
 from fewshift.data.names import clean_name
 from fewshift.labelling.review import Label
+from fewshift_app.views.captions import NONE_OF_THESE
 from fewshift_app.views.drops import is_droppable
 from fewshift_app.widgets.parts import Table
 from fewshift_app.widgets.theme import NEUTRAL, dot
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.session.episode import class_names
 
-NONE_OF_THESE = "None of these"
 _Key = Qt.Key
 ENTER = (_Key.Key_Return, _Key.Key_Enter)
 

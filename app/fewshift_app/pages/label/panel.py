@@ -13,7 +13,7 @@ from fewshift_app.pages.label.accuracy import advice
 from fewshift_app.pages.label.audit import Audit
 from fewshift_app.pages.label.batches import Batch, Kind
 from fewshift_app.pages.label.classes import ClassList, NameField
-from fewshift_app.views.captions import UNKNOWN
+from fewshift_app.views.captions import NONE_OF_THESE, UNKNOWN
 from fewshift_app.views.estimate import ProjectEstimate
 from fewshift_app.views.strictness import Strictness
 from fewshift_app.widgets.parts import box, button, column, label, row, set_text
@@ -27,7 +27,7 @@ _KEYS = {
         "Enter": "Accept",
         "1 to 9": "Choose that class",
         "Letters": "Find or add a class",
-        "0": "None of these",
+        "0": NONE_OF_THESE,
         "→": "Skip",
         native("Ctrl+Z"): "Undo",
     },

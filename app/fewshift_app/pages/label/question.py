@@ -8,9 +8,9 @@ from PySide6.QtWidgets import QFrame
 
 from fewshift.data.dataset import Photo
 from fewshift.labelling.review import Label
-from fewshift_app.pages.label.classes import NONE_OF_THESE, ClassList, Finder, numbered
+from fewshift_app.pages.label.classes import ClassList, Finder, numbered
 from fewshift_app.pages.label.examples import Examples
-from fewshift_app.views.captions import UNKNOWN
+from fewshift_app.views.captions import NONE_OF_THESE, UNKNOWN
 from fewshift_app.views.photo_view import PhotoView, open_viewer
 from fewshift_app.widgets.parts import Line, box, button, column, row
 from fewshift_app.widgets.shortening import names_in, shortened

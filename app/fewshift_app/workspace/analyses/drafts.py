@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fewshift.errors import Cancelled, FewshiftError
-from fewshift.exporting.facts import Exported
+from fewshift.exporting.facts import Estimate, Exported
 from fewshift.jobs import JobContext
 from fewshift.projects.classifier import estimate_of, teaching_of
 from fewshift.projects.project import Project
@@ -33,6 +33,7 @@ class Drafts(Part):
         self._model, self._project = model, project
         self._folder = Path(tempfile.mkdtemp(prefix="fewshift-"))
         weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+        self._estimate: Estimate | None = None
         self.made: dict[str, Exported] = {}
         self.problems: dict[str, str] = {}
         """Why a kind has not been measured."""
@@ -94,7 +95,9 @@ class Drafts(Part):
 
         if kind not in self.made:
             model, project, path = self._model, self._project, self._folder / f"{kind}.onnx"
-            estimate = estimate_of(model, project, context)
+            if not self.made:  # It takes a refit, and both kinds start from it.
+                self._estimate = estimate_of(model, project, context)
+            estimate = self._estimate
             self.made[kind] = write_model(
                 model, teaching_of(project), path, context, small=kind == SMALL, estimate=estimate
             )
