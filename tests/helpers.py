@@ -142,3 +142,18 @@ def draw_bursts(root, classes="abc", frames=4, seed=0):
             for frame in range(frames):
                 shaken(scene, generator).save(root / name / f"{number}-{frame}.jpg")
     return root
+
+
+def draw_textures(root, photos, seed=0):
+    """Write ``root/class/n.png``: grainy stripes that run one way in each of three classes."""
+    generator = np.random.default_rng(seed)
+    across, down = np.meshgrid(*[np.arange(84)] * 2)
+    for name, ramp in (("bars", across), ("rails", down), ("slopes", (across + down) * 0.7)):
+        (root / name).mkdir(parents=True, exist_ok=True)
+        for number in range(photos):
+            waves = np.sin(ramp / generator.normal(3, 0.15) + generator.uniform(0, 7))
+            blotches = np.asarray(draw_scene(generator).resize((84, 84)))
+            pixels = generator.normal(60 + 0.7 * blotches + 30 * waves[..., None], 8)
+            picture = Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
+            picture.save(root / name / f"{seed}-{number}.png")
+    return root

@@ -9,6 +9,8 @@ from .api.photos import embed as embed
 from .api.photos import export as export
 from .api.photos import predict as predict
 from .api.searching import search as search
+from .api.shifts import check as check
+from .api.shifts import find_attributes as find_attributes
 from .data.demo import demo_dataset as demo_dataset
 from .data.downloads import download_dataset as download_dataset
 from .data.loading import load_dataset as load_dataset
@@ -27,6 +29,7 @@ from .models.runs import open_run as open_run
 from .projects.labels import label_project as label_project
 from .projects.packing import pack_project as pack_project
 from .projects.project import open_project as open_project
+from .reports.checks import write_check as write_check
 from .reports.html import write_report as write_report
 from .results.findings import find_weak_pairs as find_weak_pairs
 from .storage.cache import cache_usage as cache_usage

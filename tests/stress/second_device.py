@@ -28,7 +28,7 @@ import fewshift.api
 from fewshift.data.demo import COLOUR_NAMES, GLYPHS
 from fewshift.episodes.episode import Episode, OtherPhotos
 from fewshift.explain import advice, explanation, health
-from fewshift.explain.groups import cluster_groups
+from fewshift.explain.groups import find_groups
 from fewshift.explain.maps import map_episode
 from fewshift.exporting import graph
 from fewshift.features import backbones
@@ -178,7 +178,7 @@ def exercise(data, **options):
     health.check_supports(model, episode)
     map_episode(model, episode)
     if options["method"] == "protonet":
-        cluster_groups(model, data)
+        find_groups("clusters", ModelSpec(device=str(model.device)), data)
     if model.method.is_exportable:
         size = model.extractor.backbone.size
         parts = graph.Parts.of(model, encode_episode(model, episode, QUIET).lesson(QUIET), 0.5)

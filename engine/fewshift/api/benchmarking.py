@@ -20,9 +20,10 @@ from fewshift.api.keywords import (
 )
 from fewshift.data.copies import dataset_groups
 from fewshift.data.dataset import Dataset
+from fewshift.data.names import listing
 from fewshift.data.tags import with_tags
 from fewshift.errors import FewshiftError
-from fewshift.explain.groups import GROUPINGS, find_groups
+from fewshift.explain.groups import find_groups
 from fewshift.jobs import QUIET, JobContext
 from fewshift.models.evaluation import compare_models, evaluate_on
 from fewshift.models.runs import Run, open_run
@@ -138,6 +139,8 @@ def failures(
     data: DatasetLike,
     *,
     groups: str | None = None,
+    attribute: str | None = None,
+    values: str | Sequence[str] = (),
     context: JobContext = QUIET,
     **options: Unpack[Options],
 ) -> Breakdown:
@@ -146,15 +149,21 @@ def failures(
     Parameters
     ----------
     $data
-    groups : {'colour', 'clusters'}, optional
-        Use model-labelled groups as the attributes.
+    groups : {'words', 'clusters', 'colour'}, optional
+        Use model-labelled groups as the attributes: those of `find_attributes`, unnamed ones from
+        the model's own backbone, or dominant colours.
+    attribute : str, optional
+        The kind to use, such as "pose", in place of the strongest that was found.
+    values : str or sequence of str, optional
+        Sort the photos by these words instead, such as "in flight, perched".
     $context
     $keywords
 
     Returns
     -------
     Breakdown
-        With ``cells()``, ``worst_group``, ``confusion`` and ``photos(select(...))``.
+        With ``cells()``, ``worst_group``, ``confusion``, ``photos(select(...))``, and the
+        attributes ``found``, of which the first is in use.
 
     Examples
     --------
@@ -162,14 +171,17 @@ def failures(
     """
     spec, settings = split_options(options)
     dataset = _episode_data(data, context)
-    if groups is None:
+    if not (groups or attribute or values):
         return Breakdown(evaluate(dataset, context=context, **options))
-    if groups not in GROUPINGS:
-        raise FewshiftError(f"groups must be {' or '.join(GROUPINGS)}, not {groups!r}.")
+    found = find_groups(groups or "words", spec, dataset, context, values)
+    if attribute and not any(one.kind == attribute for one in found):
+        kinds = listing([one.kind for one in found], 10)
+        raise FewshiftError(f"No attribute of the kind {attribute!r} was found. Choose {kinds}.")
+    found.sort(key=lambda one: one.kind != attribute)
+    context.note(f"The attribute is model-labelled: {found[0].summary}")
     model = ready_model(dataset, spec, settings, context)
-    tagged = with_tags(dataset, find_groups(groups, model, dataset, context))
-    context.note(f"The attributes are model-labelled {groups} groups.")
-    return Breakdown(evaluate_on(model, tagged, settings, context))
+    tagged = with_tags(dataset, found[0].tags())
+    return Breakdown(evaluate_on(model, tagged, settings, context), tuple(found))
 
 
 @operation()

@@ -11,6 +11,7 @@ from typing import Any, ParamSpec, TypedDict, TypeVar, get_args
 
 from fewshift.episodes.plan import EpisodeSettings
 from fewshift.errors import explaining
+from fewshift.features.changes import CHANGES, known_changes
 from fewshift.models.runs import Run
 from fewshift.models.spec import ModelSpec
 from fewshift.words.lookup import Words
@@ -61,8 +62,10 @@ class EmbedOptions(_Run, _Compute, _Seed):
     """Of `embed`."""
 
 
-class ClassifierOptions(_Method, _Run, _Settings, _Compute, _Seed):
-    """Of `predict` and `export`."""
+class ClassifierOptions(_Method, _Run, _Settings, _Compute, _Seed, total=False):
+    """Of `predict`, `export` and `check`."""
+
+    robust_to: str | Iterable[str]
 
 
 class ModelOptions(_Method, _Run, _Settings, _Recipe, _Compute):
@@ -114,6 +117,10 @@ _MEANINGS = {
     ),
     "words": ("path or paths", "word2vec, GloVe or fastText vectors. Two are concatenated."),
     "substitutes": ("dict", "By class or attribute name, the word to look up in its place."),
+    "robust_to": (
+        "str or iterable of str",
+        f"Changes that auto is taught to bear: {', '.join(CHANGES)}.",
+    ),
     "device": ("str", "auto, cpu, cuda, cuda:N or mps."),
     "precision": (
         "{'auto', 'fp32', 'int8'}",
@@ -206,6 +213,7 @@ def model_spec(options: Mapping[str, Any]) -> ModelSpec:
         words=Words(
             tuple(map(str, listed(options.get("words", ())))), options.get("substitutes", {})
         ),
+        robust_to=known_changes(options.get("robust_to", ())),
         device=options.get("device", "auto"),
         precision=options.get("precision", "auto"),
     )

@@ -1,6 +1,5 @@
 """The operations on a user's own photos. See docs/api.md."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Unpack, cast
@@ -8,7 +7,7 @@ from typing import Unpack, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from fewshift.api.inputs import DatasetLike, classifier_spec, image_paths, read_supports
+from fewshift.api.inputs import Support, chosen_project, image_paths
 from fewshift.api.keywords import (
     ClassifierOptions,
     EmbedOptions,
@@ -32,12 +31,10 @@ from fewshift.models.classifier import learns_from_unlabelled
 from fewshift.models.classify import classify_episode
 from fewshift.models.model import Model, load_model
 from fewshift.models.spec import OWN_METHOD, ModelSpec
-from fewshift.projects.classifier import as_on_disk, estimate_of, predict_by_names_too, teaching_of
-from fewshift.projects.project import Desk, Project, is_project, open_project
+from fewshift.projects.classifier import estimate_of, predict_by_names_too, teaching_of
+from fewshift.projects.project import Project
 from fewshift.results.predictions import Predictions
 from fewshift.runtime.devices import choose_device
-
-Support = DatasetLike | Mapping[str, PathsLike]
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +128,7 @@ def predict(
     if project is None and paths is None:
         raise FewshiftError("Name the photos to classify: images, or folders of them.")
     given = [] if paths is None else image_paths(paths)
-    chosen, skipped = _chosen(
+    chosen, skipped = chosen_project(
         cast("Support | None", support), project, strictness, options, context
     )
     queries = given or [path for path in chosen.review.photos if Path(path).is_file()]
@@ -191,46 +188,10 @@ def export(
         support, out = None, support
     if out is None:
         raise FewshiftError("Name the .onnx file to write, as out.")
-    chosen, _ = _chosen(support, project, strictness, options, context)
+    chosen, _ = chosen_project(support, project, strictness, options, context)
     model, extra = _model_and_unlabelled(chosen.model, unlabelled, context, is_teacher=small)
     teaching, estimate = teaching_of(chosen, extra), estimate_of(model, chosen, context, extra)
     return export_classifier(model, teaching, Path(out), context, small=small, estimate=estimate)
-
-
-def _chosen(
-    support: Support | None,
-    project: PathLike | Project | None,
-    strictness: float | None,
-    options: ClassifierOptions,
-    context: JobContext,
-) -> tuple[Project, tuple[Skipped, ...]]:
-    """The project, or one that holds only the supports, with the caller's settings on top."""
-    skipped: tuple[Skipped, ...] = ()
-    spec = classifier_spec(options)
-    if support is not None and project is None:
-        supports, skipped = read_supports(support, context)
-        chosen = Project(desk=Desk(Episode(supports)), model=spec)
-    elif project is not None and support is None:
-        chosen = as_on_disk(project if isinstance(project, Project) else _opened(project), context)
-        if not options.keys() & {"method", "model"}:
-            saved, given = chosen.model, vars(split_options(options)[0]).items()
-            changed = {name: value for name, value in given if value != getattr(ModelSpec(), name)}
-            changed["settings"] = {**saved.settings, **spec.settings}
-            method = saved.method or ("" if saved.run else OWN_METHOD)
-            spec = replace(saved, method=method, **changed)
-        chosen = replace(chosen, model=spec)
-    else:
-        raise FewshiftError("Give either support, a folder of class folders, or a saved project.")
-    return chosen if strictness is None else replace(chosen, strictness=strictness), skipped
-
-
-def _opened(path: PathLike) -> Project:
-    if not is_project(Path(path)):
-        raise FewshiftError(
-            f"{path} is not a project. Give a .fewshift file or the folder that holds one; a "
-            "folder of class folders is given as support."
-        )
-    return open_project(path)
 
 
 def _model_and_unlabelled(

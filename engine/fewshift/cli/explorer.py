@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import fewshift
-from fewshift.cli.plumbing import Arguments, Output, api_options, command, noted_data
-from fewshift.errors import FewshiftError
+from fewshift.cli.plumbing import Arguments, Output, api_options, command, new_files, noted_data
 from fewshift.jobs import JobContext
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from fewshift.reports.tables import Table
+    from fewshift.results.attribute import Attribute
     from fewshift.results.evaluation import Evaluation
 
 _TABLES, _FIGURES, _REPORTS = (".csv", ".md", ".tex"), (".svg", ".png"), (".html",)
@@ -22,12 +22,14 @@ _TABLES, _FIGURES, _REPORTS = (".csv", ".md", ".tex"), (".svg", ".png"), (".html
 @command
 def _failures(arguments: Arguments, context: JobContext) -> Output:
     from fewshift.reports.summaries import cells_table
-    from fewshift.results.findings import find_weak_pairs, headline
+    from fewshift.results.findings import find_weak_pairs, headline, no_findings
 
     targets = _targets(arguments)
     breakdown = fewshift.failures(
         noted_data(arguments, context),
         groups=arguments.get("groups"),
+        attribute=arguments.get("attribute"),
+        values=arguments.get("values", ()),
         context=context,
         **api_options(arguments),
     )
@@ -37,17 +39,27 @@ def _failures(arguments: Arguments, context: JobContext) -> Output:
 
         return error_heatmap(breakdown)
 
-    _save(targets, cells_table(breakdown), figure, [breakdown.evaluation], context)
+    _save(targets, cells_table(breakdown), figure, [breakdown.evaluation], context, breakdown.found)
     findings = find_weak_pairs(breakdown)
     record = breakdown.evaluation.summary() | {
         "cells": [*map(asdict, breakdown.cells())],
         "findings": [*map(asdict, findings)],
         "worst_group": asdict(breakdown.worst_group),
     }
-    lines = [f"- {finding.sentence} {finding.evidence}" for finding in findings]
+    found = breakdown.found
+    if found:
+        tags = found[0].tags().items()
+        record["tags"] = [
+            {"path": p, "attribute": tag.attribute} for p, tag in tags if tag.attribute
+        ]
+        record["attributes"] = [{"kind": one.kind, "values": one.counts()} for one in found]
+    lines = [f"- {finding.sentence} {finding.evidence} {finding.advice}" for finding in findings]
     if not breakdown.dataset.attributes:
-        lines.append("These photos have no attributes. Try --groups colour or --groups clusters.")
-    lines = lines or ["No attribute pair stands out from the others beyond chance."]
+        lines.append("These photos have no attributes. Try --groups words.")
+    lines = lines or [no_findings(breakdown)]
+    lines += (
+        f"Also found, for --attribute: {one.summary}" for one in found[1:] if not one.is_arbitrary
+    )
     table = cells_table(breakdown, most=10).plain()
     return Output(record, "\n".join([headline(breakdown), *lines, "", table]))
 
@@ -84,15 +96,7 @@ def _compare(arguments: Arguments, context: JobContext) -> Output:
 
 
 def _targets(arguments: Arguments) -> list[Path]:
-    """Checked before the work starts."""
-    targets = [Path(name) for name in arguments.get("save", ())]
-    suffixes = _TABLES + _FIGURES + _REPORTS
-    for target in targets:
-        if target.suffix.lower() not in suffixes:
-            raise FewshiftError(f"--save takes a file that ends in {', '.join(suffixes)}: {target}")
-        if target.exists():
-            raise FewshiftError(f"{target} already exists. Choose a new name, or delete that file.")
-    return targets
+    return new_files(arguments, _TABLES + _FIGURES + _REPORTS)
 
 
 def _save(
@@ -101,6 +105,7 @@ def _save(
     figure: Callable[[], "Figure"],
     evaluations: Sequence["Evaluation"],
     context: JobContext,
+    attributes: Sequence["Attribute"] = (),
 ) -> None:
     for target in targets:
         if target.suffix.lower() in _TABLES:
@@ -110,4 +115,4 @@ def _save(
 
             save_figure(figure(), target)
         else:
-            fewshift.write_report(evaluations, target, context)
+            fewshift.write_report(evaluations, target, context, attributes=attributes)

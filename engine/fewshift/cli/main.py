@@ -7,7 +7,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable
 
-from fewshift.cli import commands, explorer  # noqa: F401 (they register themselves)
+from fewshift.cli import checking, commands, explorer  # noqa: F401 (they register themselves)
 from fewshift.cli.plumbing import COMMANDS
 from fewshift.cli.terminal import terminal_context
 from fewshift.errors import Cancelled, FewshiftError, explaining

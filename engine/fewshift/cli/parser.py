@@ -59,8 +59,12 @@ def build_parser() -> ArgumentParser:
         _exports,
     )
     failures.add_argument(
-        "--groups", choices=("colour", "clusters"), help="use model-labelled groups as attributes"
+        "--groups",
+        choices=("words", "clusters", "colour"),
+        help="use model-labelled groups as attributes: named, unnamed, or by dominant colour",
     )
+    failures.add_argument("--attribute", metavar="KIND", help="of those found, such as pose")
+    failures.add_argument("--values", help='sort by your own words: "in flight, perched"')
     command(
         "compare",
         "score several models on identical episodes",
@@ -77,6 +81,13 @@ def build_parser() -> ArgumentParser:
         metavar="PATH",
         help="an image, or a folder of them (default: the project's photos to sort)",
     )
+    command(
+        "check",
+        "say what breaks that classifier and what its examples lack",
+        _support,
+        _method,
+        _run,
+    ).add_argument("--save", action="append", metavar="X.html", help="a report with the photos")
     export = command("export", "write that classifier as one ONNX file", _support, _method, _run)
     export.add_argument("--out", required=True, metavar="X.onnx")
     export.add_argument(
@@ -122,6 +133,12 @@ def _support(parser: ArgumentParser) -> None:
         action="append",
         metavar="PATH",
         help="photos or a folder to learn from too; may be repeated, and may be those classified",
+    )
+    parser.add_argument(
+        "--robust-to",
+        action="append",
+        metavar="CHANGE",
+        help="teach it a change that check names, such as darker; may be repeated",
     )
     parser.add_argument(
         "--strictness", type=float, help="0 calls no photo unknown and 1 nearly all (default 0.5)"

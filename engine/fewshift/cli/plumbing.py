@@ -47,7 +47,7 @@ def noted_data(arguments: Arguments, context: JobContext) -> "Dataset":
 def api_options(arguments: Arguments) -> Arguments:
     from fewshift.api.keywords import Options
 
-    names = (*Options.__annotations__, "strictness")
+    names = (*Options.__annotations__, "strictness", "robust_to")
     options = {name: arguments[name] for name in names if name in arguments}
     for pairs in options.keys() & {"settings", "substitutes"}:
         options[pairs] = dict(options[pairs])
@@ -70,6 +70,17 @@ def output_file(arguments: Arguments, suffix: str) -> Path:
     if out.suffix.lower() != suffix or out.is_dir():
         raise FewshiftError(f"--out must name a {suffix} file, not {out}.")
     return out
+
+
+def new_files(arguments: Arguments, suffixes: tuple[str, ...]) -> list[Path]:
+    """Those of ``--save``, checked before the work starts."""
+    targets = [Path(name) for name in arguments.get("save", ())]
+    for target in targets:
+        if target.suffix.lower() not in suffixes:
+            raise FewshiftError(f"--save takes a file that ends in {', '.join(suffixes)}: {target}")
+        if target.exists():
+            raise FewshiftError(f"{target} already exists. Choose a new name, or delete that file.")
+    return targets
 
 
 def skipped_lines(skipped: "tuple[Skipped, ...]") -> list[str]:

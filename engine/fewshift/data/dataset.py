@@ -84,6 +84,8 @@ class Dataset:
     """Each class that has files but no readable one, with one of them."""
     unlabelled: tuple[str, ...] = ()
     """Readable photos that came with no class, and so have no row: photos to sort."""
+    has_arbitrary_attributes: bool = False
+    """Whether the attributes are groups that are no more distinct than noise would give."""
 
     def __len__(self) -> int:
         return len(self.paths)

@@ -14,6 +14,7 @@ _SPLIT = re.compile(
 _FORMULA = re.compile(r"'*\s*[=+@-]")
 _FEW_SHOT_SPLITS = {"base": "train", "novel": "test"}
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W\d_]+")
+_LINKS = {"against", "among", "at", "by", "from", "in", "on", "seen", "under", "with", "without"}
 _CONTAINERS = {"images", "imgs", "photos", "jpegimages"}
 
 
@@ -59,6 +60,25 @@ def split_in(name: str) -> str:
 def is_container(name: str) -> bool:
     """Whether a folder's name says only that it holds photos."""
     return name.casefold() in _CONTAINERS
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def absence_of(attribute: str) -> str:
+    return f"without {attribute[5:]}" if attribute.startswith("with ") else f"not {attribute}"
+
+
+def photos_of(label: str | None, attribute: str) -> str:
+    """Such as "red apple photos", but "crow photos in flight"."""
+    photos = f"{label} photos" if label else "photos"
+    first, _, rest = attribute.partition(" ")
+    if rest and first in _LINKS:
+        return f"{photos} {attribute}"
+    if rest and (first == "not" or rest.partition(" ")[0] in _LINKS | {"down"}):
+        return f"{photos} that are {attribute}"
+    return f"{attribute} {photos}".lstrip()
 
 
 def listing(names: Sequence[str], most: int = 5) -> str:

@@ -19,6 +19,8 @@ class Tag:
     attribute: str
     """Empty clears the photo's attribute."""
     model_labelled: bool = False
+    is_arbitrary: bool = False
+    """Whether its group is one of some that are no more distinct than noise would give."""
 
 
 Tags = Mapping[str, Tag]
@@ -33,7 +35,10 @@ def with_tags(dataset: Dataset, tags: Tags) -> Dataset:
         for path, name in zip(dataset.paths, own, strict=True)
     ]
     attributes, ids = numbered(names)
-    return replace(dataset, attributes=attributes, attribute_ids=ids)
+    arbitrary = any(tags[path].is_arbitrary for path in dataset.paths if path in tags)
+    return replace(
+        dataset, attributes=attributes, attribute_ids=ids, has_arbitrary_attributes=arbitrary
+    )
 
 
 def write_manifest(dataset: Dataset, tags: Tags, target: Path) -> None:

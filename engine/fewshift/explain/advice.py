@@ -1,8 +1,8 @@
 """Which support to add and which to drop, measured on labelled photos outside the episode."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import chain, compress, zip_longest
 from statistics import NormalDist
 
@@ -24,10 +24,12 @@ _JUDGES_PER_CLASS = 60
 _CANDIDATES_PER_CLASS = 24
 _FEWEST_JUDGES_PER_CLASS = 2
 _NEIGHBOURS = 5
+_CLEARLY = 2.0
+"""A cured query's class must be this many times as likely as any other."""
 _FALSE_ALARM_RATE = 0.05
 """For all of an episode's supports together."""
 
-_Outcomes = tuple[Floats, Floats, list[frozenset[str]]]
+_Outcomes = tuple[Floats, Floats, list[dict[str, float]]]
 
 
 @dataclass(frozen=True)
@@ -36,9 +38,9 @@ class Change:
     """Its label is the class that it would join or leave."""
     gain: float
     """In points of accuracy on the judging photos, with every class weighted alike."""
-    fixes: frozenset[str] = frozenset()
-    """The paths of the episode's wrong queries that it would put right. They play no part in
-    ``gain``."""
+    fixes: Mapping[str, float] = field(default_factory=dict)
+    """By path, the episode's wrong queries that it would put clearly right, with the chance that
+    their class would then have. They play no part in ``gain``."""
     looks_like: str = ""
     """For a support, another class whose photos surround it."""
 
@@ -52,6 +54,22 @@ class Advice:
     chance."""
     judges: int
 
+    def offers(self, episode: Episode, query: Photo | None = None) -> list[Change]:
+        """The best photo of each class and attribute. The surest cure for ``query`` comes first.
+
+        A class that would gain from an attribute that it lacks is offered no more of what it has.
+        """
+        path = query.path if query else ""
+        cures = sorted((c for c in self.additions if path in c.fixes), key=lambda c: -c.fixes[path])
+        useful = [*cures, *(change for change in self.additions if round(change.gain, 1) > 0)]
+        is_new = [episode.attribute_in_support(change.photo) is False for change in useful]
+        lacking = {change.photo.label for change in compress(useful, is_new)}
+        best: dict[tuple[str, str], Change] = {}
+        for change, brings_more in zip(useful, is_new, strict=True):
+            if brings_more or change.photo.label not in lacking:
+                best.setdefault((change.photo.label, change.photo.attribute), change)
+        return [*best.values()]
+
 
 def advise(
     model: Model, episode: Episode, dataset: Dataset | None = None, context: JobContext = QUIET
@@ -63,7 +81,7 @@ def advise(
             "what a support is worth to these ones. For advice, choose a method such as Auto."
         )
     trial = _Trial(model, episode, _pool(episode, dataset), context)
-    additions: list[tuple[float, float, Photo, frozenset[str]]] = []
+    additions: list[tuple[float, float, Photo, dict[str, float]]] = []
     harmful = []
     starts = np.cumsum([0, *trial.counts])
     everyone = np.arange(starts[-1])
@@ -201,6 +219,16 @@ class _Trial:
         judges = np.arange(len(self.judges))
         logits, asked = np.split(scores, [len(judges)], axis=1)
         chances = torch.from_numpy(logits).double().softmax(-1).numpy()[:, judges, self.targets]
-        is_cured = asked.argmax(-1) == [self._classes.index(query.label) for query in self._wrong]
-        fixes = [frozenset(query.path for query in compress(self._wrong, row)) for row in is_cured]
+        shots = sum(counts) / len(counts)
+        odds = self._model.method.calibrated(torch.from_numpy(asked), shots).softmax(-1).numpy()
+        truth = [self._classes.index(query.label) for query in self._wrong]
+        own = odds[:, np.arange(len(truth)), truth]
+        is_cured = own >= _CLEARLY * np.sort(odds, -1)[..., -2]
+        fixes = [
+            {
+                query.path: chance
+                for query, chance in compress(zip(self._wrong, row, strict=True), cured)
+            }
+            for row, cured in zip(own.tolist(), is_cured, strict=True)
+        ]
         return (logits.argmax(-1) == self.targets).astype(np.float64), chances, fixes

@@ -1,17 +1,27 @@
 """Model-labelled stand-ins for attributes, for photos that have none."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 from PIL import Image
 
-from fewshift.data.dataset import Dataset
+from fewshift.data.dataset import Dataset, numbered
 from fewshift.data.images import read_image
-from fewshift.data.tags import Tag
+from fewshift.errors import FewshiftError
+from fewshift.explain.attributes import find_attributes, unnamed_groups
+from fewshift.explain.attributes.by_words import sort_by_words, typed_values
+from fewshift.explain.attributes.looks import read_looks
+from fewshift.features.backbones import choose_backbone
+from fewshift.features.extraction import Extractor
 from fewshift.jobs import QUIET, JobContext
-from fewshift.models.model import Model
-from fewshift.models.source import cached_maps
+from fewshift.methods import method_class
+from fewshift.models.model import load_model
+from fewshift.models.spec import DEFAULT_METHOD, OWN_METHOD, ModelSpec
+from fewshift.results.attribute import Attribute
+from fewshift.runtime.devices import choose_device
 from fewshift.runtime.parallel import map_ahead
 
-GROUPINGS = ("colour", "clusters")
+GROUPINGS = ("words", "clusters", "colour")
 _SIDE = 32
 _HUE_STARTS = {
     "red": 0,
@@ -23,27 +33,54 @@ _HUE_STARTS = {
     "pink": 300,
 }
 _NAMES = (*_HUE_STARTS, "brown", "black", "grey", "white")
-_MOST_CLUSTERS = 4
-_PHOTOS_PER_CLUSTER = 6
 
 
 def find_groups(
-    grouping: str, model: Model, dataset: Dataset, context: JobContext = QUIET
-) -> dict[str, Tag]:
+    grouping: str,
+    spec: ModelSpec,
+    dataset: Dataset,
+    context: JobContext = QUIET,
+    values: str | Sequence[str] = (),
+    corrections: Mapping[str, str] | None = None,
+) -> list[Attribute]:
+    """The strongest first. The words go by ``values``, if there are any."""
+    if grouping not in GROUPINGS:
+        raise FewshiftError(f"groups must be one of {', '.join(GROUPINGS)}, not {grouping!r}.")
+    if values and grouping != "words":
+        raise FewshiftError(f"Values are words, so they do not go with {grouping} groups.")
     if grouping == "colour":
-        return colour_groups(dataset, context)
-    return cluster_groups(model, dataset, context)
+        return [colour_groups(dataset, context)]
+    typed = typed_values(values) if values else ()
+    extractor = grouping_extractor(spec, dataset, context, reads_words=grouping == "words")
+    looks = read_looks(extractor, dataset, context)
+    if typed:
+        return [sort_by_words(looks, typed, corrections or {}, context)]
+    return find_attributes(looks) if grouping == "words" else [unnamed_groups(looks)]
 
 
-def colour_groups(dataset: Dataset, context: JobContext = QUIET) -> dict[str, Tag]:
+def grouping_extractor(
+    spec: ModelSpec, dataset: Dataset, context: JobContext, *, reads_words: bool
+) -> Extractor:
+    """The backbone that was named. Failing that, Auto's for words, and otherwise the model's."""
+    if spec.run and not reads_words:
+        return load_model(spec, context).extractor
+    method = OWN_METHOD if reads_words else spec.method or DEFAULT_METHOD
+    default = method_class(method).default_backbone
+    backbone = choose_backbone(spec.backbone, for_demo=dataset.is_demo, default=default)
+    precision = spec.precision if spec.precision != "int8" or backbone.record.fusable else "auto"
+    extractor = Extractor.open(backbone, choose_device(spec.device), context, precision)
+    return extractor.with_layers(context)
+
+
+def colour_groups(dataset: Dataset, context: JobContext = QUIET) -> Attribute:
     """Each photo's dominant colour."""
-    tags = {}
-    colours = map_ahead(lambda path: dominant_colour(read_image(path, _SIDE)), dataset.paths)
-    for done, (path, colour) in enumerate(zip(dataset.paths, colours, strict=True), 1):
-        tags[path] = Tag(colour, model_labelled=True)
-        if done % 32 == 0:
-            context.progress("Naming colours", done, len(dataset))
-    return tags
+    names = []
+    for name in map_ahead(lambda path: dominant_colour(read_image(path, _SIDE)), dataset.paths):
+        names.append(name)
+        if len(names) % 32 == 0:
+            context.progress("Naming colours", len(names), len(dataset))
+    values, groups = numbered(names)
+    return Attribute("dominant colour", values, dataset, groups, np.zeros(len(groups)), groups)
 
 
 def dominant_colour(image: Image.Image) -> str:
@@ -60,24 +97,3 @@ def dominant_colour(image: Image.Image) -> str:
     votes = np.bincount(names.ravel(), np.exp(-4 * distance).ravel(), len(_NAMES))
     at_edge = np.bincount(names[distance > 1], minlength=len(_NAMES)) / (distance > 1).sum()
     return _NAMES[int((votes * (1 - 0.7 * at_edge)).argmax())]
-
-
-def cluster_groups(model: Model, dataset: Dataset, context: JobContext = QUIET) -> dict[str, Tag]:
-    """Up to four looks within each class, by k-means on the backbone's features."""
-    from sklearn.cluster import KMeans
-    from sklearn.preprocessing import normalize
-
-    everything = np.arange(len(dataset))
-    features = cached_maps(model.extractor, dataset, everything, whole=False, context=context)
-    tags = {}
-    for done, label in enumerate(dataset.classes):
-        context.progress("Finding groups", done, len(dataset.classes))
-        rows = dataset.rows_of([label])
-        distinct = len(np.unique(dataset.digests[rows]))
-        count = min(distinct, _MOST_CLUSTERS, max(2, distinct // _PHOTOS_PER_CLUSTER))
-        vectors = normalize(features(rows).flatten(1).cpu().numpy())
-        clusters = KMeans(count, n_init=3, random_state=0).fit_predict(vectors)
-        rank = np.argsort(np.argsort(-np.bincount(clusters), kind="stable"))
-        for row, number in zip(rows.tolist(), rank[clusters] + 1, strict=True):
-            tags[dataset.paths[row]] = Tag(f"{label} look {number}", model_labelled=True)
-    return tags

@@ -14,7 +14,7 @@ from fewshift.models.classifier import Classifier, learns_from_unlabelled
 from fewshift.models.encoded import EncodedEpisode, encode_episode
 from fewshift.models.model import Model
 from fewshift.models.scoring import query_codes, score_codes
-from fewshift.results.sample_size import wilson_interval
+from fewshift.results.sample_size import percent_interval
 
 _SURELY_ELSEWHERE = 0.8
 _MOST_TRIED = 300
@@ -72,11 +72,10 @@ def check_supports(model: Model, episode: Episode, context: JobContext = QUIET) 
             if chances[best] > _SURELY_ELSEWHERE and not _is_alone(photos[index], episode):
                 suspects.append(Suspect(photos[index], encoded.classes[best], float(chances[best])))
     tried, right = len(chosen), len(chosen) - confused.total()
-    low, high = wilson_interval(np.array(right / max(1, tried)), np.array(max(1e-9, tried)))
     return Health(
         tried,
         right,
-        (100 * float(low), 100 * float(high)),
+        percent_interval(right, tried),
         tuple((first, second, count) for (first, second), count in confused.most_common()),
         tuple(sorted(suspects, key=lambda suspect: -suspect.confidence)),
         tuple((photos[first], photos[row]) for row, first in enumerate(groups) if first != row),

@@ -19,11 +19,5 @@ def find_mistakes(
     rows: list[Prediction] = []
     for done, mask in enumerate(masks):
         context.progress("Classifying held-out photos", done, len(masks))
-        pairs = list(zip(encoded.supports, mask.tolist(), strict=True))
-        rest = {
-            name: tuple(photo for photo, is_kept in pairs if is_kept and photo.label == name)
-            for name in encoded.classes
-        }
-        held = tuple(photo for photo, is_kept in pairs if not is_kept)
-        rows += classify_episode(model, Episode(rest, held), context.part(), others=others).rows
+        rows += classify_episode(model, encoded.parted(mask), context.part(), others=others).rows
     return Mistakes.of(rows, encoded.classes)

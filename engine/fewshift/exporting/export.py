@@ -21,7 +21,7 @@ from fewshift.exporting.companions import with_companions
 from fewshift.exporting.facts import Accuracy, Estimate, Exported, confusion_of
 from fewshift.exporting.parts import Parts
 from fewshift.exporting.small import write_small
-from fewshift.exporting.trials import loose_photos, trials
+from fewshift.exporting.trials import trials
 from fewshift.heads.method import Method
 from fewshift.jobs import QUIET, JobContext
 from fewshift.methods import method_class, method_names
@@ -100,7 +100,7 @@ def _write_full(
     supports: EncodedEpisode, teaching: Teaching, path: Path, context: JobContext
 ) -> Exported:
     model, episode, others = supports.model, teaching.episode, teaching.others
-    loose = loose_photos(supports, others, context) if learns_from_unlabelled(model.method) else []
+    loose = supports.loose_photos(others, context) if learns_from_unlabelled(model.method) else []
     groups = supports.supports, (*episode.queries, *(loose or map(Photo, others.unlabelled)))
     sample = [*chain(*(some[:: 1 + (len(some) - 1) // _MOST_CHECKED or 1] for some in groups))]
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:

@@ -1,5 +1,6 @@
 """Photos as the small model's 8-bit network sees them, so that its head fits what it will get."""
 
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -11,6 +12,7 @@ from PIL import Image
 from torch import Tensor
 
 from fewshift.exporting import onnx_session
+from fewshift.features.changes import CHANGES
 from fewshift.features.extraction import Extractor
 from fewshift.features.pixels import KnownPhoto, Pixels, pixel_batches
 from fewshift.heads.kernel import thinned
@@ -19,7 +21,7 @@ from fewshift.models.encoded import EncodedEpisode
 from fewshift.runtime.second_process import SecondProcess
 
 CROPS = 2
-"""The first variants of a photo. The others are its mirror image and a quarter turn."""
+"""A photo's variants are the changes taught, these crops, its mirror image and a quarter turn."""
 _MOST_LABELLED = 2000
 _MOST_VARIED = 300
 """With more photos than this in all, variants are not worth their time."""
@@ -53,21 +55,27 @@ def see(
     own, unlabelled, foreign = ([*zip(t.paths, t.digests.tolist(), strict=True)] for t in tables)
     own = [own[row] for row in used.tolist()]
     photos = [*own, *unlabelled, *foreign]
-    varied = len(own) if len(own) + len(unlabelled) <= _MOST_VARIED else 0
-    rows = _vectors(extractor, network, photos, varied, context)
+    is_varied = len(own) + len(unlabelled) <= _MOST_VARIED
+    vary = partial(_with_variants, supports.model.robust_to, is_varied, np.random.default_rng(0))
+    rows = _vectors(extractor, network, photos, len(own), vary, context)
     plain = torch.stack([row[0] for row in rows]).split([len(own), len(unlabelled), len(foreign)])
     labelled = plain[0].new_zeros(members.shape[1], plain[0].shape[1]).index_copy(0, used, plain[0])
-    variants = torch.stack(rows[:varied], 1)[1:] if varied else labelled[None][:0]
+    varied = torch.stack(rows[: len(own)], 1)[1:]
+    variants = labelled.new_zeros(len(varied), *labelled.shape).index_copy(1, used, varied)
     is_used = torch.isin(torch.arange(len(labelled)), used)
     return Seen(members, is_used, labelled, variants, *plain[1:])
 
 
 def _vectors(
-    extractor: Extractor, network: Path, photos: list[KnownPhoto], varied: int, context: JobContext
+    extractor: Extractor,
+    network: Path,
+    photos: list[KnownPhoto],
+    varied: int,
+    vary: Callable[[Pixels], Pixels],
+    context: JobContext,
 ) -> list[Tensor]:
     """For each photo its own vector, and for the first ``varied`` those of their variants too."""
     rows: list[Tensor] = []
-    generator = np.random.default_rng(0)
     batches = pixel_batches(photos, extractor.backbone, extractor.device)
     context.progress("Compressing the network")
     try:
@@ -75,7 +83,7 @@ def _vectors(
             process.run(partial(_write_network, extractor, network), context)
             for photo in (photo for _, batch in batches for photo in batch):
                 context.progress("Teaching the small model", len(rows), len(photos))
-                pixels = _with_variants(photo, generator) if len(rows) < varied else photo[None]
+                pixels = vary(photo) if len(rows) < varied else photo[None]
                 work = partial(onnx_session.vectors, network, pixels)
                 rows.append(torch.from_numpy(process.run(work, context)))
     finally:
@@ -89,10 +97,15 @@ def _write_network(extractor: Extractor, path: Path) -> None:
     write_quantised(extractor, path)
 
 
-def _with_variants(square: Pixels, generator: np.random.Generator) -> Pixels:
+def _with_variants(
+    changes: Sequence[str], is_varied: bool, generator: np.random.Generator, square: Pixels
+) -> Pixels:
     image, crops = Image.fromarray(square), []
+    changed = [np.asarray(CHANGES[name].draw(image, 1)) for name in changes]
+    if not is_varied:
+        return np.stack([square, *changed])
     for side in generator.uniform(0.75, 0.9, CROPS) * len(square):
         left, top = generator.uniform(0, len(square) - side, 2)
         box = (left, top, left + side, top + side)
         crops.append(np.asarray(image.resize(image.size, Image.Resampling.BILINEAR, box)))
-    return np.stack([square, *crops, square[:, ::-1], np.rot90(square)])
+    return np.stack([square, *changed, *crops, square[:, ::-1], np.rot90(square)])

@@ -16,7 +16,7 @@ from fewshift.exporting.facts import Exported, confusion_of
 from fewshift.exporting.parts import Parts
 from fewshift.exporting.seeing import CROPS, Seen, see
 from fewshift.exporting.student import LinearHead, confidence_scale
-from fewshift.exporting.trials import Trial, loose_photos, trials
+from fewshift.exporting.trials import Trial, trials
 from fewshift.features.backbones import SMALL_BACKBONE
 from fewshift.heads.inputs import View
 from fewshift.heads.kernel import thinned
@@ -41,10 +41,11 @@ def write_small(
     """Also gives the points that it is expected to lose to the app on the unlabelled photos."""
     spec = ModelSpec(OWN_METHOD, backbone=SMALL_BACKBONE, device="cpu", precision="fp32")
     student, others = load_model(spec, context), teaching.others
-    loose = supports.with_queries(loose_photos(supports, others, context), context)
+    loose = supports.with_queries(supports.loose_photos(others, context), context)
     guesses = predictions_of(loose, supports.classifier(context, others), teaching.episode, context)
     rejected = supports.with_queries([*map(Photo, others.rejected[-_MOST_REJECTED:])], context)
     views, ways = student.method.shape.views, len(supports.classes)
+    changes = supports.model.robust_to
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         network = Path(folder, "network.onnx")
         seen = see(student.extractor, network, supports, loose, rejected, context)
@@ -53,7 +54,7 @@ def write_small(
         true = torch.cat([labels[:0], *(labels[~t.is_kept & seen.is_used] for t in refits)])
         taught = [torch.from_numpy(t.held_out)[seen.is_used[~t.is_kept]] for t in refits]
         # Mirroring and turning would blur classes such as left and right, so they are tried first.
-        choices = sorted({min(CROPS, len(seen.variants)), len(seen.variants)})
+        choices = sorted({min(len(changes) + CROPS, len(seen.variants)), len(seen.variants)})
         tried = {kinds: _held_out(seen, views, refits, kinds, context) for kinds in choices}
         kinds = min(tried, key=lambda k: float((tried[k] - torch.eye(ways)[true]).square().sum()))
         held, head = tried[kinds], _head(seen, views, guesses, seen.is_used, kinds)
@@ -112,12 +113,15 @@ def _held_out(
 
 def _lesson(student: Model, seen: Seen, supports: EncodedEpisode) -> Lesson:
     """For Auto's unknown rule on the small backbone."""
-    rows = thinned(seen.members, _MOST_REMEMBERED)
-    codes = student.method.encode_queries(seen.labelled[rows, None, None])
+    changes = len(supports.model.robust_to)
+    rows = thinned(seen.members, _MOST_REMEMBERED // (1 + changes))
     groups = supports.support_groups[rows.numpy()]
-    return Lesson(
-        codes, seen.labelled[rows], seen.members[:, rows], groups, codes[:0], seen.rejected
-    )
+
+    def lesson(vectors: Tensor) -> Lesson:
+        codes = student.method.encode_queries(vectors[rows, None, None])
+        return Lesson(codes, vectors[rows], seen.members[:, rows], groups, codes[:0], seen.rejected)
+
+    return replace(lesson(seen.labelled), changed=tuple(map(lesson, seen.variants[:changes])))
 
 
 def _own_predictions(

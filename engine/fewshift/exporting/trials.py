@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
 from fewshift.data.dataset import Photo
-from fewshift.episodes.episode import Episode, OtherPhotos
+from fewshift.episodes.episode import OtherPhotos
 from fewshift.jobs import JobContext
 from fewshift.models.classifier import folds
 from fewshift.models.classify import classify_episode
@@ -26,14 +25,6 @@ class Trial:
     unlabelled: Predictions
 
 
-def loose_photos(supports: EncodedEpisode, others: OtherPhotos, context: JobContext) -> list[Photo]:
-    """Evenly spaced unlabelled photos: readable, each picture once, and none that has an answer."""
-    loose, rows = supports.with_sample(others.unlabelled, context)
-    photos = (loose.queries[row] for row in sorted(rows.tolist()))
-    rejected = set(others.rejected)
-    return [photo for photo in photos if photo.path not in rejected]
-
-
 def trials(
     supports: EncodedEpisode, loose: list[Photo], others: OtherPhotos, context: JobContext
 ) -> Iterator[Trial]:
@@ -42,10 +33,8 @@ def trials(
     others = replace(others, unlabelled=[photo.path for photo in loose])
     for done, is_kept in enumerate(masks):
         context.progress("Measuring the accuracy", done, len(masks))
-        kept = [*compress(supports.supports, is_kept.tolist())]
-        held = [*compress(supports.supports, (~is_kept).tolist())]
-        by_class = {name: tuple(p for p in kept if p.label == name) for name in supports.classes}
-        episode = Episode(by_class, (*held, *loose))
+        part = supports.parted(is_kept)
+        episode, held = replace(part, queries=(*part.queries, *loose)), part.queries
         found = classify_episode(supports.model, episode, context.part(), others=others)
         rest = slice(len(held), None)
         yield Trial(

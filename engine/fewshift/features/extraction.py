@@ -14,12 +14,14 @@ import xxhash
 from torch import Tensor, nn
 
 from fewshift.errors import FewshiftError, Int8Refused
+from fewshift.features import changes
 from fewshift.features.backbones import Backbone, choose_backbone, int8
 from fewshift.features.backbones.fused import FusedResNet, can_fuse
 from fewshift.features.backbones.layers import SideBySide
 from fewshift.features.backbones.networks import InFittingBatches, Network, build_network
 from fewshift.features.backbones.weights import load_weights
 from fewshift.features.pixels import KnownPhoto, Pixels, photo_batches, pixel_batches, read_pixels
+from fewshift.features.qualities import remember_qualities
 from fewshift.features.store import Batch, Features, FeatureStore
 from fewshift.jobs import JobContext
 from fewshift.runtime import cluster
@@ -47,6 +49,8 @@ class Extractor:
     """A key of `DTYPES`, or ``int8``, or ``int7`` where the weights have one bit less."""
     layered: tuple["Extractor", ...] = ()
     """If set, the features are those of each of these in turn: pooled vector, then layers."""
+    change: str = ""
+    """If set, it sees every photo with this one of `CHANGES`."""
 
     @classmethod
     def open(
@@ -98,7 +102,8 @@ class Extractor:
             for one in self.layered
         ]
         identity = xxhash.xxh3_64_hexdigest(repr(sources).encode()) if sources else self.identity
-        return FeatureStore(f"{name}-{identity}-{self.precision}")
+        seen = f"-{self.change}{changes.VERSION}" if self.change else ""
+        return FeatureStore(f"{name}-{identity}-{self.precision}{seen}")
 
     def float_network(self) -> nn.Module:
         """A new network on the device, in fp32 if this extractor computes in integers."""
@@ -194,21 +199,28 @@ def _computed(
                 f"{batch[finite.argmin()][0]}. Its weights ({extractor.weights}) are damaged or "
                 "too large for 16 bits; choose other weights or another backbone."
             )
-        return Batch([key for _, key in batch], pooled, whole.cpu().numpy() if maps else None)
+        digests = [key for _, key in batch]
+        if (
+            extractor.layered
+            and device.type == "cpu"
+            and not (extractor.change or backbone.crop_from)
+        ):
+            remember_qualities(digests, pixels)  # Beside these networks it costs nothing.
+        return Batch(digests, pooled, whole.cpu().numpy() if maps else None)
 
     if len(photos) < _FEWEST_TO_SHARE or not can_fuse(backbone, device):
-        yield from starmap(compute, pixel_batches(photos, backbone, device))
+        yield from starmap(compute, pixel_batches(photos, backbone, device, extractor.change))
         return
     # Decoding takes much of the time, and would keep threads that share a layer waiting.
     yield from map_on_own_cores(
-        lambda batch: compute(batch, read_pixels(batch, backbone)),
+        lambda batch: compute(batch, read_pixels(batch, backbone, extractor.change)),
         photo_batches(photos, backbone, device),
     )
 
 
 def _shared_network(extractor: Extractor) -> Callable[[Tensor], Tensor]:
     with _loading:
-        return _network(extractor)
+        return _network(replace(extractor, change=""))
 
 
 @functools.lru_cache(maxsize=3)

@@ -11,6 +11,7 @@ from PIL import Image
 
 from fewshift.data.index import read_unchanged
 from fewshift.features.backbones import Backbone
+from fewshift.features.changes import CHANGES
 from fewshift.runtime.parallel import in_batches, is_worth_processes, map_ahead
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ _GPU_BATCH = 128
 _FILES_PER_TASK = 16
 
 
-def read_pixels(photos: Sequence[KnownPhoto], backbone: Backbone) -> Pixels:
+def read_pixels(photos: Sequence[KnownPhoto], backbone: Backbone, change: str = "") -> Pixels:
     """``[n, size, size, 3]``: each whole image squeezed to a square."""
     side = backbone.crop_from or backbone.size
     margin = (side - backbone.size) // 2
@@ -33,6 +34,8 @@ def read_pixels(photos: Sequence[KnownPhoto], backbone: Backbone) -> Pixels:
         read_unchanged(path, digest, side).resize((side, side), Image.Resampling.BILINEAR)
         for path, digest in photos
     ]
+    if change:
+        squares = [CHANGES[change].draw(square, 1) for square in squares]
     return np.stack([np.asarray(square)[centre, centre] for square in squares])
 
 
@@ -50,12 +53,12 @@ def photo_batches(
 
 
 def pixel_batches(
-    photos: Sequence[KnownPhoto], backbone: Backbone, device: "torch.device"
+    photos: Sequence[KnownPhoto], backbone: Backbone, device: "torch.device", change: str = ""
 ) -> Generator[tuple[Sequence[KnownPhoto], Pixels], None, None]:
     batches = photo_batches(photos, backbone, device)
     tasks = [in_batches(batch, min(_FILES_PER_TASK, 1 + len(photos) // 8)) for batch in batches]
     decoded = map_ahead(
-        functools.partial(read_pixels, backbone=backbone),
+        functools.partial(read_pixels, backbone=backbone, change=change),
         (task for parts in tasks for task in parts),
         processes=device.type != "cpu" and is_worth_processes(len(photos)),
     )

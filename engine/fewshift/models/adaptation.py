@@ -34,4 +34,4 @@ def adapted(model: Model, dataset: Dataset, context: JobContext = QUIET) -> Mode
     shape = replace(model.method.shape, side=1, channels=base.pooled.shape[1])
     method = type(model.method)(model.method.params, shape).to(model.device).eval()
     method.fit(base)
-    return Model(method, model.extractor, model.words, adapted_to=dataset.fingerprint)
+    return replace(model, method=method, query_codes={}, adapted_to=dataset.fingerprint)

@@ -15,6 +15,7 @@ from torch import Tensor
 from fewshift.data.dataset import Ids
 from fewshift.errors import FewshiftError
 from fewshift.features.backbones import Backbone
+from fewshift.heads.gate import Gate
 from fewshift.heads.inputs import View
 from fewshift.heads.kernel import MOST_ANCHORS, split_views, thinned, unit_views, view_distances
 from fewshift.heads.learner import Fitted, Learner
@@ -26,6 +27,7 @@ from fewshift.models.familiarity import ObjectLikeness, Resemblance
 
 DEFAULT_STRICTNESS = 0.5
 _FOLDS, _ENOUGH_HELD_OUT = 5, 200
+_MOST_FOR_THE_GATE = 200
 _DOUBT_IN_SCALE = 0.3
 """The deviation of the logarithm of the right scale, around the method's own."""
 _MOST_SURPRISE = -7.0
@@ -48,12 +50,14 @@ class Lesson:
     """Query codes."""
     rejected: Tensor
     """The vectors of photos that belong to no class."""
+    changed: tuple["Lesson", ...] = ()
+    """The supports again, under each change that the classifier is to bear."""
 
     def cpu(self) -> "Lesson":
         values: dict[str, Any] = {
             k: v.cpu() for k, v in vars(self).items() if isinstance(v, Tensor)
         }
-        return replace(self, **values)
+        return replace(self, **values, changed=tuple(one.cpu() for one in self.changed))
 
 
 class Verdicts(NamedTuple):
@@ -85,16 +89,22 @@ class Classifier:
         if isinstance(method, Learner):
             self.fitted = method.learn(lesson.supports[None], lesson.members)
         self._fit_unknown(backbone)
-        if self.fitted and isinstance(method, Learner) and len(lesson.unlabelled):
-            codes = lesson.unlabelled
-            known = codes[self._familiarity(codes, method.vectors(codes)) > 0]
+        self._experts: list[Classifier] = []
+        if self.fitted and isinstance(method, Learner):
+            known = codes = self._share_with_experts(method, backbone)
+            if len(codes):
+                known = codes[self._own_familiarity(codes, method.vectors(codes)) > 0]
             self.fitted = self.fitted.with_unlabelled(known[None]) if len(known) else self.fitted
         self._scale = 1.0 if is_calibrated or method.is_transductive else self._fitted_scale()
 
     @cached_property
     def score(self) -> QueryFunction:
         """From ``[1, queries, ...]`` codes to logits."""
-        return self.fitted or self._method.scorer(self._lesson.supports[None], self._lesson.members)
+        own = self.fitted or self._method.scorer(self._lesson.supports[None], self._lesson.members)
+        if not self._experts:
+            return own
+        scorers = [(own, 1.0), *((one.score, one._scale / self._scale) for one in self._experts)]
+        return lambda codes: self._mixed([by * score(codes) for score, by in scorers], codes)
 
     def probabilities(self, logits: Tensor) -> Tensor:
         return (self._scale * self._evidence(logits, self._lesson.members)).softmax(1)
@@ -124,6 +134,26 @@ class Classifier:
         return method.scorer(supports[None, is_kept], members[:, is_kept])(queries[None, ~is_kept])[
             0
         ]
+
+    def _share_with_experts(self, method: Learner, backbone: Backbone) -> Tensor:
+        """Fit one for each change. Gives the unlabelled photos that seem unchanged."""
+        lesson = self._lesson
+        if not lesson.changed:
+            return lesson.unlabelled
+        rows = [thinned(one.members, _MOST_FOR_THE_GATE) for one in (lesson, *lesson.changed)]
+        pairs = zip((lesson, *lesson.changed), rows, strict=True)
+        gate = Gate([unit_views(one.vectors[some], self._views) for one, some in pairs])
+        self._gate: QueryFunction = lambda codes: gate(method.vectors(codes))
+        kinds = self._gate(lesson.unlabelled).argmax(1)
+        self._experts = [
+            Classifier(method, backbone, replace(one, unlabelled=lesson.unlabelled[kinds == kind]))
+            for kind, one in enumerate(lesson.changed, 1)
+        ]
+        return lesson.unlabelled[kinds == 0]
+
+    def _mixed(self, answers: list[Tensor], codes: Tensor) -> Tensor:
+        """Its own and its experts', each by the chance that the photo has been changed so."""
+        return (torch.stack(answers, -1) * self._gate(codes)[..., None, :]).sum(-1)
 
     def _evidence(self, logits: Tensor, members: Tensor) -> Tensor:
         return self._method.calibrated(logits, members.shape[1] / members.shape[0])
@@ -167,6 +197,10 @@ class Classifier:
             self._rejection = Resemblance(both, sides, views, weights)
 
     def _familiarity(self, codes: Tensor, vectors: Tensor) -> Tensor:
+        answers = [one._own_familiarity(codes, vectors)[:, None] for one in (self, *self._experts)]
+        return (self._mixed(answers, codes) if self._experts else answers[0])[:, 0]
+
+    def _own_familiarity(self, codes: Tensor, vectors: Tensor) -> Tensor:
         vectors = unit_views(vectors, self._views)
         if isinstance(self._rule, Resemblance):
             likeness = self._rule(vectors).amax(1)

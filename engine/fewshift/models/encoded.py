@@ -17,6 +17,7 @@ from fewshift.data.index import check_images
 from fewshift.episodes.episode import Episode, OtherPhotos
 from fewshift.errors import FewshiftError
 from fewshift.heads.inputs import membership
+from fewshift.heads.kernel import thinned
 from fewshift.heads.learner import Learner
 from fewshift.jobs import JobContext
 from fewshift.models.classifier import (
@@ -33,6 +34,7 @@ from fewshift.models.source import MapReader, Source, stored_maps
 _MOST_CACHED_BYTES = 2**28
 _MOST_UNLABELLED = 1200
 """Of a larger folder, evenly spaced photos are learned from, which keeps refitting quick."""
+_MOST_CHANGED = 400
 _QUERIES_AT_ONCE = 2048
 
 
@@ -133,7 +135,28 @@ class EncodedEpisode:
             self.support_groups,
             unlabelled.query_codes[new],
             rejected.query_pooled[foreign],
+            tuple(self._changed(change, others, context) for change in self.model.robust_to),
         )
+
+    def _changed(self, change: str, others: OtherPhotos, context: JobContext) -> Lesson:
+        is_kept = torch.zeros(len(self.supports), dtype=torch.bool)
+        is_kept[thinned(self.members, _MOST_CHANGED).cpu()] = True
+        episode = Episode(self.parted(is_kept).supports)
+        rejected = OtherPhotos(rejected=others.rejected[-_MOST_CHANGED:])
+        return encode_episode(self.model.seeing(change), episode, context).lesson(context, rejected)
+
+    def parted(self, is_kept: Tensor) -> Episode:
+        """The supports that ``is_kept`` marks, with the others as queries."""
+        kept = [*compress(self.supports, is_kept.tolist())]
+        by_class = {name: tuple(p for p in kept if p.label == name) for name in self.classes}
+        return Episode(by_class, (*compress(self.supports, (~is_kept).tolist()),))
+
+    def loose_photos(self, others: OtherPhotos, context: JobContext) -> list[Photo]:
+        """Evenly spaced unlabelled photos: readable, each picture once, and none with an answer."""
+        loose, rows = self.with_sample(others.unlabelled, context)
+        photos = (loose.queries[row] for row in sorted(rows.tolist()))
+        rejected = set(others.rejected)
+        return [photo for photo in photos if photo.path not in rejected]
 
     def classifier(self, context: JobContext, others: OtherPhotos | None = None) -> Classifier:
         model, lesson = self.model, self.lesson(context, others)

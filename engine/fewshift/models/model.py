@@ -1,6 +1,7 @@
 """Loading a model from a method's name or a run."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,7 @@ from fewshift.data.dataset import Dataset, Ids
 from fewshift.errors import FewshiftError
 from fewshift.features.backbones import choose_backbone, require_known
 from fewshift.features.backbones.weights import read_weights
+from fewshift.features.changes import known_changes
 from fewshift.features.extraction import Extractor
 from fewshift.heads.inputs import Needs, Shape, View
 from fewshift.heads.learner import Learner
@@ -22,7 +24,7 @@ from fewshift.jobs import QUIET, JobContext
 from fewshift.methods import method_class
 from fewshift.models.runs import WEIGHTS_FILE, Run, open_run
 from fewshift.models.source import Vocabulary, look_up_words
-from fewshift.models.spec import DEFAULT_METHOD, ModelSpec
+from fewshift.models.spec import DEFAULT_METHOD, OWN_METHOD, ModelSpec
 from fewshift.runtime.devices import choose_device, seeded
 from fewshift.words.lookup import Words
 from fewshift.words.tower import name_vectors
@@ -51,6 +53,7 @@ class Model:
     """Recently encoded queries by digest, which makes rescoring an edited episode cheap."""
     adapted_to: str = ""
     """The fingerprint of the data set whose training classes `adapted` has fitted it on."""
+    robust_to: tuple[str, ...] = ()
 
     @property
     def title(self) -> str:
@@ -63,6 +66,24 @@ class Model:
     @property
     def device(self) -> torch.device:
         return self.extractor.device
+
+    @property
+    def can_be_made_robust(self) -> bool:
+        return isinstance(self.method, Learner) and bool(self.method.shape.views)
+
+    def taught(self, changes: Iterable[str]) -> "Model":
+        """The same model, whose classifiers also learn from their supports under ``changes``."""
+        if (names := known_changes(changes)) and not self.can_be_made_robust:
+            raise FewshiftError(
+                f"{self.title} cannot be taught a change. Use the method {OWN_METHOD}."
+            )
+        return replace(self, robust_to=names)
+
+    def seeing(self, change: str) -> "Model":
+        """The same model, to which every photo looks changed in this way."""
+        return replace(
+            self, extractor=replace(self.extractor, change=change), query_codes={}, robust_to=()
+        )
 
     def seen_classes(self, dataset: Dataset) -> set[str]:
         """The classes that trained or validated this model, known by name or by their photos."""
@@ -103,7 +124,7 @@ def needs_training(spec: ModelSpec) -> bool:
 def load_model(spec: ModelSpec, context: JobContext = QUIET, *, for_demo: bool = False) -> Model:
     """Load a run, or a method that needs no training. Downloads the backbone if it must."""
     if spec.run:
-        return _load_run(open_run(spec.run), spec, context)
+        return _load_run(open_run(spec.run), spec, context).taught(spec.robust_to)
     method = method_class(spec.method or DEFAULT_METHOD)
     if needs_training(spec):
         raise NeedsTraining(method.name, method.title)
@@ -114,12 +135,12 @@ def load_model(spec: ModelSpec, context: JobContext = QUIET, *, for_demo: bool =
     shape = Shape(architecture=backbone.architecture, text_tower=backbone.has_text_tower)
     if issubclass(method, Learner):
         extractor = extractor.with_layers(context)
-        shape = replace(shape, views=_views(extractor))
+        shape = replace(shape, views=views_of(extractor))
     untrained = method(params, shape)
-    return Model(untrained.to(device).eval(), extractor, spec.words)
+    return Model(untrained.to(device).eval(), extractor, spec.words).taught(spec.robust_to)
 
 
-def _views(extractor: Extractor) -> tuple[View, ...]:
+def views_of(extractor: Extractor) -> tuple[View, ...]:
     views = []
     for record in (one.backbone.record for one in extractor.layered):
         views.append(View(record.width))

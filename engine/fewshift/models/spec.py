@@ -27,6 +27,8 @@ class ModelSpec:
     device: str = "auto"
     precision: str = "auto"
     """Of the backbone. ``auto`` is the device's fastest floating point."""
+    robust_to: tuple[str, ...] = ()
+    """The everyday changes that a classifier of photos is also taught. Episodes ignore them."""
 
     def __post_init__(self) -> None:
         if self.recipe not in RECIPES:

@@ -1,33 +1,37 @@
-"""The whole analysis as one HTML file that needs nothing else: no script, link or network."""
+"""The whole analysis as one HTML file."""
 
-import base64
-import io
 from collections.abc import Iterator, Sequence
 from html import escape
-from importlib.resources import files
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from fewshift.data.dataset import Photo
-from fewshift.data.images import UnreadableImage, read_image
-from fewshift.errors import FewshiftError
 from fewshift.jobs import QUIET, JobContext
 from fewshift.reports.figures import curves_figure, figure_bytes
 from fewshift.reports.heatmaps import confusion_heatmap, difference_heatmap, error_heatmap
+from fewshift.reports.markup import (
+    PHOTOS_PER_STRIP,
+    attribute_sections,
+    embedded,
+    note,
+    section,
+    thumbnail,
+    write_page,
+)
 from fewshift.reports.summaries import cells_table, scores_table
+from fewshift.results.attribute import Attribute
 from fewshift.results.breakdown import Breakdown, PhotoRecord
 from fewshift.results.comparison import Comparison
 from fewshift.results.evaluation import Evaluation
-from fewshift.results.findings import find_weak_pairs, headline
-from fewshift.storage.atomic import staged
-
-_THUMBNAIL = 160
-_PHOTOS_PER_STRIP = 7
+from fewshift.results.findings import find_weak_pairs, headline, no_findings
 
 
 def write_report(
-    evaluations: Sequence[Evaluation], path: str | Path, context: JobContext = QUIET
+    evaluations: Sequence[Evaluation],
+    path: str | Path,
+    context: JobContext = QUIET,
+    *,
+    attributes: Sequence[Attribute] = (),
 ) -> None:
     """Write scores and failures as one HTML page.
 
@@ -38,46 +42,37 @@ def write_report(
     path : str or Path
         An .html file.
     context : JobContext, optional
+    attributes : sequence of Attribute, optional
+        From `find_attributes`, to show with their photos.
 
     Examples
     --------
     >>> result = fewshift.evaluate(fewshift.demo_dataset(), episodes=100)
     >>> fewshift.write_report([result], "report.html")
     """
-    path = Path(path)
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise FewshiftError(f"A report is saved as an .html file, not as {path.name}.")
-    parts = []
-    for part in _parts(Comparison(tuple(evaluations))):
-        context.progress("Writing the report")
-        parts.append(part)
-    with staged(path) as draft:
-        draft.write_text("\n".join(parts), encoding="utf-8", errors="xmlcharrefreplace")
+    title = f"Attribute shift on {evaluations[0].episodes.plan.dataset.name}"
+    write_page(path, title, _parts(Comparison(tuple(evaluations)), attributes), context)
 
 
-def _parts(comparison: Comparison) -> Iterator[str]:
+def _parts(comparison: Comparison, attributes: Sequence[Attribute]) -> Iterator[str]:
     evaluations = comparison.evaluations
     dataset = evaluations[0].episodes.plan.dataset
-    style = (files("fewshift_assets") / "report.css").read_text(encoding="utf-8")
-    title = escape(f"Attribute shift on {dataset.name}")
-    yield '<!doctype html><html lang="en"><meta charset="utf-8">'
-    yield '<meta name="viewport" content="width=device-width, initial-scale=1">'
-    yield f"<title>{title}</title><style>{style}</style><h1>{title}</h1>"
     yield scores_table(evaluations).html()
     if evaluations[0].is_shift:
-        yield _note(
+        yield note(
             "SSA is the accuracy on queries that share their supports' attribute, DSA on those "
             "that do not, and HM is their harmonic mean."
         )
-    yield from map(_note, dataset.notes)
+    yield from map(note, dataset.notes)
     for index in range(1, len(evaluations)):
         yield from _differences(comparison, index)
     if curves := {e.title: e.curves for e in evaluations if e.curves}:
         yield "<h2>Training</h2>" + _figure(curves_figure(curves), "Training curves")
     for breakdown in comparison.breakdowns:
         yield from _failures(breakdown)
+    yield from attribute_sections(attributes)
     versions = ", ".join(map(" ".join, evaluations[0].provenance.get("versions", {}).items()))
-    yield _note(f"Data fingerprint {dataset.fingerprint}. {versions}")
+    yield note(f"Data fingerprint {dataset.fingerprint}. {versions}")
 
 
 def _failures(breakdown: Breakdown) -> Iterator[str]:
@@ -85,56 +80,33 @@ def _failures(breakdown: Breakdown) -> Iterator[str]:
     yield f"<p>{escape(headline(breakdown))}</p>"
     findings = find_weak_pairs(breakdown)
     if not findings:
-        yield "<p>No attribute pair stands out from the others beyond chance.</p>"
+        yield f"<p>{no_findings(breakdown)}</p>"
     for finding in findings:
         examples = breakdown.examples(finding.cell)
-        support = _thumbnail(examples.support, "Support") if examples.support else ""
-        yield f"<section><h3>{escape(finding.sentence)}</h3>{_note(finding.evidence)}"
-        yield f'<div class="strip">{support}{_strip(examples.failures)}</div></section>'
+        support = [thumbnail(examples.support, "Support")] if examples.support else []
+        remark = f"{finding.evidence} {finding.advice}"
+        yield section(finding.sentence, remark, support + _strip(examples.failures))
     yield _figure(error_heatmap(breakdown), "Error rate by support and query attribute")
-    yield _note("Hatched cells have no queries. Faded cells rest on too few photos to trust.")
+    yield note("Hatched cells have no queries. Faded cells rest on too few photos to trust.")
     yield cells_table(breakdown, most=15).html()
     yield _figure(confusion_heatmap(breakdown), "Confusion matrix")
 
 
 def _differences(comparison: Comparison, index: int) -> Iterator[str]:
-    titles = [escape(evaluation.title) for evaluation in comparison.evaluations]
-    yield f"<h2>{titles[index]} against {titles[0]}</h2>"
+    titles = [evaluation.title for evaluation in comparison.evaluations]
+    yield f"<h2>{escape(titles[index])} against {escape(titles[0])}</h2>"
     yield f"<p>{escape(comparison.verdict(index))}</p>"
     for wrong, right in ((0, index), (index, 0)):
         if records := comparison.only_wrong_in(wrong, right):
-            yield f"<section><h3>Right with {titles[right]}, wrong with {titles[wrong]}</h3>"
-            yield f'<div class="strip">{_strip(records)}</div></section>'
+            yield section(
+                f"Right with {titles[right]}, wrong with {titles[wrong]}", "", _strip(records)
+            )
     yield _figure(difference_heatmap(comparison, index), "Difference in accuracy by attribute")
 
 
-def _strip(records: Sequence[PhotoRecord]) -> str:
-    return "".join(_thumbnail(r.photo, f"✗ {r.predicted}") for r in records[:_PHOTOS_PER_STRIP])
-
-
-def _thumbnail(photo: Photo, verdict: str) -> str:
-    name = escape(f"{photo.attribute} {photo.label}".strip())
-    try:
-        image = read_image(photo.path, _THUMBNAIL)
-    except UnreadableImage as error:
-        picture = _note(error.reason)
-    else:
-        image.thumbnail((_THUMBNAIL, _THUMBNAIL))
-        image.info.clear()  # A shared report must not carry the photo's own metadata.
-        encoded = io.BytesIO()
-        image.save(encoded, "JPEG", quality=82)
-        picture = _image(encoded.getvalue(), "jpeg", name)
-    return f"<figure>{picture}<figcaption><b>{escape(verdict)}</b>{name}</figcaption></figure>"
+def _strip(records: Sequence[PhotoRecord]) -> list[str]:
+    return [thumbnail(r.photo, f"✗ {r.predicted}") for r in records[:PHOTOS_PER_STRIP]]
 
 
 def _figure(figure: Figure, description: str) -> str:
-    return f'<p class="plot">{_image(figure_bytes(figure, "svg"), "svg+xml", description)}</p>'
-
-
-def _image(content: bytes, kind: str, escaped_description: str) -> str:
-    address = f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
-    return f'<img alt="{escaped_description}" src="{address}">'
-
-
-def _note(text: str) -> str:
-    return f'<p class="note">{escape(text)}</p>'
+    return f'<p class="plot">{embedded(figure_bytes(figure, "svg"), "svg+xml", description)}</p>'

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewshift.data.dataset import NONE, Dataset, Ids, Photo
+from fewshift.results.attribute import Attribute
 from fewshift.results.evaluation import Evaluation, Floats
 from fewshift.results.sample_size import effective_sizes, wilson_interval
 
@@ -54,7 +55,7 @@ class PhotoRecord:
     queries: int
     errors: int
     episode: int
-    """An episode in which it failed, or in which it appeared if it never failed."""
+    """An episode with its commonest wrong answer, or any of its own if it never failed."""
     predicted: str
     """What it was called in that episode."""
 
@@ -73,6 +74,8 @@ class Breakdown:
     """Columns with one entry per query. A selection is an array of positions in them."""
 
     evaluation: Evaluation
+    found: tuple[Attribute, ...] = ()
+    """The attributes that a model found, if the data's are the first of these."""
 
     @property
     def dataset(self) -> Dataset:
@@ -146,7 +149,10 @@ class Breakdown:
         ``failed`` narrows which wrong queries count as failures.
         """
         failed = self.wrong if failed is None else failed
-        selection = selection[np.argsort(~failed[selection], kind="stable")]
+        pairs = self.rows[selection] * len(self.dataset.classes) + self.predicted_ids[selection]
+        kinds = np.unique(pairs, return_inverse=True)[1]
+        often = np.bincount(kinds, failed[selection])[kinds] * failed[selection]
+        selection = selection[np.argsort(-often, kind="stable")]
         rows, firsts, owners = np.unique(
             self.rows[selection], return_index=True, return_inverse=True
         )
@@ -164,11 +170,11 @@ class Breakdown:
         ]
 
     def examples(self, cell: Cell) -> Examples:
-        """Each failure comes, if it can, with an episode that gave the commonest wrong answer."""
+        """The photos whose own commonest wrong answer is the cell's come first."""
         selection = self.select_cell(cell)
         answers = self.predicted_ids[selection]
         usual = np.bincount(answers, self.wrong[selection]).argmax()
-        records = self.photos(selection[np.argsort(answers != usual, kind="stable")])
+        records = self.photos(selection)
         failures = [record for record in records if record.errors]
         if not failures:
             return Examples(None, [])

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewshift.data.dataset import Ids
+from fewshift.data.names import photos_of
 from fewshift.results.breakdown import MIXED, NO_ATTRIBUTE, Breakdown, Cell
 
 _FALSE_ALARM_RATE = 0.05
@@ -24,6 +25,7 @@ class Finding:
     """The commonest wrong answer."""
     sentence: str
     evidence: str
+    advice: str = ""
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ def find_weak_pairs(breakdown: Breakdown, most: int = 5) -> list[Finding]:
     """
     from scipy.special import betainc
 
-    candidates = _candidates(breakdown)
+    candidates = [] if breakdown.dataset.has_arbitrary_attributes else _candidates(breakdown)
     found = []
     for cell, usual, rest_size in candidates:
         size = 1 / (1 / cell.sample_size + 1 / rest_size)
@@ -88,10 +90,22 @@ def headline(breakdown: Breakdown) -> str:
     estimates = breakdown.evaluation.estimates
     if not breakdown.evaluation.is_shift:
         return f"{estimates['accuracy'].value:.0f}% of queries are classified correctly."
+    if breakdown.dataset.has_arbitrary_attributes:
+        gap = estimates["gap"].value
+        return f"These groups show a gap of {gap:.0f} points, as groups in noise would show one."
     return (
         f"{estimates['ssa'].value:.0f}% of queries are right when they share their supports' "
         f"attribute, and {estimates['dsa'].value:.0f}% when they do not."
     )
+
+
+def no_findings(breakdown: Breakdown) -> str:
+    if breakdown.dataset.has_arbitrary_attributes:
+        return (
+            "The groups are no more distinct than those that noise gives. Any groups cut from the "
+            "features show a gap, so no finding is claimed."
+        )
+    return "No attribute pair stands out from the others beyond chance."
 
 
 def _candidates(breakdown: Breakdown) -> list[tuple[Cell, float, float]]:
@@ -147,7 +161,9 @@ def _describe(breakdown: Breakdown, cell: Cell, usual: float) -> Finding:
     sentence, evidence = describe_cell(breakdown, cell)
     taken_for = breakdown.dataset.classes[_wrong_answers(breakdown, cell).argmax()]
     evidence += f" Comparable queries are wrong {usual:.0%} of the time."
-    return Finding(cell, usual, taken_for, sentence, evidence)
+    is_lacking = cell.is_shifted and cell.query_attribute != NO_ATTRIBUTE
+    advice = f"Add {photos_of(cell.label, cell.query_attribute)} as support." if is_lacking else ""
+    return Finding(cell, usual, taken_for, sentence, evidence, advice)
 
 
 def describe_cell(breakdown: Breakdown, cell: Cell) -> tuple[str, str]:
@@ -156,8 +172,7 @@ def describe_cell(breakdown: Breakdown, cell: Cell) -> tuple[str, str]:
     taken_for = breakdown.dataset.classes[answers.argmax()]
 
     def photos(attribute: str) -> str:
-        adjective = "" if attribute in (MIXED, NO_ATTRIBUTE) else attribute
-        return " ".join(filter(None, [adjective, cell.label, "photos"]))
+        return photos_of(cell.label, "" if attribute in (MIXED, NO_ATTRIBUTE) else attribute)
 
     sentence = f"{photos(cell.query_attribute)} are wrong {cell.rate:.0%} of the time"
     if cell.support_attribute in (MIXED, NO_ATTRIBUTE):

@@ -31,6 +31,11 @@ def wilson_interval(rates: Floats, sizes: Floats) -> tuple[Floats, Floats]:
     return (centre - reach).clip(0, 1), (centre + reach).clip(0, 1)
 
 
+def percent_interval(right: int, count: int) -> tuple[float, float]:
+    low, high = wilson_interval(np.array(right / max(1, count)), np.array(max(1e-9, count)))
+    return 100 * float(low), 100 * float(high)
+
+
 def _correlation(surprise: Floats, ids: Ids) -> float:
     """Between the outcomes of two different queries that share an id."""
     counts = np.bincount(ids)

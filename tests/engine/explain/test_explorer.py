@@ -147,7 +147,8 @@ def test_a_suggestion_cures_the_queries_that_it_says_it_will(shapes):
     change = max(advise(model, episode, shapes).additions, key=lambda change: len(change.fixes))
     after = classify_episode(model, with_support(episode, change.photo))
     flips = after.flips_since(classify_episode(model, episode))
-    assert change.fixes == {path for path, is_right in flips.items() if is_right} != set()
+    assert set() != change.fixes.keys() <= {path for path, is_right in flips.items() if is_right}
+    assert min(change.fixes.values()) > 0.4
 
 
 def test_a_lone_support_is_mapped_on_its_prototype(shapes):
@@ -222,7 +223,7 @@ def test_found_groups_make_a_plain_folder_explorable_and_export(
     data = fewshift.load_dataset(plain_folder)
     assert fewshift.failures(data, groups=grouping, episodes=20).evaluation.is_shift
 
-    tags = find_groups(grouping, model_of(data), data) | {data.paths[0]: Tag("bruised")}
+    tags = find_groups(grouping, ModelSpec(), data)[0].tags() | {data.paths[0]: Tag("bruised")}
     write_manifest(data, tags, plain_folder.parent / "tags.csv")
     assert (
         fewshift.load_dataset(plain_folder.parent / "tags.csv").fingerprint

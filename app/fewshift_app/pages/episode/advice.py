@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QPushButton
 
+from fewshift.data.dataset import Photo
 from fewshift.episodes.coverage import coverage_note
 from fewshift_app.views.photo_view import PhotoView
 from fewshift_app.widgets.parts import Line, Tile, button, column, empty, label, row
@@ -71,14 +72,9 @@ class AdviceStrip(QFrame):
                 self._row.addWidget(button(name, action))
 
     def _offer(self, advice: "Advice", wrong: str, room: int) -> list[QPushButton]:
-        """One of each class and attribute. A cure for the selected query comes first."""
-        fixes = [change for change in advice.additions if wrong in change.fixes][:1]
-        best_of_kind: dict[tuple[str, str], Change] = {}
-        for change in (*fixes, *(c for c in advice.additions if round(c.gain, 1) > 0)):
-            best_of_kind.setdefault((change.photo.label, change.photo.attribute), change)
+        helpful = advice.offers(self._workspace.episode.current, Photo(wrong))
         supports = self._workspace.episode.current.supports  # An answer is changed on Label.
         removals = [c for c in advice.harmful if c.photo in supports.get(c.photo.label, ())][:1]
-        helpful = [*best_of_kind.values()]
         return [
             *(self._tile(change, wrong) for change in helpful[: room - len(removals)]),
             *(self._tile(change, wrong, is_removal=True) for change in removals),

@@ -8,6 +8,7 @@ from fewshift.data.names import clean_name
 from fewshift.data.tags import Tag, Tags
 from fewshift.episodes.edits import set_attributes
 from fewshift.projects.moves import Moves
+from fewshift.results.attribute import Attribute
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.base import Jobs, Part
 from fewshift_app.workspace.model import ChosenModel
@@ -41,7 +42,7 @@ class Tagging(Part):
         if dataset and model:
             from fewshift.explain.groups import find_groups
 
-            work = partial(find_groups, grouping, model, dataset)
+            work = partial(find_groups, grouping, self._model.spec, dataset)
             self._jobs.analysis.submit(
                 Job(
                     "Finding groups",
@@ -52,9 +53,10 @@ class Tagging(Part):
                 )
             )
 
-    def _grouped(self, grouping: str, dataset: Dataset, found: Tags) -> None:
+    def _grouped(self, grouping: str, dataset: Dataset, attributes: "list[Attribute]") -> None:
         if dataset is not self._data.untagged:
             return
+        found = attributes[0].tags()
         own = {path: tag for path, tag in self._data.tags.items() if not tag.model_labelled}
         self._found = (grouping, found)
         self._change("finding groups", {**self._data.tags, **found, **own})

@@ -66,7 +66,7 @@ def episode_command(projects: Projects) -> str:
     if (folder := _support_folder(project.desk.episode)) is None:
         return project_command(["predict", *queries], projects)
     parts = ["fewshift", "predict", *queries, "--support", str(folder)]
-    parts += _model_flags(project.model)
+    parts += _model_flags(project.model) + _flags({"robust-to": ",".join(project.model.robust_to)})
     if project.strictness != Project().strictness:
         parts += ["--strictness", f"{project.strictness:g}"]
     return _quoted(parts)

@@ -37,6 +37,8 @@ class TextTower:
     """Turns a cosine between an image and a phrase into a logit."""
     nouns: str | Path = ""
     """A safetensors file with unit vectors as ``nouns``. Without one, they are computed."""
+    attributes: str | Path = ""
+    """The same for the vocabulary of attributes, as ``attributes``."""
     everyday_likeness: float = -1.0
     """Photos of everyday things have a lower mean cosine to the nouns than this, and pictures from
     instruments, which are vaguely like everything, a higher one. -1 if it has not been measured."""

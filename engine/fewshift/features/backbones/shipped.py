@@ -85,6 +85,7 @@ SHIPPED = (
         text_tower=TextTower(
             _lazy("siglip_text:encode"),
             nouns=str(files("fewshift_assets") / "siglip_nouns.safetensors"),
+            attributes=str(files("fewshift_assets") / "siglip_attributes.safetensors"),
             everyday_likeness=0.02,
             cache_name="siglip2-base",
         ),
