@@ -3,6 +3,7 @@
 import os
 import sys
 import tempfile
+from pathlib import Path
 
 # Set before the Hub's client is imported, which reads them once.
 _HUB = tempfile.TemporaryDirectory()
@@ -16,8 +17,10 @@ if sys.platform == "darwin":  # MPS cannot serve two threads, or a hosted runner
 import pytest  # noqa: E402
 import torch  # noqa: E402
 
+from fewshift import methods, plugins  # noqa: E402
 from fewshift.data.demo import GLYPHS  # noqa: E402
 from fewshift.data.loading import load_dataset  # noqa: E402
+from fewshift.features import backbones  # noqa: E402
 from fewshift.runtime import devices  # noqa: E402
 from helpers import draw_folder, draw_shapes, use_stand_ins  # noqa: E402
 
@@ -27,6 +30,23 @@ def home(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("FEWSHIFT_HOME", str(folder))
     return folder
+
+
+@pytest.fixture
+def documented_plugin(tmp_path, monkeypatch):
+    """The docs' first method, as a file. What the test then registers is forgotten after it."""
+    for name in methods.method_names():
+        methods.method_class(name)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    tables = (methods._registered, backbones.BACKBONES, backbones._records, plugins.LOADED)
+    saved = [(table, dict(table)) for table in tables]
+    page = (Path(__file__).parents[1] / "docs" / "adding-a-method.md").read_text(encoding="utf-8")
+    file = tmp_path.resolve() / "softkmeans.py"
+    file.write_text(page.split("```python\n")[1].split("```")[0], encoding="utf-8")
+    yield file
+    for table, entries in saved:
+        for name in table.keys() - entries.keys():
+            del table[name]
 
 
 @pytest.fixture

@@ -7,6 +7,8 @@ import numpy as np
 import torch
 import xxhash
 from PIL import Image, ImageOps
+from scipy.spatial.distance import cdist
+from scipy.special import softmax
 
 from fewshift.data.dataset import NONE, Dataset
 from fewshift.data.demo import COLOUR_NAMES, GLYPHS, draw_photo
@@ -51,6 +53,23 @@ def logits_of(method, episode):
     supports = method.encode_supports(method.prepared(episode.supports))
     queries = method.encode_queries(method.prepare(episode.queries.maps))
     return method.score(supports[None], episode.members, queries[None])[0].numpy()
+
+
+def soft_kmeans_by_loop(features, episodes):
+    """The accuracy of the docs' soft k-means, one episode and one class at a time."""
+    right = []
+    for supports, queries in zip(episodes.supports, episodes.queries, strict=True):
+        points = features[queries.ravel()].astype(float)
+        centres = [features[rows].mean(0) for rows in supports]
+        for _ in range(3):
+            shares = softmax(-cdist(points, centres), axis=1)
+            centres = [
+                (features[rows].sum(0) + share @ points) / (len(rows) + share.sum())
+                for rows, share in zip(supports, shares.T, strict=True)
+            ]
+        truth = np.repeat(range(len(queries)), queries.shape[1])
+        right += (cdist(points, centres).argmin(1) == truth).tolist()
+    return 100 * np.mean(right)
 
 
 class Watcher(JobContext):

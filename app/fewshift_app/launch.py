@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 
-from fewshift.cli.parser import build_parser
+from fewshift.cli.parser import build_parser, plugin_files
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -14,7 +14,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return run_command(arguments)
     from fewshift_app.startup import open_window
 
-    return open_window(getattr(arguments, "path", None))
+    return open_window(getattr(arguments, "path", None), plugin_files(arguments))
 
 
 if __name__ == "__main__":

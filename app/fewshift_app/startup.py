@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import tempfile
+from collections.abc import Sequence
 from importlib import import_module
 
 from fewshift.storage.home import cache_folder, data_folder
@@ -13,7 +14,7 @@ SWITCH_SECONDS = 0.0002
 """Painting takes Python's lock hundreds of times, and by default waits 5 ms for each."""
 
 
-def open_window(path: str | None = None) -> int:
+def open_window(path: str | None = None, plugins: Sequence[str] = ()) -> int:
     gc.disable()
     if sys.platform == "win32":
         import_module("torch")  # Its libraries fail to load there once Qt's are in.
@@ -45,7 +46,7 @@ def open_window(path: str | None = None) -> int:
     application.aboutToQuit.connect(window.workspace.close)
     window.show()
     application.processEvents()
-    window.workspace.start(path)
+    window.workspace.start(path, plugins)
     return application.exec()
 
 

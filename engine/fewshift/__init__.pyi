@@ -17,6 +17,7 @@ from .errors import FewshiftError as FewshiftError
 from .estimator import FewShotClassifier as FewShotClassifier
 from .features.backbones import backbone_names as backbone_names
 from .features.backbones import register_backbone as register_backbone
+from .features.backbones.modules import module_backbone as module_backbone
 from .jobs import JobContext as JobContext
 from .labelling.sorting import copy_photos as copy_photos
 from .labelling.sorting import plan_copies as plan_copies
@@ -24,6 +25,7 @@ from .labelling.table import write_labels as write_labels
 from .methods import method_names as method_names
 from .models.runs import list_runs as list_runs
 from .models.runs import open_run as open_run
+from .plugins import load_plugin as load_plugin
 from .projects.labels import label_project as label_project
 from .projects.packing import pack_project as pack_project
 from .projects.project import open_project as open_project

@@ -2,9 +2,12 @@
 
 import errno
 import re
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+PLUGIN_MARK = "__fewshift_plugin__"
+"""A global of each module that was loaded as a plugin."""
 _SQLITE_FULL = 13
 _NO_MEMORY = re.compile(r"out of memory|can't allocate memory|not enough memory|bad_alloc")
 
@@ -37,8 +40,21 @@ def is_disk_full(error: BaseException | None) -> bool:
     return getattr(error, "sqlite_errorcode", 0) == _SQLITE_FULL or is_disk_full(error.__context__)
 
 
+def fault_in_plugin(error: BaseException) -> str:
+    """The error with the last line of a plugin that it passed through. Empty if there is none."""
+    frames = traceback.walk_tb(error.__traceback__)
+    places = [(f.f_code.co_filename, line) for f, line in frames if PLUGIN_MARK in f.f_globals]
+    text = str(error)
+    if isinstance(error, SyntaxError) and error.filename and error.lineno:
+        places, text = [(error.filename, error.lineno)], error.msg
+    if not places:
+        return ""
+    kind = "" if isinstance(error, FewshiftError) else f"{type(error).__name__}: "
+    return f"{places[-1][0]}, line {places[-1][1]}: {kind}{text}"
+
+
 def explained(error: Exception, action: str = "go on") -> Exception:
-    """A `FewshiftError` for a fault of the disk or the memory, and any other error as it is."""
+    """A `FewshiftError` for a fault of the disk, the memory or a plugin, and others as they are."""
     if isinstance(error, FewshiftError | Cancelled):
         return error
     if is_disk_full(error):
@@ -53,6 +69,8 @@ def explained(error: Exception, action: str = "go on") -> Exception:
         )
     if isinstance(error, RuntimeError) and "gloo" in str(error) and "by peer" in str(error):
         return FewshiftError("Another process of this command has stopped, and says why.")
+    if fault := fault_in_plugin(error):
+        return FewshiftError(f"A plugin failed in {fault}")
     if isinstance(error, OSError):
         return FewshiftError(f"Cannot {action}: {error}.")
     return error

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
+from torch import nn
 
 from fewshift.api.inputs import classifier_spec
 from fewshift.api.keywords import ClassifierOptions
@@ -48,7 +49,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         method: str | None = None,
         *,
         model: str | Path | None = None,
-        backbone: str | None = None,
+        backbone: str | Path | nn.Module | None = None,
         settings: Mapping[str, object] | None = None,
         words: Sequence[str | Path] = (),
         substitutes: Mapping[str, str] | None = None,

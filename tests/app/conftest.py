@@ -101,13 +101,13 @@ def launch(qtbot, home):
     windows, crashes = [], []
     gc.disable()  # As in the app: a collection on a worker would destroy widgets there.
 
-    def launch(path=None):
+    def launch(path=None, plugins=()):
         window = MainWindow()
         windows.append(window)
         window.workspace.prompts.crashed.connect(crashes.append)
         window.resize(1280, 720)
         window.show()
-        window.workspace.start(path and str(path))
+        window.workspace.start(path and str(path), [*map(str, plugins)])
         user = User(qtbot, window)
         user.crashes = crashes
         user.settle()
@@ -143,6 +143,7 @@ def photos(tmp_path, small_folder):
 def pick(monkeypatch):
     def pick(path):
         monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(path), ""))
+        monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *_, **__: ([str(path)], ""))
         monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(path))
 
     return pick

@@ -5,7 +5,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QFrame, QMenu
 
-from fewshift.features.backbones import DEFAULT_BACKBONE
+from fewshift.features.backbones import DEFAULT_BACKBONE, is_file_name
 from fewshift.models.spec import ModelSpec
 from fewshift_app.prompts import PageId
 from fewshift_app.shell.menus import Menus
@@ -152,7 +152,7 @@ class Header(QFrame):
                     add_item(choices, "Open a data set to train on…", pick)
                 add_item(choices, "Training settings…", partial(self._set_up, name))
         menu.addSeparator()
-        menu.addActions(self._menus.runs)
+        menu.addActions([*self._menus.runs, self._menus.plugin])
 
     def _train(self, method: str) -> None:
         self._workspace.training.train_method(method)
@@ -175,5 +175,7 @@ class Header(QFrame):
 
     def _backbone_in_use(self) -> str:
         model = self._workspace.model
+        if is_file_name(model.spec.backbone):
+            return model.spec.backbone
         name = model.loaded.extractor.backbone.name if model.loaded else model.training_backbone
         return name or DEFAULT_BACKBONE

@@ -53,6 +53,8 @@ class Menus:
             _add(file, "Open a &run…", asking(pickers.open_run)),
             _add(file, "&Follow a command's training…", asking(pickers.follow_training)),
         ]
+        self.plugin = _add(file, "Load a plu&gin…", asking(pickers.load_plugins))
+        workspace.recovery.plugin_wanted.connect(self.plugin.trigger)
         _add(file, "E&xport the classifier…", asking(export_classifier), "Ctrl+E")
         file.addSeparator()
         _add(file, "Cac&he…", lambda: CacheDialog(window, workspace).open())

@@ -7,7 +7,13 @@ from pathlib import Path
 from PySide6.QtWidgets import QMenu, QWidget
 
 from fewshift.data.loading import DATASET_SUFFIXES
-from fewshift.features.backbones import BACKBONES, DEFAULT_BACKBONE
+from fewshift.features.backbones import (
+    BACKBONES,
+    CHECKPOINT_SUFFIXES,
+    DEFAULT_BACKBONE,
+    is_features_file,
+    is_file_name,
+)
 from fewshift.models.spec import ModelSpec
 from fewshift_app.widgets.dialogs import ask_name, pick_files, pick_folder
 from fewshift_app.widgets.parts import add_item
@@ -36,6 +42,11 @@ def follow_training(parent: QWidget, workspace: Workspace) -> None:
         workspace.intake.follow_training(folder)
 
 
+def load_plugins(parent: QWidget, workspace: Workspace) -> None:
+    title = "Load a plugin: a Python file that you trust, since it is run"
+    workspace.engine.load_plugins(pick_files(parent, title, "Python files (*.py)"))
+
+
 def add_photos(parent: QWidget, workspace: Workspace, place: str | None) -> None:
     if paths := pick_files(parent, "Add queries" if place is None else f"Add photos to {place}"):
         workspace.intake.add(Dropped(paths=paths), place)
@@ -45,7 +56,7 @@ def backbone_title(name: str, for_demo: bool) -> str:
     if name in ("", "conv4") and for_demo:
         return BACKBONES["conv4"].title
     known = BACKBONES.get(name or DEFAULT_BACKBONE)
-    return known.title if known else name
+    return known.title if known else Path(name).name
 
 
 def fill_backbone_menu(menu: QMenu, current: str, chosen: Callable[[str], object]) -> None:
@@ -55,10 +66,34 @@ def fill_backbone_menu(menu: QMenu, current: str, chosen: Callable[[str], object
             remark = f"\t{backbone.megabytes:,} MB download"
         add_item(menu, backbone.title + remark, partial(chosen, name), ticked=name == current)
     menu.addSeparator()
-    text = "Type the name of any timm model, such as resnet50.a1_in1k."
-    other = "" if current in BACKBONES else current
-    ask = partial(ask_name, menu.parentWidget() or menu, "Another backbone", text, other, chosen)
-    add_item(menu, "Another timm model…", ask, ticked=bool(other))
+    parent = menu.parentWidget() or menu
+    text = (
+        "Type the name of any timm model, such as resnet50.a1_in1k. For weights of your own, add "
+        "a colon and their file."
+    )
+    other = "" if current in BACKBONES or is_features_file(current) else current
+    ask = partial(ask_name, parent, "Another backbone", text, other, chosen)
+    add_item(menu, "Another timm model…", ask, ticked=bool(other) and not is_file_name(other))
+
+    def pick(title: str, patterns: str) -> None:
+        for file in pick_files(parent, title, patterns)[:1]:
+            chosen(file)
+
+    patterns = " ".join(f"*{suffix}" for suffix in CHECKPOINT_SUFFIXES)
+    add_item(
+        menu,
+        "A checkpoint…",
+        partial(pick, "Use a checkpoint as a frozen backbone", f"Checkpoints ({patterns})"),
+        ticked=is_file_name(other),
+        help="Your own weights for a ResNet, Conv-4 or DINOv2-S. No code in the file is run.",
+    )
+    add_item(
+        menu,
+        "Precomputed features…",
+        partial(pick, "Use precomputed features", "NumPy arrays (*.npy)"),
+        ticked=is_features_file(current),
+        help="An .npy file with one row for each photo of the data set, in the manifest's order.",
+    )
 
 
 def fill_model_menu(

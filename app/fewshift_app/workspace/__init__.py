@@ -1,5 +1,6 @@
 """Everything that the pages share. They read its parts, call them, and listen to their signals."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QObject
@@ -101,12 +102,14 @@ class Workspace(QObject):
         self.thumbnails.outdated.connect(self.scoring.rescore)
         self.thumbnails.outdated.connect(reconciler.check)
         reconciler.replaced.connect(self.thumbnails.look_for_changes)
+        engine.changed.connect(self.comparing.forget)
+        engine.changed.connect(self.second_model.reload)
         projects.opened.connect(labelling.forget_marks)
         recovery.class_unwanted.connect(episode.remove_class)
         self.data.changed.connect(self.thumbnails.forget)
         self.data.changed.connect(self.selection.clear)
 
-    def start(self, path: str | None = None) -> None:
+    def start(self, path: str | None = None, plugins: Sequence[str] = ()) -> None:
         """Open ``path`` or the last project, and only then load torch, so photos show first."""
         if path == "demo" and not Path(path).exists():
             self.projects.begin()
@@ -122,7 +125,7 @@ class Workspace(QObject):
             if path:
                 self.intake.open([path])
         self.runs.refresh()
-        self.engine.load()
+        self.engine.load(plugins)
 
     def look_for_changes(self) -> None:
         """The user may have moved or edited photos in another program."""

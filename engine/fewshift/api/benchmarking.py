@@ -17,6 +17,7 @@ from fewshift.api.keywords import (
     operation,
     require_keywords,
     split_options,
+    with_backbone_named,
 )
 from fewshift.data.copies import dataset_groups
 from fewshift.data.dataset import Dataset
@@ -220,9 +221,10 @@ def _entry_spec(entry: str | Path | Run | ModelOptions, shared: SharedOptions) -
     if isinstance(entry, str):
         own = {"method": entry}
     require_keywords(own, ModelOptions.__annotations__, "A model in compare()")
-    spec = model_spec({**shared, **own})
+    named = with_backbone_named(own)
+    spec = model_spec({**shared, **named})
     if spec.run:
-        spec = replace(spec, backbone=own.get("backbone") or "", recipe="quick")
+        spec = replace(spec, backbone=named.get("backbone") or "", recipe="quick")
         known = scoring_fields(open_run(spec.run).method)
     else:
         known = training_fields(spec.method or DEFAULT_METHOD, spec.recipe)

@@ -9,8 +9,13 @@ from pathlib import Path
 from string import Template
 from typing import Any, ParamSpec, TypedDict, TypeVar, get_args
 
+from numpy.typing import ArrayLike
+from torch import nn
+
 from fewshift.episodes.plan import EpisodeSettings
-from fewshift.errors import explaining
+from fewshift.errors import FewshiftError, explaining
+from fewshift.features.backbones.modules import module_backbone
+from fewshift.features.given import features_file
 from fewshift.models.runs import Run
 from fewshift.models.spec import ModelSpec
 from fewshift.words.lookup import Words
@@ -22,7 +27,7 @@ PathsLike = PathLike | Iterable[PathLike]
 
 
 class _Compute(TypedDict, total=False):
-    backbone: str | None
+    backbone: PathLike | nn.Module | None
     device: str
     precision: str
 
@@ -49,6 +54,10 @@ class _Recipe(TypedDict, total=False):
     recipe: str
 
 
+class _Features(TypedDict, total=False):
+    features: PathLike | ArrayLike | None
+
+
 class _Episodes(_Seed, total=False):
     protocol: str | None
     ways: int | None
@@ -65,11 +74,11 @@ class ClassifierOptions(_Method, _Run, _Settings, _Compute, _Seed):
     """Of `predict` and `export`."""
 
 
-class ModelOptions(_Method, _Run, _Settings, _Recipe, _Compute):
+class ModelOptions(_Method, _Run, _Settings, _Recipe, _Compute, _Features):
     """Of one of the models in `compare`."""
 
 
-class SharedOptions(_Settings, _Recipe, _Compute, _Episodes):
+class SharedOptions(_Settings, _Recipe, _Compute, _Features, _Episodes):
     """Of `compare` and `reproduce`, which choose their models in another way."""
 
 
@@ -103,9 +112,14 @@ _MEANINGS = {
     "method": ("str", "One of `method_names()`."),
     "model": ("path or Run", "A trained run, in place of a method and a backbone."),
     "backbone": (
-        "str",
-        "One of `backbone_names()`, or a timm model. Left out, it is siglip2 for the method auto "
-        "and otherwise resnet18.",
+        "str, path or torch.nn.Module",
+        "One of `backbone_names()`, a timm model, a checkpoint, or a module to use frozen. Left "
+        "out, it is siglip2 for the method auto and otherwise resnet18.",
+    ),
+    "features": (
+        "path or array",
+        "In place of a backbone: an .npy file or an array, with one row for each photo in the "
+        "manifest's order.",
     ),
     "settings": ("dict", "The method's or the recipe's settings. A wrong name lists them all."),
     "recipe": (
@@ -167,7 +181,7 @@ def operation(**defaults: object) -> Callable[[Callable[P, T]], Callable[P, T]]:
             require_keywords(keywords, parameters, f"{function.__name__}()")
             given = {k: v for k, v in keywords.items() if v is not None or k not in types}
             with explaining():
-                return function(*arguments, **(chosen | given))
+                return function(*arguments, **(chosen | with_backbone_named(given)))
 
         entries = {name: _entry(parameters[name]) for name in parameters.keys() & _MEANINGS.keys()}
         entries["keywords"] = "\n".join(map(_entry, shared))
@@ -195,7 +209,22 @@ def require_keywords(given: Iterable[str], known: Collection[str], taker: str) -
             raise TypeError(f"{taker} takes no keyword {name!r}. It takes: {', '.join(known)}.")
 
 
+def with_backbone_named(options: Mapping[str, Any]) -> dict[str, Any]:
+    """With a path, a module or ``features`` as the text that `choose_backbone` takes."""
+    named = dict(options)
+    backbone, features = named.get("backbone"), named.pop("features", None)
+    if features is not None:
+        if backbone not in (None, ""):
+            raise FewshiftError("Features stand in for a backbone. Give one of the two.")
+        named["backbone"] = features_file(features)
+    elif backbone is not None:
+        is_text = isinstance(backbone, str | Path)
+        named["backbone"] = str(backbone) if is_text else module_backbone(backbone)
+    return named
+
+
 def model_spec(options: Mapping[str, Any]) -> ModelSpec:
+    options = with_backbone_named(options)
     model = options.get("model")
     return ModelSpec(
         method=options.get("method") or "",

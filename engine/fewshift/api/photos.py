@@ -26,12 +26,14 @@ from fewshift.errors import FewshiftError
 from fewshift.exporting.export import export_classifier
 from fewshift.exporting.facts import Exported
 from fewshift.features.backbones import choose_backbone
-from fewshift.features.extraction import Extractor
+from fewshift.features.given import open_extractor
 from fewshift.jobs import QUIET, JobContext
+from fewshift.methods import method_class
 from fewshift.models.classifier import learns_from_unlabelled
 from fewshift.models.classify import classify_episode
 from fewshift.models.model import Model, load_model
 from fewshift.models.spec import OWN_METHOD, ModelSpec
+from fewshift.plugins import naming
 from fewshift.projects.classifier import as_on_disk, estimate_of, predict_by_names_too, teaching_of
 from fewshift.projects.project import Desk, Project, is_project, open_project
 from fewshift.results.predictions import Predictions
@@ -80,7 +82,7 @@ def embed(
     if spec.run:
         extractor = load_model(spec, context).extractor
     else:
-        extractor = Extractor.open(
+        extractor = open_extractor(
             choose_backbone(spec.backbone), choose_device(spec.device), context, spec.precision
         )
     features = extractor.features(files, digests, maps=False, context=context)[:, 0, 0]
@@ -219,9 +221,18 @@ def _chosen(
             method = saved.method or ("" if saved.run else OWN_METHOD)
             spec = replace(saved, method=method, **changed)
         chosen = replace(chosen, model=spec)
+        with naming(chosen.plugins):
+            _require_registered(spec)
     else:
         raise FewshiftError("Give either support, a folder of class folders, or a saved project.")
     return chosen if strictness is None else replace(chosen, strictness=strictness), skipped
+
+
+def _require_registered(spec: ModelSpec) -> None:
+    if spec.method:
+        method_class(spec.method)
+    if spec.backbone:
+        choose_backbone(spec.backbone)
 
 
 def _opened(path: PathLike) -> Project:

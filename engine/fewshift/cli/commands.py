@@ -44,6 +44,7 @@ def _inspect(arguments: Arguments, context: JobContext) -> Output:
     splits = {split: dataset.classes_in(split) for split in SPLITS if dataset.classes_in(split)}
     record = {
         "images": len(dataset),
+        "paths": dataset.paths,
         "classes": dataset.classes,
         "attributes": dataset.attributes,
         "skipped": [*map(asdict, dataset.skipped)],

@@ -6,15 +6,20 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable
+from functools import partial
 
 from fewshift.cli import commands, explorer  # noqa: F401 (they register themselves)
+from fewshift.cli.parser import plugin_files
 from fewshift.cli.plumbing import COMMANDS
 from fewshift.cli.terminal import terminal_context
 from fewshift.errors import Cancelled, FewshiftError, explaining
+from fewshift.plugins import load_installed, load_plugin
 from fewshift.storage.log import log_error, log_file
 
 
 def run_command(arguments: Namespace) -> int:
+    if status := _reporting_errors(partial(_load_plugins, arguments)):
+        return status
     if "TORCHELASTIC_RUN_ID" not in os.environ:
         return _run(arguments)
     from fewshift.runtime import cluster
@@ -26,6 +31,13 @@ def run_command(arguments: Namespace) -> int:
     if not status:
         cluster.dismiss()
     return status
+
+
+def _load_plugins(arguments: Namespace) -> None:
+    for fault in load_installed():
+        print(f"fewshift: {fault}", file=sys.stderr)
+    for file in dict.fromkeys(plugin_files(arguments)):
+        load_plugin(file)
 
 
 def _run(arguments: Namespace) -> int:

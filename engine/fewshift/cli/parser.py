@@ -1,10 +1,10 @@
 """The commands and their flags. Imports nothing heavy, so that help is instant."""
 
-from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 
-from fewshift.features.backbones import backbone_names
-from fewshift.methods import method_names
+from fewshift.features.backbones import BACKBONES
+from fewshift.methods import shipped_methods
 from fewshift.studies import STUDIES
 
 Flags = Callable[[ArgumentParser], object]
@@ -16,6 +16,7 @@ def build_parser() -> ArgumentParser:
         description="Classify images from a few examples, and see where attribute shift breaks "
         "it. With no command, opens the window.",
     )
+    _plugins(parser, "first_plugins")  # A command's own would overwrite these under one name.
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
 
     def command(name: str, does: str, *groups: Flags) -> ArgumentParser:
@@ -23,6 +24,7 @@ def build_parser() -> ArgumentParser:
         added = commands.add_parser(name, help=does, description=does, argument_default=SUPPRESS)
         for group in groups:
             group(added)
+        _plugins(added, "plugins")
         if name != "open":
             added.add_argument("--json", action="store_true", help="print one JSON object")
         return added
@@ -100,6 +102,20 @@ def build_parser() -> ArgumentParser:
     return parser
 
 
+def plugin_files(arguments: Namespace) -> list[str]:
+    return [*(arguments.first_plugins or ()), *getattr(arguments, "plugins", ())]
+
+
+def _plugins(parser: ArgumentParser, destination: str) -> None:
+    parser.add_argument(
+        "--plugin",
+        dest=destination,
+        action="append",
+        metavar="FILE.py",
+        help="first load the methods and backbones that this file registers; may be repeated",
+    )
+
+
 def _study(parser: ArgumentParser) -> None:
     parser.add_argument("name", metavar="NAME", choices=STUDIES, help=", ".join(STUDIES))
 
@@ -129,7 +145,9 @@ def _support(parser: ArgumentParser) -> None:
 
 
 def _compute(parser: ArgumentParser) -> None:
-    parser.add_argument("--backbone", help=f"{', '.join(backbone_names())}, or a timm model")
+    parser.add_argument(
+        "--backbone", help=f"{', '.join(BACKBONES)}, a timm model, or [NETWORK:]CHECKPOINT"
+    )
     parser.add_argument("--device", help="auto (the default), cpu, cuda, cuda:N or mps")
     parser.add_argument(
         "--precision",
@@ -140,7 +158,7 @@ def _compute(parser: ArgumentParser) -> None:
 
 
 def _method(parser: ArgumentParser) -> None:
-    parser.add_argument("--method", help=", ".join(method_names()))
+    parser.add_argument("--method", help=", ".join(shipped_methods()))
     _method_settings(parser)
 
 
@@ -188,6 +206,11 @@ def _recipe(parser: ArgumentParser) -> None:
         "--recipe",
         choices=("quick", "paper"),
         help="quick (the default): a head on frozen features; paper: as published, from pixels",
+    )
+    parser.add_argument(
+        "--features",
+        metavar="X.npy",
+        help="in place of a backbone: one row for each photo, in the manifest's order",
     )
 
 

@@ -29,6 +29,8 @@ class Entry(NamedTuple):
     split: str = ""
     row: int = 0
     """The manifest row that named it, if any."""
+    line: int = 0
+    """Its place among the `Listing.length` photos that were listed."""
 
 
 @dataclass(frozen=True)
@@ -42,10 +44,12 @@ class Listing:
     name: str = ""
     benchmark: str = ""
     unlabelled: Sequence[str] = ()
+    length: int = 0
+    """The rows of a manifest, if ``entries`` know their lines. Otherwise they are all there is."""
 
 
 def assemble(found: Listing, name: str, source: Path, context: JobContext) -> Dataset:
-    entries, digests, skipped = _readable(found, context)
+    entries, lines, digests, skipped = _readable(found, context)
     if not entries:
         raise FewshiftError(_why_empty(source, skipped))
     unlabelled = _readable_unlabelled(found, skipped, context)
@@ -82,6 +86,8 @@ def assemble(found: Listing, name: str, source: Path, context: JobContext) -> Da
         benchmark=found.benchmark,
         lost_classes=tuple(lost.items()),
         unlabelled=unlabelled,
+        lines=lines,
+        listed=found.length or len(found.entries),
     )
     return with_copies_noted(dataset, context) if _is_small(dataset) else dataset
 
@@ -97,9 +103,14 @@ def refreshed(dataset: Dataset, context: JobContext) -> Dataset:
         f"Changed, moved or deleted since {dataset.name} was opened, and so read again: "
         f"{listing(changed, 3)}."
     )
-    photos = enumerate(map(dataset.photo, range(len(dataset))))
-    entries = [Entry(p.path, p.label, p.attribute, dataset.split_of(row)) for row, p in photos]
-    found = Listing(dataset.layout, entries, dataset.skipped, benchmark=dataset.benchmark)
+    lines = range(len(dataset)) if dataset.lines is None else dataset.lines.tolist()
+    entries = [
+        Entry(p.path, p.label, p.attribute, dataset.split_of(row), line=lines[row])
+        for row, p in enumerate(map(dataset.photo, range(len(dataset))))
+    ]
+    found = Listing(
+        dataset.layout, entries, dataset.skipped, benchmark=dataset.benchmark, length=dataset.listed
+    )
     fresh = assemble(found, dataset.name, dataset.source, context)
     outdated = copies_note(dataset, np.arange(len(dataset))) if _is_small(dataset) else []
     notes = tuple(dict.fromkeys([*(n for n in dataset.notes if n not in outdated), *fresh.notes]))
@@ -112,17 +123,18 @@ def refreshed(dataset: Dataset, context: JobContext) -> Dataset:
     )
 
 
-def _readable(found: Listing, context: JobContext) -> tuple[list[Entry], Ids, list[Skipped]]:
-    entries, digests, skipped = [], [], list(found.skipped)
+def _readable(found: Listing, context: JobContext) -> tuple[list[Entry], Ids, Ids, list[Skipped]]:
+    entries, lines, digests, skipped = [], [], [], list(found.skipped)
     results = check_images([entry.path for entry in found.entries], context)
-    for entry, result in zip(found.entries, results, strict=True):
+    for place, (entry, result) in enumerate(zip(found.entries, results, strict=True)):
         if isinstance(result, Skipped):
             where = f"row {entry.row}: " if entry.row else ""
             skipped.append(Skipped(entry.path, where + result.reason))
         else:
             entries.append(entry)
+            lines.append(entry.line if found.length else place)
             digests.append(result)
-    return entries, np.array(digests, dtype=np.int64), skipped
+    return entries, np.array(lines, dtype=np.int64), np.array(digests, dtype=np.int64), skipped
 
 
 def _is_small(dataset: Dataset) -> bool:

@@ -84,6 +84,10 @@ class Dataset:
     """Each class that has files but no readable one, with one of them."""
     unlabelled: tuple[str, ...] = ()
     """Readable photos that came with no class, and so have no row: photos to sort."""
+    lines: Ids | None = None
+    """Each row's place among the `listed` photos. None for loose photos."""
+    listed: int = 0
+    """The manifest's rows or the folder's photos, counting those that were skipped."""
 
     def __len__(self) -> int:
         return len(self.paths)

@@ -63,7 +63,7 @@ def read_manifest(
     classes: dict[str, str] = {}
     skipped = []
     unlabelled: list[str] = []
-    for number, cells in body:
+    for line, (number, cells) in enumerate(body):
         context.check()
         cell = {
             role: from_spreadsheet_text(cells[place]) if place < len(cells) else ""
@@ -87,10 +87,12 @@ def read_manifest(
         if has_boxes and classes.setdefault(photo, label) != label:
             raise several_classes(f"{path} lists boxes", cell["path"], {classes[photo], label})
         fields = photo, label, cell.get("attribute", ""), row_split
-        first = entries.setdefault(fields, Entry(*fields, row=number))
+        first = entries.setdefault(fields, Entry(*fields, row=number, line=line))
         if first.row != number and not has_boxes:
             skipped.append(Skipped(first.path, f"row {number}: it repeats row {first.row}"))
-    return Listing("manifest", list(entries.values()), skipped, unlabelled=unlabelled)
+    return Listing(
+        "manifest", list(entries.values()), skipped, unlabelled=unlabelled, length=len(body)
+    )
 
 
 def several_classes(source: str, photo: str, classes: Collection[str]) -> FewshiftError:

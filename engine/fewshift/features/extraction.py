@@ -13,6 +13,7 @@ import torch
 import xxhash
 from torch import Tensor, nn
 
+from fewshift.data.dataset import Dataset
 from fewshift.errors import FewshiftError, Int8Refused
 from fewshift.features.backbones import Backbone, choose_backbone, int8
 from fewshift.features.backbones.fused import FusedResNet, can_fuse
@@ -47,6 +48,8 @@ class Extractor:
     """A key of `DTYPES`, or ``int8``, or ``int7`` where the weights have one bit less."""
     layered: tuple["Extractor", ...] = ()
     """If set, the features are those of each of these in turn: pooled vector, then layers."""
+    code: str = ""
+    """A digest of a network that is not shipped. An edit outdates features, but not runs."""
 
     @classmethod
     def open(
@@ -65,7 +68,8 @@ class Extractor:
         weights = next(matching, None) or backbone.weights_file(context)
         identity = _identity(backbone, weights, context)
         if precision == "auto":
-            precision = float_precision(device)
+            # A caller's module is known to work only as they run it.
+            precision = "fp32" if backbone.origin == "module" else float_precision(device)
         elif precision == "int8":
             if not (can_fuse(backbone, device) and int8.shipped_ranges(identity)):
                 raise Int8Refused(
@@ -73,7 +77,11 @@ class Extractor:
                     "it out, or choose that backbone and the device cpu."
                 )
             precision = f"int{int8.weight_bits()}"
-        return cls(backbone, weights, identity, device, precision)
+        return cls(backbone, weights, identity, device, precision, code=backbone.record.origin.code)
+
+    def of(self, dataset: Dataset) -> "Extractor":
+        """One for the rows of ``dataset``. A network needs to know nothing of them."""
+        return self
 
     def with_layers(self, context: JobContext) -> "Extractor":
         """One that also gives the record's layers and its partner's, if there are any."""
@@ -98,7 +106,8 @@ class Extractor:
             for one in self.layered
         ]
         identity = xxhash.xxh3_64_hexdigest(repr(sources).encode()) if sources else self.identity
-        return FeatureStore(f"{name}-{identity}-{self.precision}")
+        codes = [one.code for one in self.layered or [self] if one.code]
+        return FeatureStore("-".join([name, identity, *codes, self.precision]))
 
     def float_network(self) -> nn.Module:
         """A new network on the device, in fp32 if this extractor computes in integers."""
@@ -110,6 +119,11 @@ class Extractor:
         return SideBySide(networks).eval()
 
     def own_network(self) -> Network:
+        if self.code != self.backbone.record.origin.code:
+            raise FewshiftError(
+                f"{self.backbone.title} has been registered again since this model was loaded. "
+                "Start the work again."
+            )
         with seeded(0):
             network = build_network(self.backbone)
         load_weights(network, self.backbone, self.weights)

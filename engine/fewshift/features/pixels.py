@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Generator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -54,8 +55,9 @@ def pixel_batches(
 ) -> Generator[tuple[Sequence[KnownPhoto], Pixels], None, None]:
     batches = photo_batches(photos, backbone, device)
     tasks = [in_batches(batch, min(_FILES_PER_TASK, 1 + len(photos) // 8)) for batch in batches]
+    sizes = replace(backbone, architecture="")  # Its record would travel with every task.
     decoded = map_ahead(
-        functools.partial(read_pixels, backbone=backbone),
+        functools.partial(read_pixels, backbone=sizes),
         (task for parts in tasks for task in parts),
         processes=device.type != "cpu" and is_worth_processes(len(photos)),
     )

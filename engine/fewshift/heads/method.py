@@ -17,6 +17,7 @@ from fewshift.heads.semantics import WordProjection
 from fewshift.heads.settings import MethodParams
 from fewshift.heads.whitening import Whitening
 from fewshift.params import Value
+from fewshift.plugins import Origin
 
 QueryFunction = Callable[[Tensor], Tensor]
 
@@ -70,6 +71,8 @@ class Method(nn.Module):
     revision: ClassVar[int] = 1
     """Stands for a shipped class's source in the key of a training. Raise it in the class whose
     behaviour changes, and here when training or calibration changes for all methods."""
+    registered_from: ClassVar[Origin] = Origin()
+    """Set by `register`."""
     is_transductive: ClassVar[bool] = False
     """Whether a query's logits depend on the other queries of its episode."""
     takes_slices: ClassVar[bool] = False
@@ -108,8 +111,8 @@ class Method(nn.Module):
         if shape.side < (smallest := self.needs(params).smallest_map):
             raise FewshiftError(
                 f"{self.title} needs feature maps of at least {smallest}×{smallest}, "
-                f"and this backbone gives {shape.side}×{shape.side}. "
-                "Use a larger image_size or another backbone."
+                f"and these are {shape.side}×{shape.side}. Use a larger image_size or another "
+                "backbone, or give precomputed features as [photos, channels, side, side]."
             )
         self.params = params
         self.shape = shape

@@ -25,6 +25,8 @@ def load_adapted(
 
 def adapted(model: Model, dataset: Dataset, context: JobContext = QUIET) -> Model:
     """Fit the method's statistics on the ``train`` split, if it has a use for them."""
+    if (extractor := model.extractor.of(dataset)) is not model.extractor:
+        model = replace(model, extractor=extractor)
     classes = dataset.classes_in("train")
     usable = len(classes) >= _FEWEST_CLASSES and dataset.classes_in("test")
     if model.run or not model.needs.adapts or not usable or model.adapted_to == dataset.fingerprint:

@@ -35,6 +35,11 @@ def _notes(model: Model, plan: EpisodePlan) -> Iterator[str]:
             f"Left out for having too few photos or attributes for {plan.shots}-shot "
             f"{plan.protocol} episodes: {listing(plan.excluded)}."
         )
+    if model.extractor.backbone.is_precomputed and plan.dataset.layout != "manifest":
+        yield (
+            "With no manifest, the features' rows are taken to be in the order of the paths in "
+            "`fewshift inspect DATA --json`, where 2.jpg comes before 10.jpg."
+        )
     yield from copies_note(plan.dataset, plan.dataset.rows_of(plan.classes + plan.excluded))
     seen = model.seen_classes(plan.dataset)
     if scored := [name for name in plan.classes if name in seen]:

@@ -11,9 +11,10 @@ from torch import Tensor
 
 from fewshift.data.dataset import Dataset, Ids
 from fewshift.errors import FewshiftError
-from fewshift.features.backbones import choose_backbone, require_known
+from fewshift.features.backbones import Backbone, choose_backbone, is_file_name, require_known
 from fewshift.features.backbones.weights import read_weights
 from fewshift.features.extraction import Extractor
+from fewshift.features.given import open_extractor
 from fewshift.heads.inputs import Needs, Shape, View
 from fewshift.heads.learner import Learner
 from fewshift.heads.method import Method
@@ -23,7 +24,9 @@ from fewshift.methods import method_class
 from fewshift.models.runs import WEIGHTS_FILE, Run, open_run
 from fewshift.models.source import Vocabulary, look_up_words
 from fewshift.models.spec import DEFAULT_METHOD, ModelSpec
+from fewshift.plugins import LOADED, naming, plugins_of
 from fewshift.runtime.devices import choose_device, seeded
+from fewshift.storage.file_index import file_digest
 from fewshift.words.lookup import Words
 from fewshift.words.tower import name_vectors
 
@@ -63,6 +66,10 @@ class Model:
     @property
     def device(self) -> torch.device:
         return self.extractor.device
+
+    @property
+    def plugins(self) -> dict[str, str]:
+        return plugins_of(self.method.registered_from, self.extractor.backbone.record.origin)
 
     def seen_classes(self, dataset: Dataset) -> set[str]:
         """The classes that trained or validated this model, known by name or by their photos."""
@@ -109,7 +116,7 @@ def load_model(spec: ModelSpec, context: JobContext = QUIET, *, for_demo: bool =
         raise NeedsTraining(method.name, method.title)
     params, device = method.Params().updated(spec.settings), choose_device(spec.device)
     backbone = choose_backbone(spec.backbone, for_demo=for_demo, default=method.default_backbone)
-    extractor = Extractor.open(backbone, device, context, spec.precision)
+    extractor = open_extractor(backbone, device, context, spec.precision)
     prepare_nouns(backbone, context)
     shape = Shape(architecture=backbone.architecture, text_tower=backbone.has_text_tower)
     if issubclass(method, Learner):
@@ -128,7 +135,12 @@ def _views(extractor: Extractor) -> tuple[View, ...]:
 
 
 def _load_run(run: Run, spec: ModelSpec, context: JobContext) -> Model:
-    method_type = method_class(run.method)
+    with naming(list(run.plugins)):
+        method_type = method_class(run.method)
+        require_known(run.backbone)
+    for file, code in run.plugins.items():
+        if file in LOADED and LOADED[file].origin.code != code:
+            context.note(f"{file} has been edited since {run.name} was trained with it.")
     trained = method_type.Params().updated(run.settings)
     params = trained.updated(spec.settings)
     fixed = [field.name for field in params.fields() if not field.after_training]
@@ -136,7 +148,7 @@ def _load_run(run: Run, spec: ModelSpec, context: JobContext) -> Model:
     conflicts += [
         ("recipe", run.recipe, "paper" if spec.recipe == "paper" else run.recipe),
         ("method", run.method, spec.method or run.method),
-        ("backbone", run.backbone.name, spec.backbone or run.backbone.name),
+        ("backbone", run.backbone.name, _name_beside(spec.backbone, run.backbone)),
     ]
     for name, own, asked in conflicts:
         if own != asked:
@@ -145,8 +157,7 @@ def _load_run(run: Run, spec: ModelSpec, context: JobContext) -> Model:
                 "Leave that setting out, or train a new run."
             )
     device = choose_device(spec.device)
-    require_known(run.backbone)
-    extractor = Extractor.open(run.backbone, device, context, spec.precision, run.backbone_identity)
+    extractor = open_extractor(run.backbone, device, context, spec.precision, run.backbone_identity)
     if extractor.identity != run.backbone_identity:
         raise FewshiftError(
             f"{extractor.weights} is not the {run.backbone.title} that {run.name} was trained "
@@ -163,6 +174,14 @@ def _load_run(run: Run, spec: ModelSpec, context: JobContext) -> Model:
         raise FewshiftError(f"{run.path / WEIGHTS_FILE} does not fit its run: {error}") from error
     method.to(device).eval().requires_grad_(False)
     return Model(method, extractor, _run_words(run, spec.words), run, seen_photos)
+
+
+def _name_beside(asked: str, own: Backbone) -> str:
+    """A run's ``own`` name for a backbone, if it holds a copy of the file that was ``asked``."""
+    if is_file_name(asked) and own.weights:
+        digests = {file_digest(Path(one.weights)) for one in (choose_backbone(asked), own)}
+        return own.name if len(digests) == 1 else asked
+    return asked or own.name
 
 
 def _run_words(run: Run, given: Words) -> Words:

@@ -64,6 +64,8 @@ class Run:
     notes: Sequence[str]
     checksums: Mapping[str, str] = field(default_factory=dict)
     """Of the weights, by file name. A run of format 1 has none."""
+    plugins: Mapping[str, str] = field(default_factory=dict)
+    """The files that gave the method or the backbone, each with a digest. They are never run."""
 
     def curves(self) -> list[CurvePoint]:
         curves = read_versioned(self.path / CURVES_FILE, _CURVES_VERSION, _Curves)

@@ -10,6 +10,7 @@ from torch import Tensor
 from fewshift.data.dataset import NONE, Dataset, Ids
 from fewshift.data.index import require_unchanged
 from fewshift.features.extraction import Extractor
+from fewshift.features.given import GivenFeatures
 from fewshift.heads.inputs import BaseClasses, Examples
 from fewshift.jobs import JobContext
 from fewshift.runtime.devices import memory_for_tables, to_device
@@ -94,6 +95,9 @@ def stored_maps(
     extractor: Extractor, dataset: Dataset, rows: Ids, *, whole: bool, context: JobContext
 ) -> MapReader:
     """Extract what is missing for ``rows``, and read them from the store each time."""
+    if isinstance(given := extractor.of(dataset), GivenFeatures) and dataset is given.dataset:
+        # By row, since one photo may be listed twice.
+        return lambda wanted: to_device(given.rows(wanted, maps=whole), given.device)
     extractor.extract(*_photos(dataset, rows), maps=whole, context=context)
 
     def read(wanted: Ids) -> Tensor:

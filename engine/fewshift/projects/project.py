@@ -20,7 +20,7 @@ from fewshift.storage.versioned import read_record, reading, write_versioned
 
 FORMAT_VERSION = 2
 PROJECT_FILE = "project.fewshift"
-_OPTIONAL = {"is_audit_stale", "forecasts", "rechecked", "batch"}
+_OPTIONAL = {"is_audit_stale", "forecasts", "rechecked", "batch", "plugins"}
 T = TypeVar("T")
 
 
@@ -58,6 +58,8 @@ class Project:
     strictness: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.5
     page: str = "Episode"
     pictures: Pictures = field(default_factory=Pictures)
+    plugins: tuple[str, ...] = ()
+    """The files that gave the method or the backbone. They are only named, and never run."""
 
     @property
     def has_work(self) -> bool:

@@ -9,12 +9,14 @@ import functools
 import gc
 import importlib
 import os
+import pickle
 import signal
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any, TypeVar
 
+import cloudpickle
 import torch
 from torch import distributed
 
@@ -86,8 +88,13 @@ def from_leader(value: Any) -> Any:
 
 
 def start_others(work: Callable[[], object]) -> None:
-    """Have each other process run ``work``, which must pickle."""
-    from_leader(work)
+    """Have each other process run ``work``, which must pickle. A plugin's code goes along."""
+    if size() > 1:
+        from_leader(functools.partial(_run_pickled, cloudpickle.dumps(work)))
+
+
+def _run_pickled(work: bytes) -> None:
+    pickle.loads(work)()
 
 
 def in_shards(

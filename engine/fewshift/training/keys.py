@@ -38,6 +38,7 @@ def backbone_key(
     """The text is spelled out, so that a record can gain a field and keep its checkpoints."""
     is_local = backbone.weights or (backbone.record.weights and backbone.origin == "pretrained")
     weights = str(file_digest(backbone.weights_file(QUIET))) if is_local else ""
+    weights += backbone.record.origin.code
     versions = package_versions() | {"fewshift": _PRETRAINING_SINCE}
     kept = rows_apart(dataset, split.train, split.val + split.test)
     keeps_all = len(kept) == len(dataset.rows_of(split.train))
@@ -55,7 +56,9 @@ def backbone_key(
 
 def behaviour_of(method: type[Method]) -> list[object]:
     """For the method and each parent: its revision if it is shipped with one, or its source."""
-    return [_behaviour(parent) for parent in method.__mro__ if issubclass(parent, Method)]
+    parents = [_behaviour(parent) for parent in method.__mro__ if issubclass(parent, Method)]
+    # The files may have been edited since the code was loaded, and it may import others.
+    return [*parents, method.registered_from.code] if method.registered_from.code else parents
 
 
 def _behaviour(method: type[Method]) -> object:

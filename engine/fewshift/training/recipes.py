@@ -12,6 +12,7 @@ from torch import nn
 from fewshift.features.backbones.networks import Network
 from fewshift.features.backbones.weights import imagenet_classifier, load_weights
 from fewshift.features.extraction import Extractor
+from fewshift.features.given import open_extractor
 from fewshift.heads.inputs import BaseClasses
 from fewshift.heads.method import Method
 from fewshift.heads.nouns import prepare_nouns
@@ -51,7 +52,7 @@ def save_weights(module: nn.Module, path: Path, **extra: torch.Tensor) -> None:
 
 
 def train_quick(task: Task, context: JobContext) -> Trained:
-    extractor = Extractor.open(task.backbone, task.device, context, task.precision)
+    extractor = open_extractor(task.backbone, task.device, context, task.precision).of(task.dataset)
     prepare_nouns(task.backbone, context)
     return _train_on_frozen(task, extractor, task.vocabulary(context), [], context)
 
@@ -150,7 +151,7 @@ def fitted_method(
 def _with_nouns(
     base: BaseClasses, task: Task, extractor: Extractor, context: JobContext
 ) -> BaseClasses:
-    nouns = imagenet_classifier(extractor.weights)
+    nouns = None if task.backbone.is_precomputed else imagenet_classifier(extractor.weights)
     if nouns is None or nouns[1].shape[1] != base.pooled.shape[1]:
         return base
     names, directions = nouns

@@ -188,6 +188,11 @@ def _optimisation(params: MethodParams) -> TrainedParams:
 
 
 def _from_pixels(backbone: Backbone, paper: PaperParams) -> Backbone:
+    if backbone.origin != "pretrained":
+        raise FewshiftError(
+            f"The Paper recipe trains a network from pixels, and {backbone.title} is frozen. Use "
+            "the Quick recipe, or name a backbone, with its weights as the setting checkpoint."
+        )
     if 0 < paper.image_size < 32:
         raise FewshiftError(f"image_size must be at least 32, not {paper.image_size}.")
     size = paper.image_size or backbone.size

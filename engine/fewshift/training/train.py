@@ -18,6 +18,7 @@ from fewshift.models import runs
 from fewshift.models.adaptation import load_adapted
 from fewshift.models.model import SEEN_PHOTOS, Model, load_model, needs_training
 from fewshift.models.spec import ModelSpec
+from fewshift.plugins import plugins_of
 from fewshift.storage.atomic import discard, staged
 from fewshift.storage.cache import trim_cache
 from fewshift.storage.checksums import is_intact, read_checksum, write_checksum
@@ -157,4 +158,5 @@ def _describe(task: Task, trained: Trained, path: Path, name: str) -> runs.Run:
         created=datetime.now(UTC).isoformat(),
         versions=package_versions(),
         notes=task.notes,
+        plugins=plugins_of(task.method.registered_from, task.backbone.record.origin),
     )

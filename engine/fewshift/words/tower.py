@@ -33,7 +33,9 @@ def name_vectors(record: BackboneRecord, names: Sequence[str], context: JobConte
 
     phrases = [" ".join(name.replace("_", " ").split()) for name in names]
     cache = tower.cache_name or f"{record.name}-{file_digest(record.weights_file(context))}"
-    known = remembered(cache, phrases, encode, context)
+    known = remembered(
+        "-".join(filter(None, (cache, record.origin.code))), phrases, encode, context
+    )
     return np.stack([known[phrase] for phrase in phrases])
 
 

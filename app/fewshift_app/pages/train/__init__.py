@@ -26,9 +26,8 @@ class TrainPage(Page):
         super().__init__(workspace)
         training = workspace.training
         self.method = Choice("Method")
-        for place, method in enumerate(workspace.engine.methods.values()):
-            self.method.addItem(method.title, method.name)
-            self.method.setItemData(place, tip(method.summary), Qt.ItemDataRole.ToolTipRole)
+        self._list_methods()
+        workspace.engine.changed.connect(self._list_methods)
         self.method.currentIndexChanged.connect(self._choose_method)
         self._summary = label(role="caption", wrap=True)
         self.choices, self.form = RecipeChoices(), Form()
@@ -83,6 +82,14 @@ class TrainPage(Page):
         if request is None:
             return ""
         return command_line(["train"], self.workspace.data, request.spec, request.settings)
+
+    def _list_methods(self) -> None:
+        with QSignalBlocker(self.method):
+            self.method.clear()
+            for place, method in enumerate(self.workspace.engine.methods.values()):
+                self.method.addItem(method.title, method.name)
+                self.method.setItemData(place, tip(method.summary), Qt.ItemDataRole.ToolTipRole)
+            self.method.setCurrentIndex(self.method.findData(self.workspace.training.spec.method))
 
     def _situation(self) -> str:
         training = self.workspace.training

@@ -102,6 +102,12 @@ class Comparing(Part):
         self._chosen, self.shared = tuple(entries), shared or self.shared
         self.changed.emit()
 
+    def forget(self) -> None:
+        """A plugin has been loaded, so the same request may have another answer."""
+        self._jobs.long.drop(self)
+        self._outcome = None
+        self.changed.emit()
+
     def start(self) -> None:
         if request := self.request:
             self._prompts.withdraw()

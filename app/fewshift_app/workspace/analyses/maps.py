@@ -163,6 +163,9 @@ class SecondModel(Part):
         self._loading.forget()
         self.changed.emit()
 
+    def reload(self) -> None:
+        self.choose(self.spec)
+
     def loaded(self) -> "Model | None":
         if self.spec is None:
             return None

@@ -1,6 +1,6 @@
 """The method or run that the user chose, loaded in the background."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING
 
 from fewshift.data.dataset import Dataset
 from fewshift.errors import FewshiftError
-from fewshift.features.backbones import DEFAULT_BACKBONE
+from fewshift.features.backbones import DEFAULT_BACKBONE, is_features_file
+from fewshift.jobs import JobContext
 from fewshift.models.runs import Run, open_run
 from fewshift.models.spec import DEFAULT_METHOD, OWN_METHOD, ModelSpec
 from fewshift.params import Field
+from fewshift.plugins import naming
 from fewshift.storage.hub import DownloadNotAgreed
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.base import Engine, Jobs, Part, Preferences
@@ -45,12 +47,18 @@ class ChosenModel(Part):
         self.error: Exception | None = None
         """What stopped the last loading."""
         self._loaded_for: object = None
+        self.plugins: tuple[str, ...] = ()
+        """The files that gave the last model, for a project to name when they are not loaded."""
+        self._features_for = ""
+        """The data set that precomputed features were chosen for."""
         engine.ready.connect(self.reload)
+        engine.changed.connect(self.reload)
         ownership.changed.connect(self._follow_photos)
 
     @property
     def title(self) -> str:
-        return self.run.name if self.run else self.method.title if self.method else "Loading…"
+        unknown = self.spec.method if self._engine.is_ready else ""  # Its plugin is not loaded.
+        return self.run.name if self.run else self.method.title if self.method else unknown or "Loading…"
 
     @property
     def method(self) -> "MethodInfo | None":
@@ -95,7 +103,7 @@ class ChosenModel(Part):
         self.use(ModelSpec(run=str(run.path)), run)
 
     def use_backbone(self, name: str) -> None:
-        self.run, self._backbone = None, name
+        self.run, self._backbone, self._features_for = None, name, ""
         if name == self.best_backbone:
             self._preferences.prefer_backbone("")
         self.spec = self._spec_of(self.spec.method or self._default_method())
@@ -120,8 +128,9 @@ class ChosenModel(Part):
         self.run = (run or self.run) if spec.run else None
         self.reload()
 
-    def restore(self, spec: ModelSpec, is_chosen: bool) -> None:
+    def restore(self, spec: ModelSpec, is_chosen: bool, plugins: tuple[str, ...] = ()) -> None:
         self.spec, self.is_chosen, self.run = spec, is_chosen, None
+        self.plugins, self._features_for = plugins, ""
         self._backbone = "" if spec.backbone == self._preferences.own_backbone else spec.backbone
         if spec.run:
             with suppress(FewshiftError):  # Loading it says why.
@@ -133,9 +142,7 @@ class ChosenModel(Part):
         self.loaded = self.error = None
         self._loaded_for = spec, for_demo, dataset = self._subject()
         if self._engine.is_ready:
-            from fewshift.models.adaptation import load_adapted
-
-            work = partial(load_adapted, spec, dataset, for_demo=for_demo)
+            work = partial(_load, spec, dataset, for_demo, self.plugins)
             self._jobs.predictions.submit(
                 Job(
                     f"Loading {self.title}",
@@ -149,7 +156,9 @@ class ChosenModel(Part):
         self.changed.emit()
 
     def _arrived(self, model: "Model") -> None:
-        self.loaded = model
+        self.loaded, self.plugins = model, tuple(model.plugins)
+        if model.extractor.backbone.is_precomputed and self._data.dataset:
+            self._features_for = str(self._data.dataset.source)
         self.changed.emit()
 
     def _stopped(self, error: Exception) -> None:
@@ -168,10 +177,36 @@ class ChosenModel(Part):
         """A method may learn from a data set's training classes, but only for its episodes."""
         ownership = self._ownership
         adapts = self.method and self.method.adapts and not ownership.is_own
-        return self.spec, ownership.is_demo, self._data.untagged if adapts else None
+        reads_data = adapts or self._has_features()
+        return self.spec, ownership.is_demo, self._data.untagged if reads_data else None
+
+    def _has_features(self) -> bool:
+        return (
+            self.run.backbone.is_precomputed if self.run else is_features_file(self.spec.backbone)
+        )
 
     def _follow_photos(self) -> None:
+        dataset = self._data.dataset
+        if dataset and self._features_for not in ("", str(dataset.source)):
+            self._features_for = ""  # Their rows would silently fit any data set of that length.
+            if is_features_file(self._backbone):
+                self._backbone = ""
+            if is_features_file(self.spec.backbone):
+                self.spec = replace(self.spec, backbone="")
         if not self.is_chosen:
             self.spec = self._spec_of(self._default_method())
-        if not self.run and self._subject() != self._loaded_for:
+        if (not self.run or self._has_features()) and self._subject() != self._loaded_for:
             self.reload()
+
+
+def _load(
+    spec: ModelSpec,
+    dataset: Dataset | None,
+    for_demo: bool,
+    plugins: Sequence[str],
+    context: JobContext,
+) -> "Model":
+    from fewshift.models.adaptation import load_adapted
+
+    with naming(plugins):
+        return load_adapted(spec, dataset, context, for_demo=for_demo)

@@ -11,6 +11,7 @@ from fewshift.data.index import PhotoChanged
 from fewshift.errors import Cancelled, FewshiftError, Int8Refused
 from fewshift.features.backbones import BACKBONES, DEFAULT_BACKBONE, NoPretrainedWeights
 from fewshift.models.spec import OWN_METHOD, ModelSpec
+from fewshift.plugins import NotRegistered
 from fewshift.storage.hub import DownloadNotAgreed
 from fewshift.words.lookup import UnknownWords, Words
 from fewshift_app.prompts import Notice, Question
@@ -26,6 +27,7 @@ class Recovery(Part):
     paper_wanted = Signal(object)
     """The user wants to train this `ModelSpec` by the Paper recipe."""
     class_unwanted = Signal(str)
+    plugin_wanted = Signal()
 
     def __init__(
         self, jobs: Jobs, preferences: Preferences, data: OpenDataset, model: ChosenModel
@@ -52,6 +54,11 @@ class Recovery(Part):
         elif isinstance(error, UnreadableClass):
             text = f"No example of the class {error.name} can be read, so nothing is predicted."
             actions = {"Remove the class": partial(self.class_unwanted.emit, error.name), **actions}
+        elif isinstance(error, NotRegistered):
+            if error.plugins:
+                files = " or ".join(error.plugins)
+                text = f"The {error.kind} {error.name} comes from {files}. Load it if you trust it."
+            actions = {"Load a plugin…": self.plugin_wanted.emit}
         elif isinstance(error, NoPretrainedWeights):
             text = f"{model.spec.backbone} has no pretrained weights, so it must be trained first."
             actions = {

@@ -11,7 +11,9 @@ from fewshift.data.images import find_images
 from fewshift.data.names import clean_name
 from fewshift.episodes.episode import Episode
 from fewshift.episodes.plan import EpisodeSettings
+from fewshift.features.backbones import is_features_file
 from fewshift.models.spec import ModelSpec
+from fewshift.plugins import LOADED
 from fewshift.projects.project import Project
 from fewshift_app.workspace.project.projects import Projects
 from fewshift_app.workspace.session import OpenDataset
@@ -84,13 +86,16 @@ def _support_folder(episode: Episode) -> Path | None:
 
 
 def _model_flags(spec: ModelSpec) -> list[str]:
-    parts = _flags({"method": spec.method, "model": spec.run, "backbone": spec.backbone})
+    source = "features" if is_features_file(spec.backbone) else "backbone"
+    parts = _flags({"method": spec.method, "model": spec.run, source: spec.backbone})
     parts += _changed_flags(spec, ModelSpec(), ("recipe", "precision"))
     parts += _pairs("--set", spec.settings) + _pairs("--word", spec.words.substitutes)
     return parts + [part for file in spec.words.files for part in ("--words", file)]
 
 
 def _quoted(parts: list[str]) -> str:
+    """With the plugins that the window has loaded."""
+    parts = [*parts, *(part for file in LOADED for part in ("--plugin", file))]
     if sys.platform != "win32":
         return shlex.join(parts)
     # Double quotes suit both cmd and PowerShell.

@@ -73,6 +73,7 @@ class Projects(Part):
             settings=self._sampling.settings,
             model=self._model.spec,
             is_method_chosen=self._model.is_chosen,
+            plugins=self._model.plugins,
             strictness=self._scoring.strictness,
             pictures=self._pictures.current,
         )
@@ -175,7 +176,7 @@ class Projects(Part):
         self._data.set_tags(project.tags)
         self._review.restore(project.review)
         self._episode.restore(project.desk)
-        self._model.restore(project.model, project.is_method_chosen)
+        self._model.restore(project.model, project.is_method_chosen, project.plugins)
         self._scoring.set_strictness(project.strictness)
         source = Source(project.data, project.has_demo, project.columns)
         self._sampling.resume(project.settings, source)

@@ -1,6 +1,7 @@
 """The image encoders on offer. Nothing here imports torch, so listing them is instant."""
 
 import re
+import sys
 from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
@@ -13,11 +14,15 @@ from fewshift.features.backbones.record import NoPretrainedWeights as NoPretrain
 from fewshift.features.backbones.record import TextTower as TextTower
 from fewshift.features.backbones.shipped import ANY_TIMM_MODEL, SHIPPED
 from fewshift.jobs import JobContext
+from fewshift.plugins import NotRegistered, load_installed, registering
+from fewshift.storage.file_index import file_digest
 from fewshift.storage.hub import HubModel, downloaded_file, versions_on_disk
 
 DEFAULT_BACKBONE = "resnet18"
 SMALL_BACKBONE = "dinov2"
 """What a small exported model is built on."""
+CHECKPOINT_SUFFIXES = (".pt", ".pth", ".ckpt", ".safetensors", ".bin", ".tar")
+_PRECOMPUTED = "features"
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,13 @@ class Backbone:
     mean: tuple[float, ...] = IMAGENET_MEAN
     std: tuple[float, ...] = IMAGENET_STD
     origin: str = "pretrained"
-    """``pretrained`` on other images, trained ``from scratch``, or the user's ``checkpoint``."""
+    """``pretrained`` on other images, trained ``from scratch``, or the user's ``checkpoint``,
+    ``module`` or ``features``."""
+
+    @property
+    def is_precomputed(self) -> bool:
+        """Whether there is no network, and ``weights`` is an .npy file of features."""
+        return self.origin == _PRECOMPUTED
 
     @property
     def record(self) -> BackboneRecord:
@@ -97,6 +108,8 @@ class Backbone:
 
 BACKBONES: dict[str, Backbone] = {}
 """What is on offer, by name."""
+MODULES: dict[str, Backbone] = {}
+"""Those that `module_backbone` has frozen, which no list shows."""
 _records: dict[str, BackboneRecord] = {}
 
 
@@ -130,13 +143,18 @@ def register_backbone(record: BackboneRecord) -> None:
     if is_shipped or any(known.architecture == architecture for known in others):
         taken = name if is_shipped else architecture
         raise FewshiftError(f"{taken!r} is taken. Give {record.title} a name of its own.")
-    _offer(record)
+    _offer(replace(record, origin=registering(sys._getframe(1).f_globals, backbones=[name])))
 
 
 def _offer(record: BackboneRecord) -> None:
+    BACKBONES[record.name] = backbone_of(record)
+
+
+def backbone_of(record: BackboneRecord) -> Backbone:
+    """File the record, and give its pretrained backbone."""
     architecture = record.architecture or record.name
     _records[architecture] = record
-    BACKBONES[record.name] = Backbone(
+    return Backbone(
         record.name,
         architecture,
         record.title,
@@ -155,16 +173,55 @@ for _shipped in SHIPPED:
 def choose_backbone(
     name: str | None = None, *, for_demo: bool = False, default: str = DEFAULT_BACKBONE
 ) -> Backbone:
-    """Look up a backbone or a timm model. The demo uses its own until the default is downloaded."""
+    """Look up a backbone, a timm model, a checkpoint or a file of features.
+
+    The demo uses its own backbone until the default is downloaded.
+    """
     if for_demo and (name == "conv4" or (not name and BACKBONES[default].needs_download)):
         weights = files("fewshift_assets") / "demo" / "conv4.safetensors"
         return replace(BACKBONES["conv4"], title="Conv-4 (demo)", size=64, weights=str(weights))
     name = name or default
-    return BACKBONES.get(name) or _timm_backbone(name.removeprefix("timm/"))
+    load_installed()
+    if known := BACKBONES.get(name) or MODULES.get(name):
+        return known
+    return _file_backbone(name) if is_file_name(name) else _timm_backbone(name)
+
+
+def is_file_name(name: str) -> bool:
+    """Whether a backbone is given as ``FILE`` or ``NETWORK:FILE``."""
+    return name not in BACKBONES and name.lower().endswith((*CHECKPOINT_SUFFIXES, ".npy"))
+
+
+def is_features_file(name: str) -> bool:
+    return is_file_name(name) and name.lower().endswith(".npy")
+
+
+def _file_backbone(name: str) -> Backbone:
+    named = re.fullmatch(r"((?:timm/)?[\w.-]{2,}):(.+)", name)  # One letter is a drive.
+    network, path = named.groups() if named and not is_features_file(name) else ("", name)
+    file = Path(path).expanduser().absolute()
+    if not file.is_file():
+        raise FewshiftError(f"{path} does not exist. Check the path, or choose the file again.")
+    if is_features_file(name):
+        return Backbone(
+            file.name, _PRECOMPUTED, file.name, 1, "", 0, str(file), origin=_PRECOMPUTED
+        )
+    from fewshift.features.backbones.checkpoints import network_in
+
+    base = choose_backbone(network or network_in(file, file_digest(file)))
+    title = f"{base.title} ({file.name})"
+    return replace(base, title=title, weights=str(file), origin="checkpoint")
 
 
 def require_known(stored: Backbone) -> None:
     """A file must not choose what is built or downloaded, only name what is on offer."""
+    if stored.is_precomputed and stored.weights:
+        return
+    if stored.origin == "module" and stored.name not in MODULES:
+        raise FewshiftError(
+            f"The run was trained on a {stored.title} module, and holds none of its code. In "
+            "Python, pass that module, with the same weights, as backbone=."
+        )
     known = choose_backbone(stored.name)
     for part in ("name", "architecture", *(() if stored.weights else ("repository",))):
         if getattr(stored, part) != getattr(known, part):
@@ -177,16 +234,14 @@ def require_known(stored: Backbone) -> None:
 def _timm_backbone(name: str) -> Backbone:
     import timm
 
+    name = name.removeprefix("timm/")
     try:
         config = timm.get_pretrained_cfg(name) if timm.is_model(name) else None
     except RuntimeError:  # timm's answer to an unknown weights tag.
         config = None
     if config is None:
-        raise FewshiftError(
-            f"There is no backbone named {name!r}. Choose {', '.join(BACKBONES)}, "
-            "or a timm model such as resnet50.a1_in1k. One of your own must be registered first, "
-            "with register_backbone."
-        )
+        others = "a timm model such as resnet50.a1_in1k, or a checkpoint such as mine.pth"
+        raise NotRegistered("backbone", name, ", ".join([*BACKBONES, others]))
     return Backbone(
         name,
         name,
@@ -209,4 +264,5 @@ def backbone_names() -> list[str]:
     --------
     >>> "resnet18" in fewshift.backbone_names()
     """
+    load_installed()
     return list(BACKBONES)

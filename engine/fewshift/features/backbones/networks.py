@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fewshift.errors import is_out_of_memory
+from fewshift.errors import FewshiftError, is_out_of_memory
 from fewshift.features.backbones import Backbone, small
 from fewshift.features.backbones.layers import summarised
 from fewshift.features.backbones.record import Layer
@@ -42,15 +42,15 @@ class Network(nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         width = pixels.shape[2]  # Whole rows, since arithmetic on threes is not vectorised.
         rows = (pixels.flatten(2) - self.mean.repeat(width)) / self.std.repeat(width)
-        images = rows.to(next(self.body.parameters()).dtype).view(pixels.shape)
+        images = rows.to(next(self.body.parameters(), self.mean).dtype).view(pixels.shape)
         images = images.permute(0, 3, 1, 2)
         if not self.layers:
-            return _with_mean(*self.encode(images))
+            return with_mean(*self.encode(images))
         maps, pooled, blocks = self.encode_blocks(images, {layer.block for layer in self.layers})
-        parts = [_with_mean(maps, pooled)]
+        parts = [with_mean(maps, pooled)]
         for layer in self.layers:
             shares, summary = summarised(blocks[layer.block], layer.pooling)
-            parts.append(_with_mean(_tokens_as_map(shares), summary))
+            parts.append(with_mean(_tokens_as_map(shares), summary))
         return torch.cat(parts, -1)
 
     def encode_blocks(self, images: Tensor, wanted: Collection[int]) -> _Blocks:
@@ -77,14 +77,34 @@ class Network(nn.Module):
 
 
 class _PlainNetwork(Network):
-    """Around a module of which nothing is known but its output."""
-
-    def encode(self, images: Tensor) -> tuple[Tensor, Tensor | None]:
-        output = self.body(images)
-        return output[..., None, None] if output.ndim == 2 else output, None
-
     def fuse(self) -> None:
         """Left out: layers need not run in the order that they are listed."""
+
+
+class OwnNetwork(Network):
+    """Around a module of which nothing is known but its output.
+
+    Its tensors keep the usual layout, on which a `view` in its code may depend.
+    """
+
+    def __init__(self, backbone: Backbone, body: nn.Module) -> None:
+        super().__init__(backbone, body)
+        self._title = backbone.title
+
+    def encode(self, images: Tensor) -> tuple[Tensor, Tensor | None]:
+        output = self.body(images.contiguous())
+        shape = list(output.shape) if isinstance(output, Tensor) else []
+        is_map = len(shape) == 4 and shape[2] == shape[3]
+        if not (len(shape) == 2 or is_map) or shape[0] != len(images):
+            raise FewshiftError(
+                f"For {len(images)} images, {self._title} gives {shape or type(output).__name__}. "
+                "Have its forward return one tensor: [n, channels] or [n, channels, side, side]."
+            )
+        return output if is_map else output[..., None, None], None
+
+    def prepare_for_inference(self, dtype: torch.dtype) -> None:
+        self.eval().requires_grad_(False)
+        self.body.to(dtype=dtype)
 
 
 class _TimmNetwork(_PlainNetwork):
@@ -146,7 +166,7 @@ class InFittingBatches:
             self._most = len(parts[0]) // 2
 
 
-def _with_mean(maps: Tensor, pooled: Tensor | None) -> Tensor:
+def with_mean(maps: Tensor, pooled: Tensor | None) -> Tensor:
     """Channels-last maps of at most `LARGEST_MAP`, moved so that their mean is ``pooled``."""
     maps = maps.float()
     if maps.shape[-1] > LARGEST_MAP:
@@ -172,7 +192,7 @@ def _shrink(maps: Tensor) -> Tensor:
 def build_network(backbone: Backbone) -> Network:
     """Build the architecture with fresh random weights."""
     built = backbone.record.build(backbone)
-    return built if isinstance(built, Network) else _PlainNetwork(backbone, built)
+    return built if isinstance(built, Network) else OwnNetwork(backbone, built)
 
 
 def conv4(backbone: Backbone) -> Network:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from fewshift.errors import FewshiftError
 from fewshift.jobs import JobContext
+from fewshift.plugins import Origin
 from fewshift.storage.hub import HubModel, hub_file
 
 if TYPE_CHECKING:
@@ -98,6 +99,8 @@ class BackboneRecord:
     """Photos in a batch at 224 pixels. A CPU is fastest while they stay in its cache."""
     fusable: bool = False
     """Whether the network is a ResNet of basic blocks, which `FusedResNet` can stand in for."""
+    origin: Origin = field(default_factory=Origin)
+    """Set by `register_backbone`."""
 
     def weights_file(self, context: JobContext) -> Path:
         """The pretrained weights, downloaded if they must be."""

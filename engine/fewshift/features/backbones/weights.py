@@ -30,7 +30,7 @@ def read_weights(path: Path) -> dict[str, Tensor]:
         ) from error
     except (OSError, RuntimeError, EOFError, KeyError, SafetensorError) as error:
         raise FewshiftError(f"Cannot read weights from {path}: {error}") from error
-    for wrapper in ("state_dict", "model", "params"):
+    for wrapper in ("state_dict", "model_state_dict", "model", "net", "params"):
         if isinstance(stored, dict) and isinstance(stored.get(wrapper), dict):
             stored = stored[wrapper]
     if not isinstance(stored, dict):
@@ -52,8 +52,21 @@ def resample_positions(found: dict[str, Tensor], expected: Mapping[str, Tensor])
 
 
 def load_weights(network: Network, backbone: Backbone, path: Path) -> None:
-    found = read_weights(path)
+    weights, faults = fitted_weights(read_weights(path), network, backbone)
+    if faults:
+        raise FewshiftError(
+            f"{path} does not hold {backbone.record.title or backbone.name} weights: {faults[0]}, "
+            f"one of {len(faults)} differences. Choose the backbone that it was trained with."
+        )
+    network.body.load_state_dict(weights)
+
+
+def fitted_weights(
+    stored: Mapping[str, Tensor], network: Network, backbone: Backbone
+) -> tuple[dict[str, Tensor], list[str]]:
+    """A state for the network, and each way in which ``stored`` is not one."""
     expected = network.body.state_dict()
+    found = _without_prefix(stored, expected)
     if adapt := backbone.record.adapt_weights:
         adapt(found, expected)
     faults = [
@@ -70,12 +83,19 @@ def load_weights(network: Network, backbone: Backbone, path: Path) -> None:
         for name in found
         if name not in expected and name.partition(".")[0] in parts
     ]
-    if faults:
-        raise FewshiftError(
-            f"{path} does not hold {backbone.title} weights: {faults[0]}, one of {len(faults)} "
-            "differences. Choose the backbone that it was trained with."
-        )
-    network.body.load_state_dict({name: found.get(name, expected[name]) for name in expected})
+    return {name: found.get(name, expected[name]) for name in expected}, faults
+
+
+def _without_prefix(
+    found: Mapping[str, Tensor], expected: Mapping[str, Tensor]
+) -> dict[str, Tensor]:
+    """A training script may keep the network as one part of its own, such as ``encoder``."""
+    needed = [name for name in expected if not name.endswith("num_batches_tracked")]
+    starts = {name.removesuffix(needed[0]) for name in found if needed and name.endswith(needed[0])}
+    whole = [start for start in starts if all(start + name in found for name in needed)]
+    # Of two, such as a teacher and a student, only the user can say which.
+    prefix = whole[0] if len(whole) == 1 else ""
+    return {name.removeprefix(prefix): found[name] for name in found if name.startswith(prefix)}
 
 
 def imagenet_classifier(path: Path) -> tuple[list[str], Tensor] | None:
