@@ -194,21 +194,24 @@ def _computed(
     extractor: Extractor, maps: bool, photos: Sequence[KnownPhoto]
 ) -> Generator[Batch, None, None]:
     device = cluster.own_device(extractor.device)
-    forward = InFittingBatches(_shared_network(extractor.on(device)), device)
+    # The user's network may give values too small for 16 bits, or too large.
+    dtype = torch.float32 if extractor.code else torch.float16
+    forward = InFittingBatches(_shared_network(extractor.on(device)), device, dtype)
     backbone = extractor.backbone
 
     def compute(batch: Sequence[KnownPhoto], pixels: Pixels) -> Batch:
         with torch.inference_mode():
             whole = forward(pixels)
             pooled = whole.mean((1, 2), keepdim=True, dtype=torch.float32).cpu().numpy()
-        finite = np.isfinite(pooled).all((1, 2, 3))
+            halves = whole.half().cpu().numpy() if maps else None
+        finite = np.isfinite(pooled if halves is None else halves).all((1, 2, 3))
         if not finite.all():
             raise FewshiftError(
                 f"{backbone.title} gives features that are not numbers for "
                 f"{batch[finite.argmin()][0]}. Its weights ({extractor.weights}) are damaged or "
                 "too large for 16 bits; choose other weights or another backbone."
             )
-        return Batch([key for _, key in batch], pooled, whole.cpu().numpy() if maps else None)
+        return Batch([key for _, key in batch], pooled, halves)
 
     if len(photos) < _FEWEST_TO_SHARE or not can_fuse(backbone, device):
         yield from starmap(compute, pixel_batches(photos, backbone, device))

@@ -44,7 +44,7 @@ def test_a_module_gives_its_own_features_and_is_not_changed(small_folder):
     module = Net().double()
     before = copy.deepcopy(module.state_dict())
     found = fewshift.embed(small_folder, backbone=module)
-    assert np.allclose(found.features, by_hand(module, found.paths), atol=2e-3, rtol=2e-3)
+    assert np.allclose(found.features, by_hand(module, found.paths), atol=1e-4)
     assert all(part.training for part in module.modules())
     assert all(weight.requires_grad for weight in module.parameters())
     torch.testing.assert_close(module.state_dict(), before, atol=0, rtol=0)
@@ -53,11 +53,11 @@ def test_a_module_gives_its_own_features_and_is_not_changed(small_folder):
 def test_a_modules_features_follow_its_weights_and_its_code(small_folder, home):
     trained = Net()
     trained.model[0].bias.data += 1
-    for module in (Net(), Net(), trained, Net(power=2), nn.AdaptiveAvgPool2d(1)):
+    for module in (Net(), Net(), trained, Net(power=2), Net(power=30), nn.AdaptiveAvgPool2d(1)):
         found = fewshift.embed(small_folder / "cat", backbone=module)
         expected = by_hand(module, found.paths).reshape(found.features.shape)
-        assert np.allclose(found.features, expected, atol=2e-3, rtol=2e-3)
-    assert len([*home.glob("cache/features/*.sqlite")]) == 4
+        assert np.allclose(found.features, expected, atol=1e-4, rtol=2e-3)
+    assert len([*home.glob("cache/features/*.sqlite")]) == 5
 
 
 def test_a_run_on_a_module_asks_for_that_module(shapes):

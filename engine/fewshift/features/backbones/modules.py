@@ -69,7 +69,8 @@ def module_backbone(
         raise FewshiftError("mean and std each take three numbers, and std's must be above 0.")
     try:
         # Inside a Sequential, none of its tensors' names looks like a checkpoint's wrapping.
-        frozen = nn.Sequential(copy.deepcopy(module)).cpu().float().eval().requires_grad_(False)
+        with torch.no_grad():
+            frozen = nn.Sequential(copy.deepcopy(module)).cpu().float().eval().requires_grad_(False)
         behaviour = _behaviour(frozen, Backbone(title, title, title, size, mean=mean, std=std))
         weights = save({k: v.contiguous().clone() for k, v in frozen.state_dict().items()})
     except FewshiftError:

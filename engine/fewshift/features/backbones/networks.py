@@ -149,17 +149,18 @@ class _SiglipNetwork(_PlainNetwork):
 
 
 class InFittingBatches:
-    """From pixels to fp16 maps. Each time that memory runs out, batches are halved."""
+    """From pixels to maps. Each time that memory runs out, batches are halved."""
 
-    def __init__(self, network: Callable[[Tensor], Tensor], device: torch.device) -> None:
-        self._network, self._device = network, device
+    def __init__(self, network: Callable[[Tensor], Tensor], device: torch.device, dtype: torch.dtype = torch.float16) -> None:
+        self._network, self._device, self._dtype = network, device, dtype
         self._most: int | None = None
 
     def __call__(self, pixels: NDArray[np.uint8]) -> Tensor:
         while True:
             parts = torch.from_numpy(pixels).split(self._most or len(pixels))
             try:
-                return torch.cat([self._network(part.to(self._device)) for part in parts]).half()
+                maps = [self._network(part.to(self._device)) for part in parts]
+                return torch.cat(maps).to(self._dtype)
             except (RuntimeError, MemoryError) as error:
                 if len(parts[0]) == 1 or not is_out_of_memory(error):
                     raise

@@ -28,8 +28,11 @@ def read_weights(path: Path) -> dict[str, Tensor]:
             f"{path} holds more than tensors, and loading the rest could run code. If you trust "
             "it, open it yourself and save its state_dict alone."
         ) from error
-    except (OSError, RuntimeError, EOFError, KeyError, SafetensorError) as error:
-        raise FewshiftError(f"Cannot read weights from {path}: {error}") from error
+    except (OSError, RuntimeError, EOFError, LookupError, ValueError, SafetensorError) as error:
+        raise FewshiftError(
+            f"Cannot read weights from {path} ({error!r}). Give a whole state_dict, as torch.save "
+            "or safetensors writes it."
+        ) from error
     for wrapper in ("state_dict", "model_state_dict", "model", "net", "params"):
         if isinstance(stored, dict) and isinstance(stored.get(wrapper), dict):
             stored = stored[wrapper]
