@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from PySide6.QtWidgets import QLabel
+from PySide6.QtWidgets import QCheckBox, QLabel
 
 import fewshift
 from fewshift import methods, plugins
@@ -91,6 +91,13 @@ def test_features_and_a_checkpoint_serve_as_the_backbone(user, pick, tmp_path, s
     queries = user.workspace.episode.current.queries
     assert all(user.workspace.scoring.of(photo).correct for photo in queries)
     user.workspace.selection.set(queries[:1])
+    user.settle()
+    assert "Margin" in words_on_screen(user)
+    assert not [
+        box
+        for box in user.window.findChildren(QCheckBox)
+        if box.isVisible() and "decided" in box.text()
+    ]
     user.page("Map")
     assert scored(user).score == 100
     assert "--features" in user.window.pages.current.command()

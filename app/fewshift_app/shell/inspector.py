@@ -78,9 +78,10 @@ class Inspector(QWidget):
         self._remove.setVisible(is_in_episode)
         answer = workspace.scoring.of(photo)
         explanation = workspace.insight.explanation(photo)
-        is_lit = explanation is not None and self.overlay.isChecked()
+        has_regions = explanation is None or explanation.heat.size > 1  # A vector has only one.
+        is_lit = has_regions and self.overlay.isChecked()
         self.view.set_path(photo.path, explanation.heat if explanation and is_lit else None)
-        self.overlay.setVisible(answer is not None)
+        self.overlay.setVisible(answer is not None and has_regions)
         set_text(self.verdict, verdict(answer) if answer else "")
         self.reasons.present(photo, explanation)
 

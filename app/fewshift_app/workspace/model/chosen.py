@@ -58,7 +58,13 @@ class ChosenModel(Part):
     @property
     def title(self) -> str:
         unknown = self.spec.method if self._engine.is_ready else ""  # Its plugin is not loaded.
-        return self.run.name if self.run else self.method.title if self.method else unknown or "Loading…"
+        return (
+            self.run.name
+            if self.run
+            else self.method.title
+            if self.method
+            else unknown or "Loading…"
+        )
 
     @property
     def method(self) -> "MethodInfo | None":

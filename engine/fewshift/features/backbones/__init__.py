@@ -209,7 +209,7 @@ def _file_backbone(name: str) -> Backbone:
     from fewshift.features.backbones.checkpoints import network_in
 
     base = choose_backbone(network or network_in(file, file_digest(file)))
-    title = f"{base.title} ({file.name})"
+    title = f"{file.name}, {base.title}"
     return replace(base, title=title, weights=str(file), origin="checkpoint")
 
 

@@ -151,7 +151,12 @@ class _SiglipNetwork(_PlainNetwork):
 class InFittingBatches:
     """From pixels to maps. Each time that memory runs out, batches are halved."""
 
-    def __init__(self, network: Callable[[Tensor], Tensor], device: torch.device, dtype: torch.dtype = torch.float16) -> None:
+    def __init__(
+        self,
+        network: Callable[[Tensor], Tensor],
+        device: torch.device,
+        dtype: torch.dtype = torch.float16,
+    ) -> None:
         self._network, self._device, self._dtype = network, device, dtype
         self._most: int | None = None
 

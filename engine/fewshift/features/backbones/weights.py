@@ -22,7 +22,10 @@ def read_weights(path: Path) -> dict[str, Tensor]:
     try:
         with path.open("rb") as file:
             is_safetensors = file.read(9).endswith(b"{")
-        stored = load_file(path) if is_safetensors else torch.load(path, "cpu", weights_only=True)
+            file.seek(0)  # Given a path, torch goes by its suffix, which a run's copy has lost.
+            stored = (
+                load_file(path) if is_safetensors else torch.load(file, "cpu", weights_only=True)
+            )
     except pickle.UnpicklingError as error:
         raise FewshiftError(
             f"{path} holds more than tensors, and loading the rest could run code. If you trust "
