@@ -57,14 +57,10 @@ class ChosenModel(Part):
 
     @property
     def title(self) -> str:
-        unknown = self.spec.method if self._engine.is_ready else ""  # Its plugin is not loaded.
-        return (
-            self.run.name
-            if self.run
-            else self.method.title
-            if self.method
-            else unknown or "Loading…"
-        )
+        if self.run or self.method:
+            return self.run.name if self.run else self._engine.methods[self.spec.method].title
+        # A method whose plugin is not loaded has only its name.
+        return self.spec.method if self._engine.is_ready and self.spec.method else "Loading…"
 
     @property
     def method(self) -> "MethodInfo | None":
