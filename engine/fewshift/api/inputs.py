@@ -17,8 +17,11 @@ from fewshift.data.images import find_images
 from fewshift.data.loading import load_dataset
 from fewshift.episodes.episode import Episode
 from fewshift.errors import FewshiftError
+from fewshift.features.backbones import choose_backbone
 from fewshift.jobs import JobContext
+from fewshift.methods import method_class
 from fewshift.models.spec import OWN_METHOD, ModelSpec
+from fewshift.plugins import naming
 from fewshift.projects.classifier import as_on_disk
 from fewshift.projects.project import Desk, Project, is_project, open_project
 
@@ -54,9 +57,18 @@ def chosen_project(
             method = saved.method or ("" if saved.run else OWN_METHOD)
             spec = replace(saved, method=method, **changed)
         chosen = replace(chosen, model=spec)
+        with naming(chosen.plugins):
+            _require_registered(spec)
     else:
         raise FewshiftError("Give either support, a folder of class folders, or a saved project.")
     return chosen if strictness is None else replace(chosen, strictness=strictness), skipped
+
+
+def _require_registered(spec: ModelSpec) -> None:
+    if spec.method:
+        method_class(spec.method)
+    if spec.backbone:
+        choose_backbone(spec.backbone)
 
 
 def _opened(path: PathLike) -> Project:

@@ -25,7 +25,7 @@ from fewshift.errors import FewshiftError
 from fewshift.exporting.export import export_classifier
 from fewshift.exporting.facts import Exported
 from fewshift.features.backbones import choose_backbone
-from fewshift.features.extraction import Extractor
+from fewshift.features.given import open_extractor
 from fewshift.jobs import QUIET, JobContext
 from fewshift.models.classifier import learns_from_unlabelled
 from fewshift.models.classify import classify_episode
@@ -77,7 +77,7 @@ def embed(
     if spec.run:
         extractor = load_model(spec, context).extractor
     else:
-        extractor = Extractor.open(
+        extractor = open_extractor(
             choose_backbone(spec.backbone), choose_device(spec.device), context, spec.precision
         )
     features = extractor.features(files, digests, maps=False, context=context)[:, 0, 0]

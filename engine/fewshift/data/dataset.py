@@ -86,6 +86,10 @@ class Dataset:
     """Readable photos that came with no class, and so have no row: photos to sort."""
     has_arbitrary_attributes: bool = False
     """Whether the attributes are groups that are no more distinct than noise would give."""
+    lines: Ids | None = None
+    """Each row's place among the `listed` photos. None for loose photos."""
+    listed: int = 0
+    """The manifest's rows or the folder's photos, counting those that were skipped."""
 
     def __len__(self) -> int:
         return len(self.paths)

@@ -13,6 +13,7 @@ from fewshift.explain.attributes.by_words import sort_by_words, typed_values
 from fewshift.explain.attributes.looks import read_looks
 from fewshift.features.backbones import choose_backbone
 from fewshift.features.extraction import Extractor
+from fewshift.features.given import open_extractor
 from fewshift.jobs import QUIET, JobContext
 from fewshift.methods import method_class
 from fewshift.models.model import load_model
@@ -63,13 +64,13 @@ def grouping_extractor(
 ) -> Extractor:
     """The backbone that was named. Failing that, Auto's for words, and otherwise the model's."""
     if spec.run and not reads_words:
-        return load_model(spec, context).extractor
+        return load_model(spec, context).extractor.of(dataset)
     method = OWN_METHOD if reads_words else spec.method or DEFAULT_METHOD
     default = method_class(method).default_backbone
     backbone = choose_backbone(spec.backbone, for_demo=dataset.is_demo, default=default)
     precision = spec.precision if spec.precision != "int8" or backbone.record.fusable else "auto"
-    extractor = Extractor.open(backbone, choose_device(spec.device), context, precision)
-    return extractor.with_layers(context)
+    extractor = open_extractor(backbone, choose_device(spec.device), context, precision)
+    return extractor.of(dataset).with_layers(context)
 
 
 def colour_groups(dataset: Dataset, context: JobContext = QUIET) -> Attribute:
