@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QStackedWidget, QToolButton, QWidget
 from fewshift_app.pages import PAGES, PageEntry, page_class
 from fewshift_app.prompts import PageId
 from fewshift_app.shell.inspector import Inspector
+from fewshift_app.views.drops import DropTarget
 from fewshift_app.views.page import Page
 from fewshift_app.widgets.parts import box, column, explain
 from fewshift_app.widgets.states import Placeholder
@@ -33,6 +34,9 @@ class Pages(QObject):
         self.side.addWidget(self._blank)
         self.side.addWidget(self.inspector)
 
+        way_in = DropTarget(self.buttons[PageId.EPISODE], from_outside=False)
+        way_in.entered.connect(lambda: self.show(PageId.EPISODE))
+        way_in.dropped.connect(lambda dropped: workspace.episode.add_examples(dropped.photos))
         workspace.engine.ready.connect(self._show_current)
         workspace.engine.ready.connect(self._import_pages)
         workspace.selection.changed.connect(self._show_side)

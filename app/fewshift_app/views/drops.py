@@ -62,10 +62,13 @@ class DropTarget(QObject):
     """Makes a widget take drops, and light up under one."""
 
     dropped = Signal(object)
+    entered = Signal()
 
-    def __init__(self, widget: QWidget, *, from_inside: bool = True) -> None:
+    def __init__(
+        self, widget: QWidget, *, from_inside: bool = True, from_outside: bool = True
+    ) -> None:
         super().__init__(widget)
-        self._from_inside = from_inside
+        self._from_inside, self._from_outside = from_inside, from_outside
         widget.setAcceptDrops(True)
         widget.installEventFilter(self)
 
@@ -76,13 +79,16 @@ class DropTarget(QObject):
         if not isinstance(event, QDropEvent) or not isinstance(watched, QWidget):
             return False
         data = event.mimeData()
-        if not is_droppable(data) or (isinstance(data, PhotosData) and not self._from_inside):
+        is_wanted = self._from_inside if isinstance(data, PhotosData) else self._from_outside
+        if not (is_wanted and is_droppable(data)):
             return False
         # Never accept a move: the source would then delete the user's file.
         event.setDropAction(Qt.DropAction.CopyAction)
         event.accept()
         if kind != QEvent.Type.DragMove:
             restyle(watched, "dropping", kind == QEvent.Type.DragEnter)
+        if kind == QEvent.Type.DragEnter:
+            self.entered.emit()
         if kind == QEvent.Type.Drop:
             self.dropped.emit(read_drop(data))
         return True

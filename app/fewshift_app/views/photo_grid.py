@@ -81,6 +81,8 @@ class PhotoGrid(QTableView):
         self._caption_height = lines * LINE_HEIGHT
         self.places: Sequence[Place] = ()
         """Where in the episode these photos are; Delete removes them from there."""
+        self.add_own_items: Callable[[QMenu], object] = lambda _: None
+        """What comes first in the photos' menu."""
         self._unranked: Sequence[Photo] = ()
         self.search_bar: SearchBar | None = None
         """Made when it is first wanted."""
@@ -308,6 +310,7 @@ class PhotoGrid(QTableView):
             return
         menu = QMenu(self.window())
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.add_own_items(menu)
         add_item(
             menu, "Open at full size", partial(open_viewer, self, workspace, self.photos, place)
         )

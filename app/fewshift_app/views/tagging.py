@@ -9,8 +9,15 @@ from fewshift_app.widgets.dialogs import ask_name
 from fewshift_app.widgets.parts import add_item, menu_button
 from fewshift_app.widgets.wording import counted
 from fewshift_app.workspace import Workspace
+from fewshift_app.workspace.analyses.failures import Section
 
-GROUPINGS = {"colour": "Group by dominant colour", "clusters": "Group by look within each class"}
+
+def groupings(workspace: Workspace) -> dict[str, partial[None]]:
+    """The ways for a model to give attributes, by title."""
+    return {
+        "Find attributes in words": partial(workspace.failures.show, Section.ATTRIBUTES),
+        "Group by dominant colour": partial(workspace.tagging.group_by_colour),
+    }
 
 
 def ask_tag(parent: QWidget, workspace: Workspace) -> None:
@@ -38,8 +45,7 @@ def attributes_button(workspace: Workspace) -> QPushButton:
 
         has_selection = workspace.selection.current is not None
         offer("Tag the selected photos…", partial(ask_tag, made, workspace), has_selection)
-        for name, title in GROUPINGS.items():
-            find = partial(tagging.find_groups, name)
+        for title, find in groupings(workspace).items():
             offer(f"{title}\tmodel-labelled", find, workspace.model.loaded is not None)
         menu.addSeparator()
         export = partial(

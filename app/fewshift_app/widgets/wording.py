@@ -5,6 +5,8 @@ from html import escape
 
 from PySide6.QtGui import QKeySequence
 
+from fewshift.data.names import counted as counted
+
 TERMS = {
     "attribute shift": "A query differs from its class's supports in an attribute, such as colour, "
     "pattern or state.",
@@ -44,10 +46,6 @@ def literal(text: str) -> str:
 def native(keys: str) -> str:
     """A shortcut as this system writes it."""
     return QKeySequence(keys).toString(QKeySequence.SequenceFormat.NativeText)
-
-
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def duration(seconds: float) -> str:

@@ -10,6 +10,9 @@ from fewshift.projects.project import is_project
 from fewshift.training.progress_log import is_training
 from fewshift_app.prompts import Prompts
 from fewshift_app.workers.thumbnails import Thumbnails
+from fewshift_app.workspace.analyses.attributes import Attributes
+from fewshift_app.workspace.analyses.breaking import Breaking
+from fewshift_app.workspace.analyses.checking import Checking
 from fewshift_app.workspace.analyses.comparing import Comparing
 from fewshift_app.workspace.analyses.evaluation import Evaluator
 from fewshift_app.workspace.analyses.failures import Failures
@@ -73,12 +76,12 @@ class Workspace(QObject):
         )
 
         self.insight = Insight(jobs, data, episode, model, scoring)
-        self.tagging = Tagging(jobs, data, episode, model)
+        self.tagging = tagging = Tagging(jobs, data, episode)
         self.evaluator = evaluator = Evaluator(jobs, model, recovery, sampling, photos)
         self.maps = MapLayout(jobs, data, episode, model, recovery, evaluator)
         self.second_model = SecondModel(jobs, data, model, sampling)
         self.second_maps = MapLayout(jobs, data, episode, model, recovery, evaluator)
-        self.failures = Failures(jobs, episode, selection, evaluator)
+        self.failures = Failures(jobs, episode, selection, model, evaluator)
         self.mistakes = OwnMistakes(jobs, model, photos)
         self.searching = Searching(jobs, model)
         self.training = training = Training(jobs, engine, data, model, recovery, sampling, runs)
@@ -87,6 +90,9 @@ class Workspace(QObject):
         self.labelling = labelling = Labelling(
             jobs, episode, review, pictures, ownership, model, recovery, scoring
         )
+        self.checking = checking = Checking(jobs, data, episode, model, scoring, photos, labelling)
+        self.breaking = Breaking(jobs, episode, model, checking)
+        self.attributes = Attributes(jobs, data, model, photos, checking, tagging)
 
         self.projects = projects = Projects(
             jobs, data, episode, review, pictures, model, sampling, scoring

@@ -20,7 +20,7 @@ from fewshift.storage.versioned import read_record, reading, write_versioned
 
 FORMAT_VERSION = 2
 PROJECT_FILE = "project.fewshift"
-_OPTIONAL = {"is_audit_stale", "forecasts", "rechecked", "batch", "plugins"}
+_OPTIONAL = {"changes_on_hold", "is_audit_stale", "forecasts", "rechecked", "batch", "plugins"}
 T = TypeVar("T")
 
 
@@ -60,6 +60,8 @@ class Project:
     pictures: Pictures = field(default_factory=Pictures)
     plugins: tuple[str, ...] = ()
     """The files that gave the method or the backbone. They are only named, and never run."""
+    changes_on_hold: tuple[str, ...] = ()
+    """What Auto was made robust to, while another method is in use."""
 
     @property
     def has_work(self) -> bool:

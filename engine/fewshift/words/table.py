@@ -18,7 +18,7 @@ from fewshift.storage.locks import hold
 Vector = NDArray[np.float32]
 
 _BATCH = 16
-_encoding = threading.Lock()
+ENCODING = threading.Lock()
 """A thread that imports `transformers` while another does gets a module with no models."""
 _SCHEMA = "CREATE TABLE IF NOT EXISTS vectors (word TEXT PRIMARY KEY, checksum BLOB, data BLOB);"
 
@@ -65,7 +65,7 @@ def remembered(
     missing = [phrase for phrase in dict.fromkeys(phrases) if phrase not in known]
     for start in range(0, len(missing), _BATCH):
         context.progress("Encoding names", start, len(missing))
-        with _encoding:
+        with ENCODING:
             fresh = encode(missing[start : start + _BATCH], context)
         with suppress(DamagedCache):
             table.write(fresh.items(), replace=True)

@@ -10,7 +10,7 @@ from fewshift.errors import FewshiftError
 from fewshift.features.backbones import BackboneRecord, TextTower
 from fewshift.jobs import JobContext
 from fewshift.storage.file_index import file_digest
-from fewshift.words.table import Vector, remembered
+from fewshift.words.table import ENCODING, Vector, remembered
 
 
 def tower_of(record: BackboneRecord) -> TextTower:
@@ -37,6 +37,13 @@ def name_vectors(record: BackboneRecord, names: Sequence[str], context: JobConte
         "-".join(filter(None, (cache, record.origin.code))), phrases, encode, context
     )
     return np.stack([known[phrase] for phrase in phrases])
+
+
+def warm_tower(record: BackboneRecord, context: JobContext) -> None:
+    """Load it now, so that the words that someone is about to type wait for nothing."""
+    imagenet_nouns()
+    with ENCODING, torch.no_grad():
+        tower_of(record).encode(["photo"], context)
 
 
 def imagenet_nouns() -> list[str]:

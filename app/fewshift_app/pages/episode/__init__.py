@@ -6,6 +6,7 @@ from PySide6.QtGui import QKeySequence, QResizeEvent, QShortcut
 
 from fewshift.features.backbones import BACKBONES, DEFAULT_BACKBONE
 from fewshift_app.pages.episode.advice import AdviceStrip
+from fewshift_app.pages.episode.browser import Browser
 from fewshift_app.pages.episode.guide import Guide
 from fewshift_app.pages.episode.queries import Queries
 from fewshift_app.pages.episode.settings import Scores, Settings
@@ -33,7 +34,7 @@ class EpisodePage(Page):
         super().__init__(workspace)
         self.supports, self.queries = Supports(workspace), Queries(workspace)
         self.scores, self.problem = Scores(workspace), Banner()
-        self.advice = AdviceStrip(workspace)
+        self.advice, self.browser = AdviceStrip(workspace), Browser(workspace)
         self.guide, self.settings = Guide(workspace), Settings(workspace)
         back, forward = (partial(workspace.sampling.step, by) for by in (-1, 1))
         self._previous = button(
@@ -53,10 +54,14 @@ class EpisodePage(Page):
         self._label = button("Label a folder", go, "primary")
         why = "Sort photos of your own, from about five examples of each class."
         self._own = button("Use my photos", go, help=why)
+        why = "Show the data set's other photos, to drag into this episode."
+        self._browse = button("Browse the data set", self.refresh, help=why)
+        self._browse.setCheckable(True)
         steps = row(self._previous, self._next, gap=TIGHT)
-        work = column((self.queries, 1), self.advice, gap=6)
+        work = column((self.queries, 3), self.advice, (self.browser, 2), gap=6)
         self.state = Placeholder(box(row(self.supports, (work, 1), gap=PAD)))
-        actions: list[Item] = [self._own, self.kept, steps, self._score, self._export, self._label]
+        actions: list[Item] = [self._own, self.kept, self._browse, steps]
+        actions += (self._score, self._export, self._label)
         self.lay_out(actions, self.problem, (self.state, 1))
         self.title.setStatusTip(TERMS["episode"])
         backbone = BACKBONES[DEFAULT_BACKBONE]
@@ -94,7 +99,7 @@ class EpisodePage(Page):
         self.subtitle.setText("" if is_opening else self._summary())
         has_data = workspace.data.dataset is not None
         is_own = workspace.ownership.is_own
-        for widget in (self._previous, self._next):
+        for widget in (self._previous, self._next, self._browse):
             widget.setVisible(has_data)
         self._score.setVisible(has_data and not is_own)
         for widget in (self._export, self._label):
@@ -116,7 +121,12 @@ class EpisodePage(Page):
         self.scores.present(evaluator.result, evaluator.notes)
         self.guide.refresh(is_wanted=not evaluator.result)
         self._offer.setVisible(workspace.model.uses_demo_backbone and has_data)
-        for part in (self.supports, self.queries, self.advice, self.settings):
+        is_browsing = has_data and self._browse.isChecked()
+        self.browser.setVisible(is_browsing)
+        if is_browsing:
+            self.advice.hide()
+        below = self.browser if is_browsing else self.advice
+        for part in (self.supports, self.queries, below, self.settings):
             part.refresh()
 
     def refresh_delay(self) -> int:

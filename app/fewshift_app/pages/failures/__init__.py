@@ -1,22 +1,29 @@
 """The Failures page: where the model goes wrong, down to the photos."""
 
+from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtWidgets import QStackedWidget
 
 from fewshift.reports.matrices import error_matrix
 from fewshift.reports.summaries import cells_table, confusion_table, scores_table
+from fewshift_app.pages.failures.attributes import AttributesView
+from fewshift_app.pages.failures.breaks import BreaksView
 from fewshift_app.pages.failures.findings import Findings
+from fewshift_app.pages.failures.gaps import GapsView
 from fewshift_app.pages.failures.own import OwnFailures
+from fewshift_app.pages.failures.section import SectionView
 from fewshift_app.prompts import PageId
 from fewshift_app.views.exporting import export_button
 from fewshift_app.views.page import Page
 from fewshift_app.views.records import RecordGrid
 from fewshift_app.views.scores import figure_tile, score_tiles, scores_note
-from fewshift_app.views.tagging import GROUPINGS, attribute_origin, attributes_button
+from fewshift_app.views.tagging import attribute_origin, attributes_button, groupings
 from fewshift_app.widgets.form import Choice
 from fewshift_app.widgets.heatmap import Heatmap
 from fewshift_app.widgets.parts import (
+    Item,
+    Segments,
     box,
     button,
     card,
@@ -37,14 +44,19 @@ from fewshift_app.workspace.analyses.exports import (
     report_export,
     table_export,
 )
-from fewshift_app.workspace.analyses.failures import Analysis, Focus
-from fewshift_app.workspace.project.commands import command_line
+from fewshift_app.workspace.analyses.failures import Analysis, Focus, Section
+from fewshift_app.workspace.project.commands import check_command, command_line
 
 _NO_ATTRIBUTES = (
-    "These photos have no attributes, so failures show by class alone. Let a model find groups, "
+    "These photos have no attributes, so failures show by class alone. Let a model find some, "
     "or select photos on the Data or Map page and tag them."
 )
 _EPISODES = "Analyse these folders as a few-shot benchmark, with a few supports at a time."
+_VIEWS: dict[Section, Callable[[Workspace], SectionView]] = {
+    Section.ATTRIBUTES: AttributesView,
+    Section.GAPS: GapsView,
+    Section.BREAKS: BreaksView,
+}
 
 
 class FailuresPage(Page):
@@ -64,9 +76,8 @@ class FailuresPage(Page):
         self.scores, self._footnote = column(gap=TIGHT), label(role="caption", wrap=True)
         scores = card(self.scores, None, margin=GAP)
         scores.setFixedWidth(204)
-        find = workspace.tagging.find_groups
-        groupings = (button(title, partial(find, name)) for name, title in GROUPINGS.items())
-        offer = column(label(_NO_ATTRIBUTES, wrap=True), row(*groupings, None), margin=PAD)
+        ways = (button(title, find) for title, find in groupings(workspace).items())
+        offer = column(label(_NO_ATTRIBUTES, wrap=True), row(*ways, None), margin=PAD)
         self._offer, self.origin = box(offer, "info"), label(role="caption", wrap=True)
         content = column(
             *(self._offer, self.origin, self.findings, self.errors),
@@ -81,16 +92,26 @@ class FailuresPage(Page):
         self.attributes = attributes_button(workspace)
         self.export = export_button(workspace, self._exports)
         self._episodes = button("Score episodes", workspace.evaluator.start, help=_EPISODES)
-        self.lay_out([self._episodes, self.attributes, self.export], (self.state, 1))
+        self.tabs = Segments("Section", {section.name: section for section in Section})
+        self.tabs.chosen.connect(lambda name: workspace.failures.show(Section[name]))
+        self.sections: dict[Section, SectionView] = {}
+        """Each is built when it is first shown."""
+        self._stack, self._sides = QStackedWidget(), QStackedWidget()
+        self._stack.addWidget(self.state)
+        actions: list[Item] = [self._episodes, self.attributes, self.export]
+        self.lay_out(actions, row(self.tabs, None), (self._stack, 1))
         self.focus, self.tally = label(role="heading", wrap=True), label(role="caption", wrap=True)
         self.photos = RecordGrid(workspace, "Photos behind the number", workspace.failures.open)
         self._records = box(
             column(self.focus, self.tally, (self.photos, 1), gap=TIGHT, margin=WIDE)
         )
-        self.side = box(column(self._records, self.own.side))
+        self._sides.addWidget(box(column(self._records, self.own.side)))
+        self.side = self._sides
         self.follow(
             workspace.failures.changed,
             workspace.mistakes.changed,
+            workspace.attributes.changed,
+            workspace.breaking.changed,
             workspace.labelling.changed,
             workspace.jobs.analysis.changed,
         )
@@ -100,7 +121,17 @@ class FailuresPage(Page):
         known, has_data = workspace.photos.known, workspace.data.dataset is not None
         self.title.setText(f"Where {workspace.model.title} fails")
         self.attributes.setVisible(has_data)
-        self._episodes.setVisible(bool(known and known.folders and workspace.evaluator.can_start))
+        self.tabs.setVisible(has_data or known is not None)
+        self.tabs.set_value(workspace.failures.section.name)
+        view = self._view()
+        can_score = known and known.folders and workspace.evaluator.can_start
+        self._episodes.setVisible(bool(can_score and not view))
+        self._stack.setCurrentWidget(view or self.state)
+        self._sides.setCurrentIndex(self._sides.indexOf(view.side) if view else 0)
+        if view:
+            self.subtitle.setText(view.refresh())
+            self.export.setVisible(workspace.checking.subject is not None)
+            return
         self._views.setCurrentWidget(self.own if known else self.area)
         self._records.setVisible(known is None)
         if known:
@@ -121,15 +152,31 @@ class FailuresPage(Page):
 
     def command(self) -> str:
         workspace = self.workspace
-        if workspace.photos.known:
-            return ""
+        section, known = workspace.failures.section, workspace.photos.known
+        is_of_data = section == Section.ATTRIBUTES and workspace.attributes.dataset is not None
+        if section in (Section.GAPS, Section.BREAKS) or (known and not is_of_data):
+            subject = workspace.checking.subject
+            return check_command(workspace.projects, subject) if subject else ""
         spec, settings = workspace.model.spec, workspace.sampling.settings
         groups = workspace.tagging.grouping
+        if is_of_data and not workspace.data.tags_in_use:
+            groups = {"groups": "words", "values": ", ".join(workspace.attributes.values)}
         return command_line(["failures"], workspace.data, spec, settings, groups=groups)
 
     @property
     def _label(self) -> str | None:
         return self.classes.currentText() if self.classes.currentIndex() > 0 else None
+
+    def _view(self) -> SectionView | None:
+        """None for the mistakes, which also say what to do while nothing is open."""
+        section = self.workspace.failures.section
+        if section == Section.MISTAKES or self.tabs.isHidden():
+            return None
+        if section not in self.sections:
+            view = self.sections[section] = _VIEWS[section](self.workspace)
+            self._stack.addWidget(view)
+            self._sides.addWidget(view.side)
+        return self.sections[section]
 
     def _refresh_own(self) -> None:
         workspace = self.workspace
@@ -225,8 +272,13 @@ class FailuresPage(Page):
         self.workspace.failures.look_at(Focus(title, {"label": truth, "predicted": answer}))
 
     def _exports(self) -> list[Export]:
-        if self.workspace.photos.known:
-            return self.own.exports()
+        workspace = self.workspace
+        check, result = workspace.checking.exports(), workspace.evaluator.result
+        reports = [report_export([result], workspace.attributes.for_report())] if result else []
+        if self._view():
+            return [*reports, *check]
+        if workspace.photos.known:
+            return [*self.own.exports(), *check]
         if self._shown is None or self.errors.matrix is None:
             return []
         breakdown = self._shown.breakdown
@@ -236,5 +288,6 @@ class FailuresPage(Page):
             table_export("Confusion table", partial(confusion_table, breakdown)),
             heatmap_export("Error heatmap", self.errors.matrix),
             heatmap_export("Confusion heatmap", self._shown.confusion),
-            report_export([breakdown.evaluation]),
+            *reports,
+            *check,
         ]

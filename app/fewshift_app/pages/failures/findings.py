@@ -6,7 +6,7 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame, QWidget
 
 from fewshift.results.breakdown import Cell, Examples
-from fewshift.results.findings import describe_cell
+from fewshift.results.findings import describe_cell, no_findings
 from fewshift_app.views.photo_grid import PhotoGrid
 from fewshift_app.views.records import RecordGrid
 from fewshift_app.widgets.parts import button, column, empty, label, row
@@ -25,7 +25,7 @@ class FindingCard(QFrame):
     def __init__(
         self,
         workspace: Workspace,
-        words: tuple[str, str],
+        words: tuple[str, str, str],
         cell: Cell,
         examples: Examples,
         *,
@@ -46,13 +46,24 @@ class FindingCard(QFrame):
         for grid in (support, self.photos):
             grid.setFixedHeight(_CELL + LINE_HEIGHT + 2)
         open_first = partial(failures.open, self._records[0])
-        self.open = button("Open its episode", open_first, "primary" if is_first else "")
+        role = "primary" if is_first else ""
+        self.open = button("Open its episode", open_first, "" if words[2] else role)
+        why = "Open the episode, and add two such photos from the data set to its supports."
+        cure = button("Add two", partial(failures.cure, self._records[0]), role, help=why)
+        self.advice = label(words[2], wrap=True)
         look = partial(failures.look_at, Focus.on_cell(cell))
-        actions = row(self.open, button(counted(cell.photos, "photo"), look, "link"), None)
+        actions = row(cure, self.open, button(counted(cell.photos, "photo"), look, "link"), None)
         text = column(
-            self.sentence, label(words[1], "caption", wrap=True), None, actions, gap=TIGHT
+            self.sentence,
+            label(words[1], "caption", wrap=True),
+            self.advice,
+            None,
+            actions,
+            gap=TIGHT,
         )
         self.setLayout(row((text, 1), support, self.photos, margin=PAD))
+        for widget in (cure, self.advice):
+            widget.setVisible(bool(words[2]))
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         count = max(2, self.width() // 2 // _CELL - 1)
@@ -71,16 +82,18 @@ class Findings(QWidget):
         self.setLayout(column(self.verdict, self._list, row(self._more, None), gap=GAP))
 
     def present(self, analysis: Analysis) -> None:
-        entries = [((f.sentence, f.evidence), f.cell, shown) for f, shown in analysis.findings]
+        entries = [
+            ((f.sentence, f.evidence, f.advice), f.cell, shown) for f, shown in analysis.findings
+        ]
         worst, examples = analysis.worst
         self.verdict.setVisible(not entries)
         if not analysis.breakdown.wrong.any():
             self.verdict.setText("No query went wrong. More ways or fewer shots are harder.")
+        elif analysis.breakdown.dataset.has_arbitrary_attributes:
+            self.verdict.setText(no_findings(analysis.breakdown))
         elif not entries:
-            self.verdict.setText(
-                "No attribute pair stands out from the others beyond chance. This one is the worst:"
-            )
-            entries = [(describe_cell(analysis.breakdown, worst), worst, examples)]
+            self.verdict.setText(f"{no_findings(analysis.breakdown)} This pair is the worst:")
+            entries = [((*describe_cell(analysis.breakdown, worst), ""), worst, examples)]
         empty(self._list)
         self.cards = [
             FindingCard(self._workspace, *entry, is_first=not place)

@@ -63,6 +63,7 @@ class LabelPage(Page):
         self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
         DropTarget(self, from_inside=False).dropped.connect(self.take)
 
+        workspace.labelling.asked.connect(self._ask)
         workspace.selection.changed.connect(self._look_at_selected)
         self.follow(
             workspace.labelling.changed, workspace.arrivals.changed, workspace.jobs.files.changed
@@ -179,6 +180,8 @@ class LabelPage(Page):
 
     def _summary(self, answered: int, predicted: Counter[str | None]) -> str:
         review = self.workspace.review.current
+        if left := len(self.workspace.labelling.wanted()):
+            return f"First, {counted(left, 'photo')} of a kind that your examples lack."
         if left := len(audit_queue(review, self.workspace.episode.current)):
             return f"Audit: photo {len(review.audit) - left + 1} of {len(review.audit)}."
         counts = {"confirmed": answered}

@@ -11,6 +11,7 @@ from fewshift.jobs import JobContext
 from fewshift.labelling.table import Labelled, write_labels
 from fewshift.reports.matrices import Matrix
 from fewshift.reports.tables import Table
+from fewshift.results.attribute import Attribute
 from fewshift.results.evaluation import Evaluation
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.base import Jobs
@@ -25,12 +26,15 @@ class Export:
     formats: dict[str, str]
     """Their names, by suffix."""
     write: Callable[[Path, JobContext], object]
+    tries_changes: bool = False
+    """That takes minutes, which no other analysis should wait for."""
 
     def save(self, jobs: Jobs, path: Path) -> None:
         def done(_: object) -> None:
             jobs.prompts.tell(f"Saved {path}.")
 
-        jobs.analysis.submit(Job(f"Saving {path.name}", partial(self.write, path), done))
+        queue = jobs.trials if self.tries_changes else jobs.analysis
+        queue.submit(Job(f"Saving {path.name}", partial(self.write, path), done))
 
 
 def table_export(title: str, make: Callable[[], Table]) -> Export:
@@ -56,9 +60,11 @@ def heatmap_export(title: str, matrix: Matrix) -> Export:
     return plot_export(title, draw)
 
 
-def report_export(evaluations: Sequence[Evaluation]) -> Export:
+def report_export(
+    evaluations: Sequence[Evaluation], attributes: Sequence[Attribute] = ()
+) -> Export:
     def write(path: Path, context: JobContext) -> None:
-        fewshift.write_report(evaluations, path, context)
+        fewshift.write_report(evaluations, path, context, attributes=attributes)
 
     return Export("Whole report", {".html": "HTML"}, write)
 

@@ -2,16 +2,43 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from enum import StrEnum
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from fewshift.data.copies import rows_unlike
+from fewshift.data.dataset import Dataset, Photo
+from fewshift.data.names import counted, photos_of
+from fewshift.episodes.edits import all_photos
+from fewshift.episodes.episode import Episode
+from fewshift.errors import FewshiftError
+from fewshift.jobs import JobContext
 from fewshift.reports.matrices import Matrix, confusion_matrix, error_matrix
 from fewshift.results.breakdown import NO_ATTRIBUTE, Breakdown, Cell, Examples, PhotoRecord
 from fewshift.results.evaluation import Evaluation
 from fewshift.results.findings import Finding, find_weak_pairs, headline
 from fewshift_app.prompts import Notice, PageId
+from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.analyses.evaluation import Evaluator
 from fewshift_app.workspace.base import Derived, Jobs, Part
+from fewshift_app.workspace.model import ChosenModel
 from fewshift_app.workspace.session import EditedEpisode, Selection
+
+if TYPE_CHECKING:
+    from fewshift.models.model import Model
+
+_CURES = 2
+
+
+class Section(StrEnum):
+    """Of the Failures page, by title."""
+
+    MISTAKES = "Mistakes"
+    ATTRIBUTES = "Attributes"
+    GAPS = "Gaps and shortcuts"
+    BREAKS = "What would break it"
 
 
 @dataclass(frozen=True)
@@ -56,10 +83,16 @@ class Analysis:
 
 class Failures(Part):
     def __init__(
-        self, jobs: Jobs, episode: EditedEpisode, selection: Selection, evaluator: Evaluator
+        self,
+        jobs: Jobs,
+        episode: EditedEpisode,
+        selection: Selection,
+        model: ChosenModel,
+        evaluator: Evaluator,
     ) -> None:
         super().__init__(jobs)
         self._episode, self._selection, self._evaluator = episode, selection, evaluator
+        self._model, self.section = model, Section.MISTAKES
         self._analysis = Derived[Analysis](jobs.lookups, "Looking for weak pairs", self.changed)
         self._records = Derived[list[PhotoRecord]](jobs.lookups, "Gathering photos", self.changed)
         self._focus: tuple[Evaluation | None, Focus] | None = None
@@ -68,6 +101,11 @@ class Failures(Part):
     @property
     def problem(self) -> Notice | None:
         return self._analysis.problem if self._evaluator.result else self._evaluator.problem
+
+    def show(self, section: Section) -> None:
+        self.section = section
+        self._prompts.go(PageId.FAILURES)
+        self.changed.emit()
 
     def analysis(self) -> Analysis | None:
         """Scores the episodes first, if that has not been done."""
@@ -103,6 +141,47 @@ class Failures(Part):
             self._episode.show("opening a failure", episode, record.episode)
             self._selection.set([record.photo])
             self._prompts.go(PageId.EPISODE)
+
+    def cure(self, record: PhotoRecord) -> None:
+        """Open a record's episode, and add supports with its photo's class and attribute."""
+        result, model = self._evaluator.result, self._model.loaded
+        if result and model:
+            self.open(record)
+            episode, dataset = self._episode.current, result.episodes.plan.dataset
+            work = partial(_cures, model, episode, dataset, record.photo)
+            done = partial(self._add_cures, episode)
+            self._jobs.advice.submit(Job("Choosing photos", work, done, self, edits_project=True))
+
+    def _add_cures(self, episode: Episode, photos: list[Photo]) -> None:
+        if episode == self._episode.current:
+            self._episode.add_examples(photos)
+            what = photos_of(photos[0].label, photos[0].attribute)
+            self._prompts.tell(f"Added {counted(len(photos), 'support')} from the {what}.")
+
+
+def _cures(
+    model: "Model", episode: Episode, dataset: Dataset, query: Photo, context: JobContext
+) -> list[Photo]:
+    """Those that cure the query most surely. Other queries are taken as a last resort."""
+    from fewshift.explain.advice import advise
+
+    rows = dataset.rows_of([query.label])
+    rows = rows[dataset.attribute_ids[rows] == dataset.attributes.index(query.attribute)]
+    merit: dict[str, tuple[float, float]] = {}
+    if not model.method.is_transductive:
+        additions = advise(model, episode, dataset, context).additions
+        merit = {c.photo.path: (c.fixes.get(query.path, 0), c.gain) for c in additions}
+    order = sorted(rows, key=lambda row: merit.get(dataset.paths[row], (-1, 0)), reverse=True)
+    chosen: list[Photo] = []
+    for taken in (all_photos(episode), [query, *episode.supports[query.label]]):
+        while len(chosen) < _CURES and len(
+            spare := rows_unlike(dataset, np.array(order), [*taken, *chosen])
+        ):
+            chosen.append(dataset.photo(spare[0]))
+    if not chosen:
+        what = photos_of(query.label, query.attribute)
+        raise FewshiftError(f"{dataset.name} has no other {what}. Drop in some of your own.")
+    return chosen
 
 
 def _analyse(evaluation: Evaluation) -> Analysis:

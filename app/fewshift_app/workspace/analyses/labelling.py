@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import cast
 
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import QTimer, Signal
 
 from fewshift.data.dataset import Photo
 from fewshift.episodes.edits import all_photos
@@ -24,6 +24,7 @@ from fewshift.labelling.review import (
     confirmed,
     postpone,
     review_queue,
+    with_photos,
 )
 from fewshift.labelling.sorting import CopyPlan, copy_photos, plan_copies
 from fewshift.labelling.table import Labelled, labelled_photos
@@ -43,6 +44,9 @@ _SECONDS_OF_READING = 5.0
 
 
 class Labelling(Part):
+    asked = Signal()
+    """Some photos were put first among the questions."""
+
     def __init__(
         self,
         jobs: Jobs,
@@ -66,6 +70,7 @@ class Labelling(Part):
         self.only: list[Label] | None = None
         """The classes to ask about, or None for all."""
         self._marked: Mapping[str, Label] = {}
+        self._wanted: Sequence[str] = ()
         self._answers: tuple[object, object, dict[str, Label]] = None, None, {}
         self._task: object = None
         self._lessons: object = None
@@ -190,7 +195,7 @@ class Labelling(Part):
         if not self._review.focus:
             review, episode = self._review.current, self._episode.current
             marked = [] if self.only else [p for p in self.marked() if p not in review.postponed]
-            first = next(iter(self._audit_queue() or marked), None)
+            first = next(iter(self.wanted() or self._audit_queue() or marked), None)
             self._review.look_at(first or next_question(self.fit, review, episode, self.only) or "")
         return self._review.focus
 
@@ -198,6 +203,21 @@ class Labelling(Part):
         """An empty path has the next question chosen afresh."""
         self._review.look_at(path)
         self.changed.emit()
+
+    def ask_next(self, paths: Sequence[str]) -> None:
+        """Put these questions first. Those that are not among the photos to label join them."""
+        review = self._review.current
+        if new := [path for path in paths if path not in review.photos]:
+            self._review.edit("adding photos", with_photos(review, new, new))
+        self._wanted, self.only = paths, None
+        self.look_at(next(iter(self.wanted() or paths), ""))
+        self.asked.emit()
+
+    def wanted(self) -> list[str]:
+        """What is left of `ask_next`'s photos."""
+        review = self._review.current
+        waiting = (p for p in self._wanted if p in review.photos and p not in review.postponed)
+        return [path for path in waiting if path not in self.answers()]
 
     def ask_only(self, labels: list[Label] | None) -> None:
         self.only = labels
@@ -233,7 +253,7 @@ class Labelling(Part):
         return True
 
     def forget_marks(self) -> None:
-        self._marked, self.only = {}, None
+        self._marked, self._wanted, self.only = {}, (), None
 
     def skip(self, path: str) -> None:
         self._review.edit("skip", postpone(self._review.current, path))

@@ -1,32 +1,33 @@
 """Giving photos attributes, by hand or by a model, as steps that can be undone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
-from fewshift.data.dataset import Dataset, Photo
-from fewshift.data.names import clean_name
+from fewshift.data.dataset import Photo
+from fewshift.data.names import clean_name, counted
 from fewshift.data.tags import Tag, Tags
 from fewshift.episodes.edits import set_attributes
 from fewshift.projects.moves import Moves
 from fewshift.results.attribute import Attribute
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.base import Jobs, Part
-from fewshift_app.workspace.model import ChosenModel
 from fewshift_app.workspace.session import EditedEpisode, OpenDataset
+
+_REMEMBERED = 8
+"""Undo can bring back an earlier attribute, which still has its command."""
 
 
 class Tagging(Part):
-    def __init__(
-        self, jobs: Jobs, data: OpenDataset, episode: EditedEpisode, model: ChosenModel
-    ) -> None:
+    def __init__(self, jobs: Jobs, data: OpenDataset, episode: EditedEpisode) -> None:
         super().__init__(jobs)
-        self._data, self._episode, self._model = data, episode, model
-        self._found: tuple[str, Tags] = ("", {})
+        self._data, self._episode = data, episode
+        self._given: list[tuple[Mapping[str, str], Attribute]] = []
 
     @property
-    def grouping(self) -> str:
-        """The name of the grouping that gave every photo its attribute, if one did."""
-        return self._found[0] if self._found[1] == self._data.tags_in_use else ""
+    def grouping(self) -> Mapping[str, str]:
+        """The flags of `failures` that give every photo the attribute that it has, if any do."""
+        in_use = self._data.tags_in_use
+        return next((flags for flags, found in self._given if found.tags() == in_use), {})
 
     def tag(self, photos: Sequence[Photo], attribute: str) -> None:
         tag = Tag(clean_name(attribute))
@@ -36,32 +37,39 @@ class Tagging(Part):
         gone = self._data.tags_in_use
         self._change("removing tags", {p: t for p, t in self._data.tags.items() if p not in gone})
 
-    def find_groups(self, grouping: str) -> None:
-        """The user's own tags stay."""
-        dataset, model = self._data.untagged, self._model.loaded
-        if dataset and model:
-            from fewshift.explain.groups import find_groups
+    def use(
+        self, attribute: Attribute, flags: Mapping[str, str], corrected: Tags | None = None
+    ) -> None:
+        """Make it the tags. The user's own stay, and ``corrected`` joins them."""
+        own = {path: tag for path, tag in self._data.tags.items() if not tag.model_labelled}
+        self._given = [(flags, attribute), *self._given[:_REMEMBERED]]
+        tags = {**self._data.tags, **attribute.tags(), **own, **(corrected or {})}
+        self._change("correcting photos" if corrected else "choosing an attribute", tags)
 
-            work = partial(find_groups, grouping, self._model.spec, dataset)
+    def is_in_use(self, attribute: Attribute) -> bool:
+        tags = self._data.tags
+        pairs = ((tags.get(path), tag) for path, tag in attribute.tags().items())
+        return all(had and (had == tag or not had.model_labelled) for had, tag in pairs)
+
+    def stop_using(self, attribute: Attribute) -> None:
+        gone, tags = set(attribute.photos.paths), self._data.tags.items()
+        kept = {path: tag for path, tag in tags if not (tag.model_labelled and path in gone)}
+        self._change("removing tags", kept)
+
+    def group_by_colour(self) -> None:
+        if dataset := self._data.untagged:
+            from fewshift.explain.groups import colour_groups
+
+            work = partial(colour_groups, dataset)
             self._jobs.analysis.submit(
-                Job(
-                    "Finding groups",
-                    work,
-                    partial(self._grouped, grouping, dataset),
-                    key=self,
-                    edits_project=True,
-                )
+                Job("Finding groups", work, self._grouped, key=self, edits_project=True)
             )
 
-    def _grouped(self, grouping: str, dataset: Dataset, attributes: "list[Attribute]") -> None:
-        if dataset is not self._data.untagged:
-            return
-        found = attributes[0].tags()
-        own = {path: tag for path, tag in self._data.tags.items() if not tag.model_labelled}
-        self._found = (grouping, found)
-        self._change("finding groups", {**self._data.tags, **found, **own})
-        groups = len({tag.attribute for tag in found.values()})
-        self._prompts.tell(f"The attributes are now {groups:,} model-labelled groups.")
+    def _grouped(self, colours: Attribute) -> None:
+        if colours.photos is self._data.untagged:
+            self.use(colours, {"groups": "colour"})
+            groups = counted(len(colours.values), "model-labelled group")
+            self._prompts.tell(f"The attributes are now {groups}.")
 
     def _change(self, text: str, tags: Tags) -> None:
         old, history = self._data.tags, self._episode.history

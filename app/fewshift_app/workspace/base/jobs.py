@@ -40,6 +40,10 @@ class Jobs(QObject):
         """Predicting the photos to label."""
         self.checks = JobQueue(self, agreed)
         """Comparing the project with the disk."""
+        self.previews = JobQueue(self, agreed)
+        """One photo changing by degrees."""
+        self.trials = JobQueue(self, agreed)
+        """Trying everyday changes, which takes minutes. Last, so other jobs show before it."""
         self._queues = self.findChildren(JobQueue)
         for queue in self._queues:
             queue.changed.connect(self.changed)

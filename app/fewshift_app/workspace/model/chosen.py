@@ -14,6 +14,7 @@ from fewshift.models.runs import Run, open_run
 from fewshift.models.spec import DEFAULT_METHOD, OWN_METHOD, ModelSpec
 from fewshift.params import Field
 from fewshift.plugins import naming
+from fewshift.projects.project import Project
 from fewshift.storage.hub import DownloadNotAgreed
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.base import Engine, Jobs, Part, Preferences
@@ -41,7 +42,9 @@ class ChosenModel(Part):
         """Until the user picks a method, it is Auto for own or plain photos and else ProtoNet."""
         self._backbone = ""
         """The one that the user picked, if any."""
-        self.spec = ModelSpec(method=DEFAULT_METHOD)
+        self._spec = ModelSpec(method=DEFAULT_METHOD)
+        self.robust_to: tuple[str, ...] = ()
+        """The changes that the user had taught. They wait while the model cannot learn them."""
         self.run: Run | None = None
         self.loaded: Model | None = None
         self.error: Exception | None = None
@@ -54,6 +57,18 @@ class ChosenModel(Part):
         engine.ready.connect(self.reload)
         engine.changed.connect(self.reload)
         ownership.changed.connect(self._follow_photos)
+
+    @property
+    def spec(self) -> ModelSpec:
+        return replace(self._spec, robust_to=self.robust_to if self.can_be_taught else ())
+
+    @spec.setter
+    def spec(self, spec: ModelSpec) -> None:
+        self._spec = spec
+
+    @property
+    def can_be_taught(self) -> bool:
+        return self._spec.method == OWN_METHOD and not is_features_file(self._spec.backbone)
 
     @property
     def title(self) -> str:
@@ -114,6 +129,10 @@ class ChosenModel(Part):
     def change_settings(self, settings: Mapping[str, object]) -> None:
         self.use(replace(self.spec, settings={**self.spec.settings, **settings}))
 
+    def teach(self, changes: tuple[str, ...]) -> None:
+        self.robust_to = changes
+        self.reload()
+
     def use_precision(self, precision: str) -> None:
         self.spec = replace(self.spec, precision=precision)
         self.reload()
@@ -130,9 +149,11 @@ class ChosenModel(Part):
         self.run = (run or self.run) if spec.run else None
         self.reload()
 
-    def restore(self, spec: ModelSpec, is_chosen: bool, plugins: tuple[str, ...] = ()) -> None:
-        self.spec, self.is_chosen, self.run = spec, is_chosen, None
-        self.plugins, self._features_for = plugins, ""
+    def restore(self, project: Project) -> None:
+        spec = project.model
+        self.spec, self.is_chosen, self.run = spec, project.is_method_chosen, None
+        self.robust_to = spec.robust_to or project.changes_on_hold
+        self.plugins, self._features_for = project.plugins, ""
         self._backbone = "" if spec.backbone == self._preferences.own_backbone else spec.backbone
         if spec.run:
             with suppress(FewshiftError):  # Loading it says why.

@@ -15,6 +15,7 @@ from fewshift.features.backbones import is_features_file
 from fewshift.models.spec import ModelSpec
 from fewshift.plugins import LOADED
 from fewshift.projects.project import Project
+from fewshift_app.workspace.analyses.checking import Subject
 from fewshift_app.workspace.project.projects import Projects
 from fewshift_app.workspace.session import OpenDataset
 
@@ -26,11 +27,11 @@ def command_line(
     settings: EpisodeSettings | None = None,
     *,
     entries: Sequence[ModelSpec] = (),
-    groups: str = "",
+    groups: Mapping[str, str] | None = None,
 ) -> str:
     """``fewshift WORDS DATA``, with a flag for each value that is not a default.
 
-    Empty while the data has tags that neither a saved manifest nor ``groups`` gives the command.
+    Empty while the data has tags that neither a saved manifest nor the ``groups`` flags give.
     """
     dataset = data.dataset
     if dataset is None:
@@ -41,7 +42,7 @@ def command_line(
             return ""
         parts[-1] = str(data.saved_tags[0])
     else:
-        parts += _pairs("--column", data.source.columns) + _flags({"groups": groups})
+        parts += _pairs("--column", data.source.columns) + _flags(groups or {})
     for entry in entries:
         method = ":".join(filter(None, (entry.method, entry.backbone)))
         parts += _flags({"method": method, "model": entry.run})
@@ -53,7 +54,7 @@ def command_line(
 
 
 def project_command(words: list[str], projects: Projects) -> str:
-    """``predict`` or ``export`` with the project, which is saved first. Empty if that fails."""
+    """A command with the project, which is saved first. Empty if that fails."""
     if not (projects.save() and projects.file.is_file()):
         return ""
     return _quoted(["fewshift", *words, "--project", str(projects.file)])
@@ -67,7 +68,19 @@ def episode_command(projects: Projects) -> str:
         return project_command(["export", "--out", "classifier.onnx"], projects)
     if (folder := _support_folder(project.desk.episode)) is None:
         return project_command(["predict", *queries], projects)
-    parts = ["fewshift", "predict", *queries, "--support", str(folder)]
+    return _support_command(["predict", *queries], folder, project)
+
+
+def check_command(projects: Projects, subject: Subject) -> str:
+    project, loose = projects.current, subject.unlisted()
+    extra = [part for path in loose for part in ("--unlabelled", path)]
+    if not (subject.known and subject.known.folders):
+        return project_command(["check", *extra], projects)
+    return _support_command(["check", *extra], subject.known.folders.source, project)
+
+
+def _support_command(words: list[str], folder: Path, project: Project) -> str:
+    parts = ["fewshift", *words, "--support", str(folder)]
     parts += _model_flags(project.model) + _flags({"robust-to": ",".join(project.model.robust_to)})
     if project.strictness != Project().strictness:
         parts += ["--strictness", f"{project.strictness:g}"]

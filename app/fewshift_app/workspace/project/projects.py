@@ -72,6 +72,7 @@ class Projects(Part):
             tags=self._data.tags,
             settings=self._sampling.settings,
             model=self._model.spec,
+            changes_on_hold=() if self._model.can_be_taught else self._model.robust_to,
             is_method_chosen=self._model.is_chosen,
             plugins=self._model.plugins,
             strictness=self._scoring.strictness,
@@ -176,7 +177,7 @@ class Projects(Part):
         self._data.set_tags(project.tags)
         self._review.restore(project.review)
         self._episode.restore(project.desk)
-        self._model.restore(project.model, project.is_method_chosen, project.plugins)
+        self._model.restore(project)
         self._scoring.set_strictness(project.strictness)
         source = Source(project.data, project.has_demo, project.columns)
         self._sampling.resume(project.settings, source)

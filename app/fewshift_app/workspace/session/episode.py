@@ -104,6 +104,17 @@ class EditedEpisode(Part):
     def move(self, photos: Sequence[Photo], place: Place) -> None:
         self.edit("move photos", lambda episode: edits.move_photos(episode, photos, place))
 
+    def add_examples(self, photos: Sequence[Photo]) -> None:
+        """Each becomes a support of its own class, or a query if it has none."""
+
+        def with_photos(episode: Episode) -> Episode:
+            for label in dict.fromkeys(photo.label for photo in photos):
+                own = [photo for photo in photos if photo.label == label]
+                episode = edits.move_photos(episode, own, label or None)
+            return episode
+
+        self.edit("add photos", with_photos)
+
     def remove(self, photos: Sequence[Photo], places: Sequence[Place] = ()) -> None:
         """Take photos from ``places``, or from wherever they are."""
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from fewshift.episodes.episode import Teaching
 from fewshift.explain.attributes import find_attributes
+from fewshift.explain.attributes.looks import Looks
 from fewshift.explain.check.breaks import Break, Cure, Trials, measure_cure, worst_first
 from fewshift.explain.check.gaps import Gap, find_gaps
 from fewshift.explain.check.shortcuts import Shortcut, find_shortcuts
@@ -27,6 +28,8 @@ class Coverage:
     shortcuts: list[Shortcut]
     unlabelled: int
     """How many were compared with the examples."""
+    looks: Looks
+    """Of the examples and those photos, to sort them by other words."""
 
     @property
     def no_gaps(self) -> str:
@@ -63,13 +66,7 @@ class Check:
 
     @property
     def headline(self) -> str:
-        if not self.tried:
-            return NO_TRIALS
-        low, high = percent_interval(self.right, self.tried)
-        return (
-            f"{self.accuracy:.0f}% of {self.tried:,} labelled photos are right when held out "
-            f"(95% interval {low:.0f} to {high:.0f}). An answer of unknown counts as wrong."
-        )
+        return held_out_sentence(self.right, self.tried)
 
     def summary(self) -> dict[str, Any]:
         def told(found: Any, *names: str) -> dict[str, Any]:
@@ -95,11 +92,21 @@ class Check:
         }
 
 
+def held_out_sentence(right: int, tried: int) -> str:
+    if not tried:
+        return NO_TRIALS
+    low, high = percent_interval(right, tried)
+    return (
+        f"{100 * right / tried:.0f}% of {tried:,} labelled photos are right when held out "
+        f"(95% interval {low:.0f} to {high:.0f}). An answer of unknown counts as wrong."
+    )
+
+
 def find_coverage(model: Model, teaching: Teaching, context: JobContext) -> Coverage:
     survey = take_survey(model, teaching, context)
     attributes = find_attributes(survey.looks)
     gaps, loose = find_gaps(survey, attributes), int((~survey.is_example).sum())
-    return Coverage(attributes, gaps, find_shortcuts(survey), loose)
+    return Coverage(attributes, gaps, find_shortcuts(survey), loose, survey.looks)
 
 
 def check_classifier(model: Model, teaching: Teaching, context: JobContext) -> Check:
