@@ -49,6 +49,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from fewshift.data.dataset import Photo
 from fewshift_app.prompts import PageId
 from fewshift_app.shell import errors
 from fewshift_app.startup import SWITCH_SECONDS
@@ -56,6 +57,7 @@ from fewshift_app.views import photo_grid
 from fewshift_app.views.drops import PhotosData
 from fewshift_app.window import MainWindow
 from fewshift_app.workers.garbage import GarbageCollector
+from fewshift_app.workspace.analyses.failures import Section
 from helpers import draw_shapes, use_stand_ins
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
@@ -66,7 +68,7 @@ WEIGHTS = {
     "press": 24, "click": 12, "page": 9, "drop": 9, "drag": 5, "undo": 5, "redo": 3, "menu": 7,
     "key": 7, "choose": 4, "type": 3, "slide": 1, "context": 2, "paste": 1, "cancel": 3,
     "load": 2, "wait": 2, "resize": 0.5, "touch_photo": 0.2, "reopen": 0.4,
-    "sort": 8, "new_file": 0.5,
+    "sort": 8, "new_file": 0.5, "check": 7, "browse": 1,
 }  # fmt: skip
 HANG_SECONDS = 120
 MOST_GROWTH = 150 * 10**6
@@ -318,6 +320,42 @@ class Monkey:
             elif not self.shown(QDialog, self.window):
                 self.key()
         return view
+
+    def check(self):
+        """A few things in one section of the Failures page, with time for its answers to come."""
+        section = self.rng.choice([*Section])
+        self.workspace.failures.show(section)
+        spin(0.01)
+        if (page := self.window.pages.current) is None:
+            return False
+        for _ in range(self.rng.randint(1, 3)):
+            self.wait()
+            if self.shown(QDialog, self.window) or not page.isVisible():
+                break
+            self.root = page.sections.get(section, page.state)
+            self.rng.choice([self.press, self.press, self.correct, self.slide, self.click])()
+        return section.name
+
+    def correct(self):
+        """Type an attribute, give it a photo of each value, and drag another between them."""
+        attributes = self.workspace.attributes
+        if not (editor := self.any(QLineEdit)) or not (found := attributes.found()):
+            return False
+        for value in ("a", "b"):
+            self.workspace.tagging.tag([Photo(self.rng.choice(found.looks.photos.paths))], value)
+        editor.selectAll()
+        QTest.keyClicks(editor, "a, b")
+        QTest.keyClick(editor, Qt.Key.Key_Return)
+        self.wait()
+        return self.drag()
+
+    def browse(self):
+        self.window.pages.show(PageId.EPISODE)
+        spin(0.01)
+        page = self.window.pages.current
+        if not page.browser.isVisible():
+            QTest.mouseClick(page.browse, LEFT)
+        return self.drag()
 
     def new_file(self):
         photo = self.rng.choice([path for path in self.photos if path.exists()])

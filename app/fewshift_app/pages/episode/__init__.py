@@ -55,12 +55,12 @@ class EpisodePage(Page):
         why = "Sort photos of your own, from about five examples of each class."
         self._own = button("Use my photos", go, help=why)
         why = "Show the data set's other photos, to drag into this episode."
-        self._browse = button("Browse the data set", self.refresh, help=why)
-        self._browse.setCheckable(True)
+        self.browse = button("Browse the data set", self.refresh, help=why)
+        self.browse.setCheckable(True)
         steps = row(self._previous, self._next, gap=TIGHT)
         work = column((self.queries, 3), self.advice, (self.browser, 2), gap=6)
         self.state = Placeholder(box(row(self.supports, (work, 1), gap=PAD)))
-        actions: list[Item] = [self._own, self.kept, self._browse, steps]
+        actions: list[Item] = [self._own, self.kept, self.browse, steps]
         actions += (self._score, self._export, self._label)
         self.lay_out(actions, self.problem, (self.state, 1))
         self.title.setStatusTip(TERMS["episode"])
@@ -99,7 +99,7 @@ class EpisodePage(Page):
         self.subtitle.setText("" if is_opening else self._summary())
         has_data = workspace.data.dataset is not None
         is_own = workspace.ownership.is_own
-        for widget in (self._previous, self._next, self._browse):
+        for widget in (self._previous, self._next, self.browse):
             widget.setVisible(has_data)
         self._score.setVisible(has_data and not is_own)
         for widget in (self._export, self._label):
@@ -121,7 +121,7 @@ class EpisodePage(Page):
         self.scores.present(evaluator.result, evaluator.notes)
         self.guide.refresh(is_wanted=not evaluator.result)
         self._offer.setVisible(workspace.model.uses_demo_backbone and has_data)
-        is_browsing = has_data and self._browse.isChecked()
+        is_browsing = has_data and self.browse.isChecked()
         self.browser.setVisible(is_browsing)
         if is_browsing:
             self.advice.hide()

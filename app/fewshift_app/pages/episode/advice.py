@@ -56,12 +56,13 @@ class AdviceStrip(QFrame):
             f"Points of accuracy on {advice.judges:,} other photos. Click to add." if advice else ""
         )
         self.note.setText(note or measured)
-        if (shown := (advice, problem, wrong, room)) == self._shown:
+        lacking = photo.label if photo and note else ""
+        if (shown := (advice, problem, wrong, lacking, room)) == self._shown:
             return
         self._shown, self.offers = shown, []
         empty(self._row)
         if advice:
-            self.offers = self._offer(advice, wrong, room)
+            self.offers = self._offer(advice, wrong, lacking, room)
         for offer in self.offers:
             self._row.addWidget(offer, 1)
         if not self.offers:
@@ -71,9 +72,15 @@ class AdviceStrip(QFrame):
             for name, action in problem.actions.items() if problem else ():
                 self._row.addWidget(button(name, action))
 
-    def _offer(self, advice: "Advice", wrong: str, room: int) -> list[QPushButton]:
-        helpful = advice.offers(self._workspace.episode.current, Photo(wrong))
-        supports = self._workspace.episode.current.supports  # An answer is changed on Label.
+    def _offer(self, advice: "Advice", wrong: str, lacking: str, room: int) -> list[QPushButton]:
+        """The class that the caption speaks of comes first, with an attribute that it lacks."""
+        episode = self._workspace.episode.current
+        helpful = advice.offers(episode, Photo(wrong))
+        own = [c for c in (*helpful, *advice.additions) if c.photo.label == lacking]
+        if new := [c for c in own if episode.attribute_in_support(c.photo) is False]:
+            rest = (c for c in helpful if c != new[0] and (c in new or c not in own))
+            helpful = [new[0], *rest]
+        supports = episode.supports  # An answer is changed on Label.
         removals = [c for c in advice.harmful if c.photo in supports.get(c.photo.label, ())][:1]
         return [
             *(self._tile(change, wrong) for change in helpful[: room - len(removals)]),

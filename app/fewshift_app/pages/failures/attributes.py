@@ -107,7 +107,7 @@ class AttributesView(SectionView):
         explain(self.field, "Its values, with commas between them. Enter sorts the photos.")
         self.field.focused.connect(workspace.attributes.prepare_words)
         self.field.returnPressed.connect(self._sort)
-        self.field.textChanged.connect(lambda text: None if text else self._sort())
+        self.field.textChanged.connect(self._follow_typing)
         self.note, self._list = label(role="caption", wrap=True), column()
         self._area = scrolling(column(self._list, None))
         typing = row((self.field, 1), button("Sort", self._sort))
@@ -159,6 +159,12 @@ class AttributesView(SectionView):
             self._tags = tags
             for card in self.cards:
                 card.refresh()
+
+    def _follow_typing(self, text: str) -> None:
+        if text.endswith(","):
+            self._workspace.attributes.prepare_words(text)
+        elif not text:
+            self._sort()
 
     def _sort(self) -> None:
         self._workspace.attributes.sort_by(self.field.text())

@@ -130,7 +130,7 @@ class BreaksView(SectionView):
         restyle(self.teach, "role", "primary" if is_advised else "")
         photos = [*dict.fromkeys((*found.broken, *tried.trials.photos))]
         text = (
-            f"It breaks {len(found.broken):,} of these {len(photos):,}. Click one for the slider."
+            f"This change breaks {len(found.broken):,} of {len(photos):,}. Click one to try it."
         )
         self.side.present("Held-out photos", text, photos)
         photo = self._photo if self._photo and self._photo in photos else photos[0]

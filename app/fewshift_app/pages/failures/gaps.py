@@ -43,7 +43,7 @@ class CoverageCard(QFrame):
         actions: list[Item] = [(label(words[1], wrap=True), 1), *links]
         self.act = None
         if self.to_label:
-            name, photos = "To label", counted(len(self.to_label), "photo")
+            name, photos = "To label, with guesses", counted(len(self.to_label), "photo")
             text, help = f"Label {photos}", "They become the next questions on the Label page."
             if not self._is_own:
                 name, text = "To add", f"Add {photos}"
@@ -127,6 +127,8 @@ class GapsView(SectionView):
             restyle(first, "role", "primary")
         if coverage.gaps:
             self._look_at(coverage.gaps[0])
+        elif ties := coverage.shortcuts:
+            self.side.present(f"Examples of {ties[0].label}", "", ties[0].examples)
         else:
             self.side.present("Photos", "The photos in a gap would show here.")
 

@@ -15,6 +15,7 @@ from fewshift_app.views.estimate import verdict
 from fewshift_app.views.photo_grid import PhotoGrid
 from fewshift_app.widgets.heatmap import Heatmap
 from fewshift_app.widgets.parts import (
+    Line,
     Table,
     box,
     button,
@@ -48,13 +49,13 @@ class OwnFailures(QFrame):
         self.classes.itemSelectionChanged.connect(self._look_at_class)
         self.attributes = Table("Mistakes by attribute", ["Attribute", *_COLUMNS])
         self.attributes.itemSelectionChanged.connect(self._look_at_attribute)
-        self.origin = label(role="caption")
-        heading = row(label("By attribute", "heading"), self.origin, None)
+        self.origin = Line(role="caption")
+        heading = row(label("By attribute", "heading"), (self.origin, 1))
         self._by_attribute = card(heading, self.attributes)
         self.confusion = Heatmap("Confusion matrix")
         self.confusion.chosen.connect(self._look_at_confusion)
         by_class = card(label("By class", "heading"), self.classes)
-        content = column(self.note, by_class, self._by_attribute, self.confusion, None)
+        content = column(self.note, self._by_attribute, by_class, self.confusion, None)
         self.setLayout(column(scrolling(content)))
         self.focus, self.tally = label(role="heading", wrap=True), label(role="caption", wrap=True)
         self.photos = PhotoGrid(
@@ -85,8 +86,11 @@ class OwnFailures(QFrame):
         _fill(self.classes, mistakes.by_class, self._workspace.colours.of)
         _fill(self.attributes, mistakes.by_attribute)
         self._by_attribute.setVisible(any(tally.name for tally in mistakes.by_attribute))
-        tags = filter(None, map(self._workspace.data.tags.get, mistakes.by_path))
-        self.origin.setText("model-labelled" if any(t.model_labelled for t in tags) else "")
+        tags = [*filter(None, map(self._workspace.data.tags.get, mistakes.by_path))]
+        origin = "model-labelled" if any(tag.model_labelled for tag in tags) else ""
+        if any(tag.is_arbitrary for tag in tags):
+            origin += ", and no more distinct than any other cut through the photos"
+        self.origin.setText(origin)
         self.confusion.present(held.confusion)
         self._look_at(*(self._focus if mistakes.select(**self._focus[1]) else _ALL_MISTAKES))
 

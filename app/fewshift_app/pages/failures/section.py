@@ -40,6 +40,7 @@ class Strip(PhotoGrid):
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.set_photos(self._all[: max(1, self.width() // self._cell)])
         super().resizeEvent(event)
+        self.horizontalHeader().setDefaultSectionSize(self._cell)
 
 
 class Behind(QFrame):

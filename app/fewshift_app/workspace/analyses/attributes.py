@@ -92,10 +92,12 @@ class Attributes(Part):
         ours = (one for one in seen if one.photos is self._data.untagged)
         return [one for one in ours if not one.is_arbitrary or self._tagging.is_in_use(one)]
 
-    def prepare_words(self) -> None:
-        if self._found and self._found.looks.words is not None and not self._jobs.find(_warm):
-            work = partial(_warm, self._found.looks)
-            self._jobs.searches.submit(Job("Getting ready for words", work, lambda _: None, _warm))
+    def prepare_words(self, text: str = "") -> None:
+        """Load the text tower, or have it read the values typed so far, before they are needed."""
+        if self._found and self._found.looks.words is not None:
+            work = partial(_prepare, self._found.looks, text)
+            job = Job("Getting ready for words", work, lambda _: None, explains=(FewshiftError,))
+            self._jobs.searches.submit(job)
 
     def sort_by(self, text: str) -> None:
         from fewshift.explain.attributes.by_words import typed_values
@@ -152,7 +154,11 @@ def _sort(
     return sort_by_words(looks, values, corrections, context)
 
 
-def _warm(looks: "Looks", context: JobContext) -> None:
+def _prepare(looks: "Looks", text: str, context: JobContext) -> None:
+    from fewshift.explain.attributes.by_words import typed_values
     from fewshift.words.tower import warm_tower
 
-    warm_tower(looks.record, context)
+    if text:
+        _sort(looks, typed_values(text), {}, context)
+    else:
+        warm_tower(looks.record, context)

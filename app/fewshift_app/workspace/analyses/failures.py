@@ -10,7 +10,7 @@ import numpy as np
 
 from fewshift.data.copies import rows_unlike
 from fewshift.data.dataset import Dataset, Photo
-from fewshift.data.names import counted, photos_of
+from fewshift.data.names import photos_of
 from fewshift.episodes.edits import all_photos
 from fewshift.episodes.episode import Episode
 from fewshift.errors import FewshiftError
@@ -36,7 +36,7 @@ class Section(StrEnum):
     """Of the Failures page, by title."""
 
     MISTAKES = "Mistakes"
-    ATTRIBUTES = "Attributes"
+    ATTRIBUTES = "Attributes in words"
     GAPS = "Gaps and shortcuts"
     BREAKS = "What would break it"
 
@@ -155,8 +155,6 @@ class Failures(Part):
     def _add_cures(self, episode: Episode, photos: list[Photo]) -> None:
         if episode == self._episode.current:
             self._episode.add_examples(photos)
-            what = photos_of(photos[0].label, photos[0].attribute)
-            self._prompts.tell(f"Added {counted(len(photos), 'support')} from the {what}.")
 
 
 def _cures(

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import cast
 
+import numpy as np
 from PySide6.QtCore import QTimer, Signal
 
 from fewshift.data.dataset import Photo
@@ -188,7 +189,11 @@ class Labelling(Part):
         if audit := self._audit_queue():
             paths = self.guesses.ranked.paths
             return Chosen(paths, paths.rows_of(filter(self.guesses.__contains__, audit)))
-        return question_queue(self.fit, self._review.current, self._episode.current)
+        queue = question_queue(self.fit, self._review.current, self._episode.current)
+        if wanted := [*filter(self.guesses.__contains__, self.wanted())]:
+            rows = queue.paths.rows_of(wanted), queue.without(wanted).rows
+            return Chosen(queue.paths, np.concatenate(rows))
+        return queue
 
     def current(self) -> str:
         """The photo to ask about. It stays put while the queue reorders behind it."""
