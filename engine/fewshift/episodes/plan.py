@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 
 import numpy as np
 
@@ -21,6 +21,10 @@ LIMITS = {
     "episodes": (1, 1_000_000),
     "seed": (0, 2**32 - 1),
 }
+DIRICHLET_LIMITS = (0, 1_000)
+_USUAL_QUERIES = 15
+_ROOM_FOR_UNEQUAL = 3
+"""Of five classes at a concentration of 2, few draw over three times their even share."""
 _MOST_SCORES = 200_000_000
 
 
@@ -35,6 +39,11 @@ class EpisodeSettings:
     """Per class. Under ``shift``, this many with the support's attribute and as many without."""
     episodes: int = 2000
     seed: int = 0
+    dirichlet: float = 0.0
+    """The concentration of the Dirichlet distribution from which each episode draws its classes'
+    shares of the queries; ``queries`` is then their mean. 0 keeps the shares equal."""
+    all_classes: bool = False
+    """In place of ``ways``: every class that can take part is in every episode."""
 
     def __post_init__(self) -> None:
         if self.protocol not in (None, *PROTOCOLS):
@@ -45,6 +54,15 @@ class EpisodeSettings:
                 continue
             if not isinstance(value, Integral) or not low <= int(value) <= high:
                 raise FewshiftError(f"{name} must be from {low} to {high:,}, not {value!r}.")
+        low, high = DIRICHLET_LIMITS
+        concentration: object = self.dirichlet
+        if not isinstance(concentration, Real) or not low <= float(concentration) <= high:
+            raise FewshiftError(
+                f"dirichlet must be from {low} to {high:,}, not {concentration!r}. The usual is 2, "
+                "and 0 gives every class as many queries."
+            )
+        if self.all_classes and self.ways:
+            raise FewshiftError(f"Ask for {self.ways} ways or for all classes, not both.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,12 +97,16 @@ class Pool:
         table[:, owners, columns] = starts, sizes
         return cls(rows[order], class_ids, table[0], table[1])
 
+    def most_queries(self, protocol: str, shots: int) -> Ids:
+        """``[classes, groups]``: what a class can fill, if that run gives its supports."""
+        spare = self.sizes - shots
+        if protocol == "shift":
+            spare = np.minimum(spare, self.sizes.sum(1, keepdims=True) - self.sizes)
+        return spare
+
     def support_groups(self, protocol: str, shots: int, queries: int) -> np.ndarray:
         """``[classes, groups]``: whether a run can give the supports of its class."""
-        enough = self.sizes >= shots + queries
-        if protocol == "shift":
-            enough &= self.sizes.sum(1, keepdims=True) - self.sizes >= queries
-        return enough
+        return self.most_queries(protocol, shots) >= queries
 
     def eligible(self, protocol: str, shots: int, queries: int) -> Ids:
         return np.flatnonzero(self.support_groups(protocol, shots, queries).any(1))
@@ -107,10 +129,13 @@ class EpisodePlan:
     excluded: tuple[str, ...]
     fell_back: bool = False
     """Whether photos with attributes were too few for the shift protocol that was the default."""
+    dirichlet: float = 0.0
 
     def describe(self) -> str:
         kind = f"{self.ways}-way {self.shots}-shot {self.protocol} episode"
         kind += "s" if self.episodes > 1 else ""
+        if self.dirichlet:
+            kind += f" with unequal queries (Dirichlet {self.dirichlet:g})"
         return (
             f"{self.episodes:,} {kind} over {len(self.classes):,} "
             f"classes of {self.dataset.name}, seed {self.seed}"
@@ -118,9 +143,10 @@ class EpisodePlan:
 
     @property
     def queries_text(self) -> str:
+        each = "per class on average" if self.dirichlet else "per class"
         if self.protocol == "shift":
-            return f"{self.queries} SSA and {self.queries} DSA queries per class"
-        return f"{self.queries} queries per class"
+            return f"{self.queries} SSA and {self.queries} DSA queries {each}"
+        return f"{self.queries} queries {each}"
 
     def support_attributes(self, name: str) -> tuple[str, ...]:
         """The attributes that can give a class its supports under ``shift``."""
@@ -147,14 +173,15 @@ def plan_episodes(
     protocol = settings.protocol or "shift"
     pool = Pool.of(dataset, rows, protocol)
     has_attributes = len(pool.rows) > 0
-    wanted = settings.ways or max(2, min(USUAL_WAYS, len(classes)))
+    most_ways = len(classes) if settings.all_classes else USUAL_WAYS
+    wanted = settings.ways or max(2, min(most_ways, len(classes)))
     if not settings.protocol and len(pool.eligible("shift", shots, settings.queries or 1)) < wanted:
         protocol, pool = "standard", Pool.of(dataset, rows, "standard")
-    queries = settings.queries or (1 if protocol == "shift" else _fitting_queries(pool, shots))
+    queries = settings.queries or (1 if protocol == "shift" else _fitting_queries(pool, settings))
     names = tuple(
         dataset.classes[i] for i in pool.class_ids[pool.eligible(protocol, shots, queries)]
     )
-    ways = settings.ways or max(2, min(USUAL_WAYS, len(names)))
+    ways = settings.ways or max(2, min(most_ways, len(names)))
     taking_part = set(names)
     excluded = tuple(name for name in classes if name not in taking_part)
     if len(names) < ways:
@@ -165,6 +192,11 @@ def plan_episodes(
         if repeated := len(dataset.rows_of(classes)) - len(rows):
             message += f" Left out for having a near copy in another split: {repeated:,}."
         raise FewshiftError(message)
+    if settings.dirichlet and pool.most_queries(protocol, shots).max() == queries:
+        raise FewshiftError(
+            f"No class has photos for more than {queries} of the queries, so the classes' shares "
+            "cannot be unequal. Use fewer queries or shots, or add photos."
+        )
     if settings.episodes * ways * (ways * queries + shots) > _MOST_SCORES:
         raise FewshiftError(
             f"{settings.episodes:,} episodes of {ways} ways and {queries} queries need more than "
@@ -182,13 +214,15 @@ def plan_episodes(
         classes=names,
         excluded=excluded,
         fell_back=has_attributes and not settings.protocol and protocol == "standard",
+        dirichlet=float(settings.dirichlet),
     )
 
 
-def _fitting_queries(pool: Pool, shots: int) -> int:
+def _fitting_queries(pool: Pool, settings: EpisodeSettings) -> int:
     """The usual 15, or as many as keeps every class that has a photo to spare."""
-    spare = pool.sizes[:, 0] - shots
-    return int(spare[spare > 0].min(initial=15)) if (spare > 0).any() else 1
+    spare = pool.sizes[:, 0] - settings.shots
+    spare = spare[spare > 0] // (_ROOM_FOR_UNEQUAL if settings.dirichlet else 1)
+    return max(1, int(spare.min(initial=_USUAL_QUERIES))) if len(spare) else 1
 
 
 def _shortage(

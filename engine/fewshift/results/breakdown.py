@@ -238,4 +238,5 @@ class Breakdown:
         return surprise
 
     def _per_query(self, per_way: Ids) -> Ids:
-        return np.repeat(per_way.ravel(), self.evaluation.episodes.queries.shape[2])
+        targets = self.evaluation.episodes.targets.reshape(len(per_way), -1)
+        return np.take_along_axis(per_way, targets, 1).ravel()

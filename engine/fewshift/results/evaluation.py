@@ -35,7 +35,7 @@ class Evaluation:
     title: str
     episodes: Episodes
     scores: NDArray[np.float32]
-    """``[episodes, ways, queries, ways]`` logits; a query's true class is its place on axis 1."""
+    """``[episodes, ways, queries, ways]`` logits, for the queries of `Episodes`."""
     episode_seconds: float = 0.0
     provenance: Mapping[str, Any] = field(default_factory=dict)
     """The model's settings and versions; with the plan, enough to score it again."""
@@ -58,7 +58,7 @@ class Evaluation:
 
     @cached_property
     def correct(self) -> NDArray[np.bool_]:
-        hits: NDArray[np.bool_] = self.predicted == np.arange(self.scores.shape[1])[:, None]
+        hits: NDArray[np.bool_] = self.predicted == self.episodes.targets
         return hits
 
     @cached_property
@@ -94,6 +94,7 @@ class Evaluation:
             "ways",
             "shots",
             "queries",
+            "dirichlet",
             "episodes",
             "seed",
             "classes",

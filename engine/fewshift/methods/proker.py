@@ -1,0 +1,57 @@
+"""ProKeR."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from fewshift.heads.method import QueryFunction
+from fewshift.heads.settings import MethodParams
+from fewshift.heads.zero_shot import ZeroShotAdapter, affinities
+from fewshift.methods import register
+from fewshift.params import param
+
+
+@dataclass(frozen=True)
+class ProKeRParams(MethodParams):
+    sharpness: float = param(
+        3.0,
+        "Sharpness (β)",
+        "How quickly the kernel fades with distance.",
+        low=0.01,
+        high=100,
+        after_training=True,
+    )
+    ridge: float = param(
+        3.3,
+        "Ridge (λ)",
+        "How closely the classifier keeps to the class names.",
+        low=1e-3,
+        high=10_000,
+        after_training=True,
+    )
+
+
+@register
+class ProKeR(ZeroShotAdapter):
+    """Bendou, Ouasfi, Gripon and Boukhayma, "ProKeR: A Kernel Perspective on Few-Shot Adaptation
+    of Large Vision-Language Models" (2025), arXiv:2501.11175.
+
+    Kernel ridge regression learns what the names' cosines get wrong on the supports.
+    """
+
+    name = "proker"
+    title = "ProKeR"
+    summary = "Corrects the class names' scores by kernel regression, given a text tower."
+    revision = 1
+    Params = ProKeRParams
+    params: ProKeRParams
+
+    def adapt(self, supports: Tensor, members: Tensor, names: Tensor) -> QueryFunction:
+        sharpness = self.params.sharpness
+        kernel = affinities(supports, supports, sharpness)
+        kernel.diagonal(dim1=1, dim2=2).add_(self.params.ridge)
+        weights = torch.linalg.solve(kernel, members.T - supports @ names.mT)
+        return lambda queries: (
+            queries @ names.mT + affinities(queries, supports, sharpness) @ weights
+        )

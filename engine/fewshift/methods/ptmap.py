@@ -1,0 +1,92 @@
+"""PT-MAP."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from fewshift.heads.centring import Transductive, closeness_to_mixtures
+from fewshift.heads.metric import pool
+from fewshift.heads.settings import MethodParams
+from fewshift.jobs import check_cancelled
+from fewshift.methods import register
+from fewshift.params import param
+
+_ROUNDS, _SCALINGS_PER_ROUND, _TOLERANCE = 125, 8, 1e-4
+_SCORING = {"advanced": True, "after_training": True}
+
+
+@dataclass(frozen=True)
+class PTMAPParams(MethodParams):
+    power: float = param(
+        0.5, "Power (β)", "Each feature is raised to it.", low=0.01, high=2, advanced=True
+    )
+    centre_episode: bool = param(
+        True, "Centre each episode", "Centre the supports, and the queries apart.", **_SCORING
+    )
+    sharpness: float = param(
+        10.0, "Sharpness (λ)", "Of the transport plan.", low=0.1, high=100, **_SCORING
+    )
+    step_size: float = param(
+        0.2, "Step size (α)", "How far a prototype moves in an iteration.", high=1, **_SCORING
+    )
+    iterations: int = param(20, "Iterations", "Updates of the prototypes.", high=10_000, **_SCORING)
+
+
+@register
+class PTMAP(Transductive):
+    """Hu, Gripon and Pateux, "Leveraging the Feature Distribution in Transfer-based Few-Shot
+    Learning" (2020), arXiv:2006.03806.
+
+    A power makes the features more Gaussian. Optimal transport then shares the queries equally
+    among the classes, and each prototype moves towards its share. The true counts are never given.
+    """
+
+    name = "ptmap"
+    title = "PT-MAP"
+    summary = "Shares the queries equally among the classes. Reads all queries together."
+    revision = 1
+    Params = PTMAPParams
+    params: PTMAPParams
+
+    def encode_queries(self, maps: Tensor) -> Tensor:
+        # The paper's features are never negative. Those of a transformer keep their signs.
+        vectors = pool(maps).float()
+        return functional.normalize((vectors.abs() + 1e-6).pow(self.params.power).copysign(vectors))
+
+    def infer(self, supports: Tensor, members: Tensor, queries: Tensor) -> Tensor:
+        params, known = self.params, members.shape[1]
+        points = torch.cat([supports, queries], 1)
+        if params.centre_episode:
+            for part in points.tensor_split([known], 1):
+                part -= part.mean(1, keepdim=True)
+            points /= points.norm(dim=2, keepdim=True).clamp_min(1e-6)
+        closeness = closeness_to_mixtures(points)
+        shares = functional.pad(members, (0, queries.shape[1])).repeat(len(points), 1, 1)
+        weights = shares / shares.sum(2, keepdim=True)
+        offsets = points.new_zeros(len(points), len(members), 1)
+        for _ in range(params.iterations + 1):
+            logits = params.sharpness * closeness(weights)[..., known:]
+            _balance(logits, offsets)
+            shares[..., known:] = (logits + offsets).softmax(1)
+            weights.lerp_(shares / shares.sum(2, keepdim=True), params.step_size)
+        return (logits + offsets) / params.sharpness
+
+
+def _balance(logits: Tensor, offsets: Tensor) -> None:
+    """Sinkhorn's scaling: move the classes' ``offsets`` until each has an equal share.
+
+    An episode stops when it has settled, whatever the rest of its batch does.
+    """
+    unsettled, each = torch.arange(len(logits), device=logits.device), logits.shape[2] / logits.shape[1]
+    for _ in range(_ROUNDS):
+        check_cancelled()
+        plan = (logits[unsettled] + offsets[unsettled]).softmax(1).clamp_min(1e-20)
+        scales = torch.ones_like(plan[..., :1])
+        for _ in range(_SCALINGS_PER_ROUND):
+            last, scales = scales, each / (plan / (scales.mT @ plan)).sum(2, keepdim=True)
+        offsets[unsettled] += scales.log()
+        unsettled = unsettled[(scales / last - 1).abs().amax((1, 2)) > _TOLERANCE]
+        if not len(unsettled):
+            return
