@@ -1,6 +1,8 @@
 """Auto on specialist photos: each folder in FIELD is a data set, scored with all its classes.
 
 python tests/benchmarks/field.py FIELD [NAME ...]
+
+The name "peers" prints the table of Auto beside other methods on SigLIP 2.
 """
 
 import functools
@@ -91,6 +93,40 @@ def accuracy(sets):
                 yield over_sets(f"{what}, {title}, {shots}-shot", values, goal, digits)
 
 
+def peers(sets):
+    """Prints a Markdown table, and returns the figures that an independent script has too."""
+    rows = {
+        "ProtoNet": (ModelSpec("protonet", backbone="siglip2"), (45.4, 65.4, 71.2)),
+        "Logistic regression": (
+            ModelSpec("protonet", backbone="siglip2", settings={"classifier": "logistic"}),
+            (),
+        ),
+        "SimpleShot": (ModelSpec("simpleshot", backbone="siglip2"), ()),
+        "Tip-Adapter": (ModelSpec("tipadapter"), ()),
+        "GDA": (ModelSpec("gda"), (48.4, 73.9, 82.3)),
+        "ProKeR": (ModelSpec("proker"), (54.1, 73.1, 81.3)),
+        "Auto": (ModelSpec("auto"), ()),
+        "Auto, with the queries as unlabelled photos": (ModelSpec("auto"), ()),
+    }
+    print(f"| Method | 1 shot | 5 | 16 | At 5 shots: {', '.join(sets)} |")
+    print("| --- | ---: | ---: | ---: | --- |")
+    figures = []
+    for title, (spec, references) in rows.items():
+        loaded, table = load_model(spec), np.empty((len(SHOTS), len(sets), len(SEEDS)))
+        for shots, index, seed in np.ndindex(table.shape):
+            episode = draw([*sets.values()][index], SHOTS[shots], seed)
+            paths = [photo.path for photo in episode.queries if "unlabelled" in title]
+            predictions = classify_episode(loaded, episode, others=OtherPhotos(paths))
+            table[shots, index, seed] = right(predictions.rows)
+        means, each = table.mean((1, 2)), ", ".join(f"{one:.0f}" for one in table[1].mean(1))
+        print(f"| {title} | {' | '.join(f'{mean:.1f}' for mean in means)} | {each} |", flush=True)
+        figures += (
+            Figure(f"{title}, {shots}-shot, from {reference}", abs(mean - reference), "<= 1")
+            for shots, mean, reference in zip(SHOTS, means, references, strict=False)
+        )
+    return figures
+
+
 def _other_photos(sets, name):
     return [Photo(f) for key in sets if key != name for fs in sets[key].values() for f in fs]
 
@@ -156,7 +192,7 @@ def unequal(sets):
 
 
 if __name__ == "__main__":
-    BENCHMARKS = {f.__name__: f for f in (accuracy, awkward_folders, unknown, unequal)}
+    BENCHMARKS = {f.__name__: f for f in (accuracy, peers, awkward_folders, unknown, unequal)}
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(BENCHMARKS):
         sys.exit(f"{__doc__}\nNames: {', '.join(BENCHMARKS)}")
     for chosen in sys.argv[2:] or BENCHMARKS:

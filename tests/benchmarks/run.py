@@ -17,7 +17,7 @@ import fewshift
 
 BENCHMARKS = {
     "extraction": ("resnet", "older_cpus", "transformers", "phone", "precisions"),
-    "scoring": ("episodes", "generation", "classifiers", "layout"),
+    "scoring": ("episodes", "peers", "generation", "classifiers", "layout"),
     "training": ("heads", "paper_epoch"),
     "waiting": ("commands", "window", "own_photos", "cancelling"),
     "interaction": ("edits", "large_map"),

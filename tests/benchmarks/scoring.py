@@ -1,5 +1,7 @@
 """Scoring on cached features, and laying out a map, beside the usual ways."""
 
+from dataclasses import replace
+from functools import partial
 from unittest import mock
 
 import numpy as np
@@ -11,6 +13,7 @@ from torch.utils.data import DataLoader
 import fewshift
 from fewshift.data.splits import scored_classes
 from fewshift.episodes.plan import EpisodeSettings
+from fewshift.episodes.sampler import sample_episodes
 from fewshift.explain.layout import tsne
 from fewshift.heads.inputs import Shape, membership
 from fewshift.jobs import QUIET
@@ -60,6 +63,75 @@ def episodes(data):
             difference = abs(scores["ours"] - scores["easyfsl"])
             figures.append(Figure("  accuracy difference, on other episodes", difference, "<= 1.5"))
     return figures
+
+
+_AS_EASYFSL = {
+    "simpleshot": {},
+    "bdcspn": {"sharpness": 1, "pseudo_labels": 0, "score_shifted": False},
+    "laplacianshot": {"score_shifted": False},
+    "tim": {"solver": "gd_cosine", "iterations": 50, "temperature": 10, "support_weight": 1},
+    "ptmap": {"centre_episode": False, "iterations": 10},
+}
+"""The settings that follow easyfsl's defaults where those depart from the papers."""
+
+
+def peers(data):
+    """Five-way episodes with 15 queries a class. easyfsl is given the same episodes, and the
+    features as each method normalises them. It scores a share of the episodes, through its loader.
+    """
+    from easyfsl import methods
+
+    for name, peer, count in (
+        ("simpleshot", methods.SimpleShot(), 600),
+        ("bdcspn", methods.BDCSPN(), 600),
+        ("laplacianshot", methods.LaplacianShot(), 200),
+        ("tim", methods.TIM(), 60),
+        ("ptmap", methods.PTMAP(power_factor=1), 60),
+    ):
+        for shots in (1, 5):
+            yield from _beside_peer(data, name, peer.to(DEVICE), shots, count)
+
+
+def _beside_peer(data, name, peer, shots, count):
+    from easyfsl.datasets import FeaturesDataset
+    from easyfsl.samplers import TaskSampler
+
+    settings = EpisodeSettings("standard", 5, shots, 15, 2000)
+    alike, usual = (
+        ready_model(data, ModelSpec(name, settings=given), settings)
+        for given in (_AS_EASYFSL[name], {})
+    )
+    plan = plan_for([usual], data, settings)
+    drawn = sample_episodes(plan)
+    tasks = np.concatenate([drawn.supports, drawn.queries], 2)[:count]
+    rows = np.unique(tasks)
+    vectors = torch.from_numpy(fewshift.embed([data.paths[row] for row in rows]).features)
+    codes = alike.method.encode_queries(vectors[:, None, None].to(DEVICE)).cpu()
+    theirs = FeaturesDataset(data.class_ids[rows].tolist(), codes, data.classes)
+    with mock.patch.object(torch.utils.data.Sampler, "__init__", return_value=None):
+        collate = TaskSampler(theirs, 5, shots, 15, count).episodic_collate_fn
+    batches = np.searchsorted(rows, tasks).reshape(count, -1).tolist()
+    answers = []
+
+    @torch.no_grad()
+    def score():
+        answers.clear()
+        for *tensors, _, classes in DataLoader(theirs, batch_sampler=batches, collate_fn=collate):
+            supports, labels, queries = (tensor.to(DEVICE) for tensor in tensors)
+            peer.process_support_set(supports, labels)
+            answers.append(np.take(classes, peer(queries).argmax(1).cpu().numpy()))
+
+    title = f"2,000 {shots}-shot {usual.title} episodes against easyfsl"
+    ours = partial(evaluate_model, alike, plan)
+    yield side_by_side(title, 10, score, ours, usual_share=count / plan.episodes)
+    truth = data.class_ids[drawn.queries[:count]].reshape(count, -1)
+    classes = data.class_ids[drawn.supports[:count, :, 0]]
+    for model, what, target in ((alike, "its", ">= 99"), (usual, "the paper's", "")):
+        result = evaluate_model(model, replace(plan, episodes=count))
+        predicted = np.take_along_axis(classes, result.predicted.reshape(count, -1), 1)
+        detail = f"accuracy {result.score:.1f}, easyfsl {100 * (truth == answers).mean():.1f}"
+        equal = 100 * (predicted == answers).mean()
+        yield Figure(f"  predictions equal with {what} settings, %", equal, target, detail)
 
 
 @torch.no_grad()

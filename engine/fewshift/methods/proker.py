@@ -23,9 +23,9 @@ class ProKeRParams(MethodParams):
         after_training=True,
     )
     ridge: float = param(
-        3.3,
+        0.3,
         "Ridge (λ)",
-        "How closely the classifier keeps to the class names.",
+        "The larger, the less the supports' corrections allow for each other.",
         low=1e-3,
         high=10_000,
         after_training=True,
@@ -37,7 +37,8 @@ class ProKeR(ZeroShotAdapter):
     """Bendou, Ouasfi, Gripon and Boukhayma, "ProKeR: A Kernel Perspective on Few-Shot Adaptation
     of Large Vision-Language Models" (2025), arXiv:2501.11175.
 
-    Kernel ridge regression learns what the names' cosines get wrong on the supports.
+    Kernel ridge regression learns what the names' cosines get wrong on the supports. Its
+    weights solve ``(I + K / λ) γ = labels − cosines``, as the authors' code has it.
     """
 
     name = "proker"
@@ -49,8 +50,8 @@ class ProKeR(ZeroShotAdapter):
 
     def adapt(self, supports: Tensor, members: Tensor, names: Tensor) -> QueryFunction:
         sharpness = self.params.sharpness
-        kernel = affinities(supports, supports, sharpness)
-        kernel.diagonal(dim1=1, dim2=2).add_(self.params.ridge)
+        kernel = affinities(supports, supports, sharpness) / self.params.ridge
+        kernel.diagonal(dim1=1, dim2=2).add_(1)
         weights = torch.linalg.solve(kernel, members.T - supports @ names.mT)
         return lambda queries: (
             queries @ names.mT + affinities(queries, supports, sharpness) @ weights
