@@ -21,6 +21,8 @@ from fewshift.methods.tffcn import TFFCN
 from fewshift.models.evaluation import evaluate_model
 from fewshift.models.model import load_model
 from fewshift.models.planning import plan_for
+from fewshift.models.scoring import score_episodes
+from fewshift.models.source import Source, cached_maps
 from fewshift.models.spec import ModelSpec
 from fewshift.training.settings import without_additions
 from fewshift.training.train import ready_model
@@ -76,8 +78,8 @@ _AS_EASYFSL = {
 
 
 def peers(data):
-    """Five-way episodes with 15 queries a class. easyfsl is given the same episodes, and the
-    features as each method normalises them. It scores a share of the episodes, through its loader.
+    """Five-way episodes with 15 queries a class. Both sides have the episodes drawn and the
+    features in memory. easyfsl gets them normalised, and scores a share through its loader.
     """
     from easyfsl import methods
 
@@ -121,17 +123,21 @@ def _beside_peer(data, name, peer, shots, count):
             peer.process_support_set(supports, labels)
             answers.append(np.take(classes, peer(queries).argmax(1).cpu().numpy()))
 
-    title = f"2,000 {shots}-shot {usual.title} episodes against easyfsl"
-    ours = partial(evaluate_model, alike, plan)
-    yield side_by_side(title, 10, score, ours, usual_share=count / plan.episodes)
+    every = np.concatenate([drawn.supports, drawn.queries], 2)
+    maps = cached_maps(alike.extractor, data, every, whole=False, context=QUIET)
+    source = Source(maps, alike.vocabulary(data, drawn.supports, QUIET))
     truth = data.class_ids[drawn.queries[:count]].reshape(count, -1)
     classes = data.class_ids[drawn.supports[:count, :, 0]]
-    for model, what, target in ((alike, "its", ">= 99"), (usual, "the paper's", "")):
+    variants = [(alike, "as in easyfsl", ">= 99"), (usual, "as in the paper", "")]
+    for model, what, target in variants if _AS_EASYFSL[name] else variants[:1]:
+        ours = partial(score_episodes, model.method, source, drawn, QUIET)
+        title = f"2,000 {shots}-shot {model.title} episodes, {what}"
+        yield side_by_side(title, 10, score, ours, usual_share=count / plan.episodes)
         result = evaluate_model(model, replace(plan, episodes=count))
         predicted = np.take_along_axis(classes, result.predicted.reshape(count, -1), 1)
         detail = f"accuracy {result.score:.1f}, easyfsl {100 * (truth == answers).mean():.1f}"
         equal = 100 * (predicted == answers).mean()
-        yield Figure(f"  predictions equal with {what} settings, %", equal, target, detail)
+        yield Figure("  predictions equal to easyfsl's, %", equal, target, detail)
 
 
 @torch.no_grad()

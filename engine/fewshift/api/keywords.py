@@ -52,8 +52,10 @@ class _Recipe(TypedDict, total=False):
 class _Episodes(_Seed, total=False):
     protocol: str | None
     ways: int | None
+    all_classes: bool
     shots: int
     queries: int | None
+    dirichlet: float
     episodes: int
 
 
@@ -126,11 +128,17 @@ _MEANINGS = {
         "is shift if the attributes allow that.",
     ),
     "ways": ("int", "Classes per episode. Left out, it is up to 5."),
+    "all_classes": ("bool", "Put every scored class in every episode, in place of ``ways``."),
     "shots": ("int", "Supports per class."),
     "queries": (
         "int",
         "Per class; under shift, this many with the supports' attribute and as many without. "
         "Left out, it is 1 under shift and otherwise up to 15.",
+    ),
+    "dirichlet": (
+        "float",
+        "Draw each episode's shares of the queries from a Dirichlet distribution with this "
+        "concentration. The usual is 2, less is more uneven, and 0 keeps them equal.",
     ),
     "episodes": ("int", "How many episodes to score."),
 }

@@ -1,8 +1,8 @@
 """The base of methods that compare centred unit vectors, and of those that read all queries."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -10,7 +10,8 @@ from torch.nn import functional
 
 from fewshift.heads.inputs import BaseClasses, Needs, Shape
 from fewshift.heads.method import Method
-from fewshift.heads.metric import class_means, pool
+from fewshift.heads.metric import pool
+from fewshift.heads.points import Points, mean_weights
 from fewshift.heads.settings import MethodParams
 from fewshift.params import param
 
@@ -28,7 +29,14 @@ class CentredParams(MethodParams):
 class Centred(Method):
     """Codes are unit vectors, centred first if the settings are `CentredParams` that say so."""
 
+    takes_products: ClassVar[bool] = False
+    """Whether `score_points` gives what `score` does from dot products alone. Those of photos that
+    recur in many episodes are then computed once."""
     centre: Tensor
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        cls.takes_products = vars(cls).get("takes_products", False)  # A subclass may change it all.
+        super().__init_subclass__(**keywords)
 
     def __init__(self, params: MethodParams, shape: Shape) -> None:
         super().__init__(params, shape)
@@ -47,11 +55,10 @@ class Centred(Method):
     def encode_queries(self, maps: Tensor) -> Tensor:
         return functional.normalize(pool(maps).float() - self.centre)
 
-
-def nearest_mean(supports: Tensor, members: Tensor) -> Callable[[Tensor], Tensor]:
-    """Minus the squared distances from unit queries to the class means, at unit length too."""
-    prototypes = functional.normalize(class_means(supports, members), dim=-1)
-    return lambda queries: (2 * (prototypes @ queries.mT).mT - 2).clamp(max=-1e-6)
+    def score_points(self, points: Points, members: Tensor) -> Tensor:
+        """`score`: here, minus the squared distances to the class means at unit length."""
+        products, squares = points.products(mean_weights(members, points.count))
+        return (2 * products[..., members.shape[1] :] / squares.sqrt() - 2).clamp(max=-1e-6).mT
 
 
 class Transductive(Centred, ABC):
@@ -62,29 +69,21 @@ class Transductive(Centred, ABC):
     """
 
     is_transductive = True
+    sureness: ClassVar[float] = 10.0
+    """Turns the result of `infer` into honest odds at one shot."""
 
     def score(self, supports: Tensor, members: Tensor, queries: Tensor) -> Tensor:
         with torch.no_grad(), torch.autocast(queries.device.type, enabled=False):
-            if queries.shape[1] < len(members):
-                return nearest_mean(supports, members)(queries)
-            return self.infer(supports, members, queries).mT
+            return self.score_points(Points(torch.cat([supports, queries], 1)), members)
+
+    def score_points(self, points: Points, members: Tensor) -> Tensor:
+        if points.count - members.shape[1] < len(members):
+            return Transductive.sureness * super().score_points(points, members)
+        return self.sureness * self.infer(points, members).mT
 
     @abstractmethod
-    def infer(self, supports: Tensor, members: Tensor, queries: Tensor) -> Tensor:
+    def infer(self, points: Points, members: Tensor) -> Tensor:
         """``[episodes, ways, queries]`` logits, on the scale of a squared distance.
 
         Classes come before queries because a softmax over a short last axis is slow.
         """
-
-
-def closeness_to_mixtures(points: Tensor) -> Callable[[Tensor], Tensor]:
-    """For prototypes given as ``[episodes, ways, points]`` weights of the unit ``points``:
-    minus their squared distances from those points, in the same shape.
-    """
-    gram = points @ points.mT if points.shape[1] < points.shape[2] else None
-
-    def closeness(weights: Tensor) -> Tensor:
-        products = weights @ points @ points.mT if gram is None else weights @ gram
-        return 2 * products - (1 + (weights * products).sum(2, keepdim=True))
-
-    return closeness

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from fewshift.heads.metric import class_means
+from fewshift.heads.points import Points, mean_weights
 from fewshift.heads.settings import MethodParams
 from fewshift.params import param
 
@@ -39,25 +38,24 @@ class RectifiedParams(MethodParams):
 
 
 def rectify(
-    supports: Tensor, members: Tensor, queries: Tensor, params: RectifiedParams
+    points: Points, members: Tensor, params: RectifiedParams
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """From unit vectors: the prototypes, their ``[episodes, ways, queries]`` products with the
-    queries to score, and those queries' lengths. The shifted queries are never built.
+    """The prototypes' ``[episodes, ways, queries]`` products with the queries to score, and the
+    squared lengths of both. The shifted queries are never built.
     """
-    means = class_means(supports, members)
-    shift = supports.mean(1, keepdim=True) - queries.mean(1, keepdim=True)
-    axes = torch.cat([functional.normalize(means, dim=-1), shift], 1)
-    shifted = axes @ queries.mT + axes @ shift.mT
-    lengths = (1 + 2 * shifted[:, -1:] - shift @ shift.mT).clamp_min(1e-12).sqrt()
-    cosines = (shifted[:, :-1] / lengths).clamp(-1, 1)
-    weights = (params.sharpness * cosines).exp() * (cosines == cosines.amax(1, keepdim=True))
-    if 0 < params.pseudo_labels < queries.shape[1]:
-        weights *= weights >= weights.topk(params.pseudo_labels).values[..., -1:]
-    own = (params.sharpness * (axes[:, :-1] @ supports.mT)).exp() * members
-    joined = weights.sum(2, keepdim=True)
-    sums = own @ supports + weights @ queries + joined * shift
-    prototypes = sums / (own.sum(2, keepdim=True) + joined)
-    products = prototypes @ queries.mT
+    known, asked = members.shape[1], points.count - members.shape[1]
+    shift = members.new_full((1, points.count), -1 / asked)
+    shift[:, :known] = 1 / known
+    products, squares = points.products(torch.cat([mean_weights(members, points.count), shift]))
+    query_squares = (1 + 2 * products[:, -1:, known:] + squares[:, -1:]).clamp_min(1e-12)
+    products = products[:, :-1] / squares[:, :-1].sqrt()
+    cosines = ((products[..., known:] + products @ shift.T) / query_squares.sqrt()).clamp(-1, 1)
+    joining = (params.sharpness * cosines).exp().where(cosines == cosines.amax(1, keepdim=True), 0)
+    if 0 < params.pseudo_labels < asked:
+        joining = joining.where(joining >= joining.topk(params.pseudo_labels).values[..., -1:], 0)
+    own = (params.sharpness * products[..., :known].clamp(-1, 1)).exp() * members
+    weights = torch.cat([own, joining], 2) + joining.sum(2, keepdim=True) * shift
+    products, squares = points.products(weights / weights.sum(2, keepdim=True))
     if params.score_shifted:
-        return prototypes, products + prototypes @ shift.mT, lengths
-    return prototypes, products, torch.ones_like(lengths)
+        return products[..., known:] + products @ shift.T, squares, query_squares
+    return products[..., known:], squares, torch.ones_like(query_squares)

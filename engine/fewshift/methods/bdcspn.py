@@ -3,6 +3,7 @@
 from torch import Tensor
 
 from fewshift.heads.centring import Transductive
+from fewshift.heads.points import Points
 from fewshift.heads.rectification import RectifiedParams, rectify
 from fewshift.methods import register
 
@@ -20,10 +21,10 @@ class BDCSPN(Transductive):
     title = "BD-CSPN"
     summary = "Moves each prototype towards the queries nearest to it. Reads all queries together."
     revision = 1
+    takes_products = True
     Params = RectifiedParams
     params: RectifiedParams
 
-    def infer(self, supports: Tensor, members: Tensor, queries: Tensor) -> Tensor:
-        prototypes, products, lengths = rectify(supports, members, queries, self.params)
-        sizes: Tensor = prototypes.norm(dim=2, keepdim=True).clamp_min(1e-6)
-        return 2 * products / (sizes * lengths) - 2
+    def infer(self, points: Points, members: Tensor) -> Tensor:
+        products, squares, query_squares = rectify(points, members, self.params)
+        return 2 * products / (squares * query_squares).sqrt() - 2

@@ -41,6 +41,7 @@ class GDA(ZeroShotAdapter):
     title = "GDA"
     summary = "Fits a Gaussian to each class, and adds the class names' scores, given a text tower."
     revision = 1
+    shots_exponent = 0.7
     Params = GDAParams
     params: GDAParams
 
@@ -58,6 +59,9 @@ class GDA(ZeroShotAdapter):
         weights = (gain * directions + self.logit_scale * names) / total
         biases = -gain / total * (directions * means).sum(2)[:, None] / 2
         return lambda queries: queries @ weights.mT + biases
+
+    def evidence(self, logits: Tensor) -> Tensor:
+        return (55 if self.reads_names else 22) * logits
 
 
 def _shrunk(means: Tensor, residuals: Tensor) -> Tensor:

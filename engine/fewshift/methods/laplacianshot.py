@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from fewshift.heads.centring import CentredParams, Transductive
+from fewshift.heads.points import Points
 from fewshift.heads.rectification import RectifiedParams, rectify
 from fewshift.jobs import check_cancelled
 from fewshift.methods import register
@@ -51,29 +52,35 @@ class LaplacianShot(Transductive):
     title = "LaplacianShot"
     summary = "Gives similar queries the same class. Reads all queries together."
     revision = 1
+    takes_products = True
+    sureness = 6.0
+    shots_exponent = 0.35
     Params = LaplacianShotParams
     params: LaplacianShotParams
 
-    def infer(self, supports: Tensor, members: Tensor, queries: Tensor) -> Tensor:
+    def infer(self, points: Points, members: Tensor) -> Tensor:
         params = self.params
-        prototypes, products, lengths = rectify(supports, members, queries, params)
-        closeness = 2 * products - prototypes.square().sum(2, keepdim=True) - lengths.square()
-        nearest = _nearest(queries, min(params.neighbours, queries.shape[1] - 1))
-        index = nearest.mT.flatten(1)[:, None].expand(-1, len(members), -1)
-        logits = closeness
+        products, squares, query_squares = rectify(points, members, params)
+        logits = closeness = 2 * products - squares - query_squares
+        nearest = _nearest(points, members.shape[1], params.neighbours)
+        index = nearest.flatten(1)[:, None].expand(-1, len(members), -1)
         for _ in range(params.iterations):
             check_cancelled()
-            votes = logits.softmax(1).gather(2, index).unflatten(2, (-1, queries.shape[1]))
+            votes = logits.softmax(1).gather(2, index).unflatten(2, nearest.shape[1:])
             logits = closeness.add(votes.sum(2), alpha=params.smoothing)
         return logits
 
 
-def _nearest(queries: Tensor, count: int) -> Tensor:
-    """``[episodes, queries, count]`` positions of other queries."""
+def _nearest(points: Points, known: int, count: int) -> Tensor:
+    """``[episodes, count, queries]`` positions among the queries, which follow ``known`` points."""
     parts = []
-    for start in range(0, queries.shape[1], _QUERIES_AT_ONCE):
+    for start in range(known, points.count, _QUERIES_AT_ONCE):
         check_cancelled()
-        cosines = queries[:, start : start + _QUERIES_AT_ONCE] @ queries.mT
-        cosines.diagonal(start, 1, 2).fill_(-2)
-        parts.append(cosines.topk(count).indices)
-    return torch.cat(parts, 1)
+        cosines = points.between(slice(start, start + _QUERIES_AT_ONCE), slice(known, None))
+        cosines.diagonal(start - known, 1, 2).fill_(-2)
+        ranks = []
+        for _ in range(min(count, cosines.shape[2] - 1)):  # For a few, faster than `topk`.
+            ranks.append(cosines.max(2).indices)
+            cosines.scatter_(2, ranks[-1][..., None], -2)
+        parts.append(torch.stack(ranks, 1))
+    return torch.cat(parts, 2)

@@ -45,6 +45,7 @@ class ProKeR(ZeroShotAdapter):
     title = "ProKeR"
     summary = "Corrects the class names' scores by kernel regression, given a text tower."
     revision = 1
+    shots_exponent = 0.0
     Params = ProKeRParams
     params: ProKeRParams
 
@@ -56,3 +57,6 @@ class ProKeR(ZeroShotAdapter):
         return lambda queries: (
             queries @ names.mT + affinities(queries, supports, sharpness) @ weights
         )
+
+    def evidence(self, logits: Tensor) -> Tensor:
+        return 10.5 / self.params.ridge * logits

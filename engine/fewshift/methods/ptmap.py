@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from fewshift.heads.centring import Transductive, closeness_to_mixtures
+from fewshift.heads.centring import Transductive
 from fewshift.heads.metric import pool
+from fewshift.heads.points import Points
 from fewshift.heads.settings import MethodParams
 from fewshift.jobs import check_cancelled
 from fewshift.methods import register
@@ -47,6 +48,7 @@ class PTMAP(Transductive):
     title = "PT-MAP"
     summary = "Shares the queries equally among the classes. Reads all queries together."
     revision = 1
+    sureness = 2.5
     Params = PTMAPParams
     params: PTMAPParams
 
@@ -55,17 +57,16 @@ class PTMAP(Transductive):
         vectors = pool(maps).float()
         return functional.normalize((vectors.abs() + 1e-6).pow(self.params.power).copysign(vectors))
 
-    def infer(self, supports: Tensor, members: Tensor, queries: Tensor) -> Tensor:
+    def infer(self, points: Points, members: Tensor) -> Tensor:
         params, known = self.params, members.shape[1]
-        points = torch.cat([supports, queries], 1)
+        vectors = points.vectors
         if params.centre_episode:
-            for part in points.tensor_split([known], 1):
-                part -= part.mean(1, keepdim=True)
-            points /= points.norm(dim=2, keepdim=True).clamp_min(1e-6)
-        closeness = closeness_to_mixtures(points)
-        shares = functional.pad(members, (0, queries.shape[1])).repeat(len(points), 1, 1)
+            centred = [part - part.mean(1, keepdim=True) for part in vectors.tensor_split([known], 1)]
+            vectors = functional.normalize(torch.cat(centred, 1), dim=2, eps=1e-6)
+        closeness = Points(vectors).tabulated().closeness
+        shares = functional.pad(members, (0, points.count - known)).repeat(len(vectors), 1, 1)
         weights = shares / shares.sum(2, keepdim=True)
-        offsets = points.new_zeros(len(points), len(members), 1)
+        offsets = vectors.new_zeros(len(vectors), len(members), 1)
         for _ in range(params.iterations + 1):
             logits = params.sharpness * closeness(weights)[..., known:]
             _balance(logits, offsets)

@@ -1,10 +1,12 @@
 """SimpleShot."""
 
 from torch import Tensor
+from torch.nn import functional
 
-from fewshift.heads.centring import Centred, CentredParams, nearest_mean
+from fewshift.heads.centring import Centred, CentredParams
 from fewshift.heads.classifiers import classifier_evidence
 from fewshift.heads.method import QueryFunction
+from fewshift.heads.metric import class_means
 from fewshift.methods import register
 
 
@@ -22,12 +24,14 @@ class SimpleShot(Centred):
     summary = "Picks the nearest class mean, on centred features of unit length."
     revision = 1
     takes_slices = True
+    takes_products = True
     is_exportable = True
     Params = CentredParams
     confidence_kind = "distance"
 
     def scorer(self, supports: Tensor, members: Tensor) -> QueryFunction:
-        return nearest_mean(supports, members)
+        prototypes = functional.normalize(class_means(supports, members), dim=-1)
+        return lambda queries: (2 * (queries @ prototypes.mT) - 2).clamp(max=-1e-6)
 
     def evidence(self, logits: Tensor) -> Tensor:
         return classifier_evidence("prototype", logits, whitened=self.params.whiten)

@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from fewshift.heads.centring import Transductive, closeness_to_mixtures
+from fewshift.heads.centring import Transductive
 from fewshift.heads.metric import class_means
+from fewshift.heads.points import Points
 from fewshift.heads.settings import MethodParams
 from fewshift.jobs import check_cancelled
 from fewshift.methods import register
@@ -54,19 +55,21 @@ class TIM(Transductive):
     title = "TIM"
     summary = "Seeks sure answers and classes of equal size. Reads all queries together."
     revision = 1
+    sureness = 2.5
     Params = TIMParams
     params: TIMParams
 
-    def infer(self, supports: Tensor, members: Tensor, queries: Tensor) -> Tensor:
-        solve = self._alternate if self.params.solver == "adm" else self._descend
-        return solve(torch.cat([supports, queries], 1), members)[..., members.shape[1] :]
+    def infer(self, points: Points, members: Tensor) -> Tensor:
+        if self.params.solver == "adm":
+            return self._alternate(points.tabulated(), members)[..., members.shape[1] :]
+        return self._descend(points.vectors, members)[..., members.shape[1] :]
 
-    def _alternate(self, points: Tensor, members: Tensor) -> Tensor:
+    def _alternate(self, points: Points, members: Tensor) -> Tensor:
         params, known = self.params, members.shape[1]
-        closeness, power = closeness_to_mixtures(points), 1 + params.entropy_weight
-        shares = points.new_full(points.shape[1:2], 1 / (points.shape[1] - known))
+        closeness, power = points.closeness, 1 + params.entropy_weight
+        shares = members.new_full((points.count,), 1 / (points.count - known))
         shares[:known] = params.support_weight / power / known
-        targets = functional.pad(members, (0, len(shares) - known)).repeat(len(points), 1, 1)
+        targets = functional.pad(members, (0, len(shares) - known)).repeat(len(points.values), 1, 1)
         weights = targets / targets.sum(2, keepdim=True)
         for _ in range(params.iterations):
             check_cancelled()

@@ -43,6 +43,7 @@ class TipAdapter(ZeroShotAdapter):
     title = "Tip-Adapter"
     summary = "Adds the supports' votes to the class names' scores, given a text tower."
     revision = 1
+    shots_exponent = 0.0
     Params = TipAdapterParams
     params: TipAdapterParams
 
@@ -54,3 +55,8 @@ class TipAdapter(ZeroShotAdapter):
         return lambda queries: (
             queries @ zero_shot + affinities(queries, supports, params.sharpness) @ votes
         )
+
+    def calibrated(self, logits: Tensor, shots: float) -> Tensor:
+        """Alone, the votes are summed over the shots, and are far smaller than a name's logit."""
+        scale = 0.6 if self.reads_names else 12 / shots**0.6 / self.params.support_weight
+        return super().calibrated(scale * logits, shots)

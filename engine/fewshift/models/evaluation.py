@@ -13,6 +13,7 @@ from fewshift.data.names import listing
 from fewshift.data.splits import scored_classes
 from fewshift.episodes.plan import EpisodePlan, EpisodeSettings
 from fewshift.episodes.sampler import sample_episodes
+from fewshift.heads.zero_shot import ZeroShotAdapter
 from fewshift.jobs import QUIET, JobContext
 from fewshift.models.adaptation import adapted
 from fewshift.models.model import Model
@@ -36,6 +37,8 @@ def _notes(model: Model, plan: EpisodePlan) -> Iterator[str]:
             f"{plan.protocol} episodes: {listing(plan.excluded)}."
         )
     yield from copies_note(plan.dataset, plan.dataset.rows_of(plan.classes + plan.excluded))
+    if isinstance(model.method, ZeroShotAdapter) and not model.method.reads_names:
+        yield f"{model.title} reads no class names here: that needs a text tower, and no whitening."
     seen = model.seen_classes(plan.dataset)
     if scored := [name for name in plan.classes if name in seen]:
         yield f"These are not novel: {model.title} trained on other photos of {listing(scored)}."
@@ -44,13 +47,13 @@ def _notes(model: Model, plan: EpisodePlan) -> Iterator[str]:
 
 
 def evaluate_model(model: Model, plan: EpisodePlan, context: JobContext = QUIET) -> Evaluation:
-    notes = list(_notes(model, plan))
-    for note in notes:
-        if note not in plan.dataset.notes:
-            context.note(note)
     started = time.perf_counter()
     episodes = sample_episodes(plan)
     sampled = time.perf_counter()
+    notes = [*_notes(model, plan), *episodes.notes]
+    for note in notes:
+        if note not in plan.dataset.notes:
+            context.note(note)
     vocabulary = model.vocabulary(plan.dataset, episodes.supports, context)
     rows = np.concatenate([episodes.supports, episodes.queries], 2)
     maps = cached_maps(model.extractor, plan.dataset, rows, whole=model.needs.maps, context=context)

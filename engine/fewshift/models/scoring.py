@@ -10,8 +10,10 @@ from torch import Tensor
 from fewshift.data.dataset import Ids
 from fewshift.episodes.sampler import Episodes
 from fewshift.errors import FewshiftError
+from fewshift.heads.centring import Centred
 from fewshift.heads.inputs import membership
 from fewshift.heads.method import Method
+from fewshift.heads.points import Points
 from fewshift.jobs import JobContext
 from fewshift.models.source import MapReader, Source
 
@@ -22,6 +24,8 @@ _VECTORS_PER_BATCH = 1024
 _VALUES_PER_BATCH = 2**22
 _FEWEST_QUERIES = 10
 _MOST_CODE_BYTES = 2**29
+_MOST_LOOKED_UP, _PRODUCTS_PER_USE = 200, 30
+_PRODUCTS_PER_BATCH = 2**21
 _ORDER_STREAM = 0x0DE2
 """Keeps the order of queries apart from the other numbers that a seed gives."""
 
@@ -61,8 +65,18 @@ def _in_batches(
 
 
 def query_order(seed: int, episode: int, count: int) -> Ids:
-    """The order in which a method meets an episode's queries, so that it says nothing of them."""
+    """The order in which a method meets a training episode's queries, which says nothing of them."""
     return np.random.default_rng((seed, episode, _ORDER_STREAM)).permutation(count)
+
+
+def _query_orders(seed: int, numbers: Ids, count: int) -> Ids:
+    """The same for scoring, where seeding a generator for each episode would take a fifth of the
+    time. Each episode has its own stretch of one stream.
+    """
+    first, last = int(numbers.min()), int(numbers.max())
+    stream = np.random.PCG64((seed, _ORDER_STREAM)).advance(first * count)
+    keys = np.random.Generator(stream).random((last + 1 - first, count))
+    return keys[numbers - first].argsort(1)
 
 
 @torch.no_grad()
@@ -83,7 +97,7 @@ def score_codes(
 
     The positions are ``[episodes, n]`` indices into the codes. Every episode lists its supports
     class by class, ``counts`` of each. ``advance`` hears how many episodes each batch finished.
-    ``seed`` and the episodes' ``numbers`` decide the `query_order`. Without numbers, the episodes
+    ``seed`` and the episodes' ``numbers`` decide the queries' order. Without numbers, the episodes
     are variations of one, and share its order.
     """
     members = membership(counts, supports.device)
@@ -114,12 +128,37 @@ def score_codes(
                 scores[part] = score(gather(queries, query_positions[part])).cpu().numpy()
         else:
             context.check()
-            order = np.stack([query_order(seed, n, per_episode) for n in numbers[batch].tolist()])
-            shuffled = gather(queries, np.take_along_axis(query_positions[batch], order, 1))
+            order = _query_orders(seed, numbers[batch], per_episode)
+            places = np.arange(start, start + len(order))[:, None], order
+            shuffled = gather(queries, query_positions[places])
             with context.watched():
-                logits = score(shuffled).cpu().numpy()
-            scores[batch] = np.take_along_axis(logits, order.argsort(1)[..., None], 1)
+                scores[places] = score(shuffled).cpu().numpy()
         advance(len(scores[batch]))
+    return _checked(method, scores)
+
+
+@torch.no_grad()
+def _score_products(
+    method: Centred, codes: Tensor, positions: Ids, episodes: Episodes, advance: Callable[[int], None]
+) -> Scores:
+    """`score_codes` from one table of dot products. ``positions`` list supports, then queries."""
+    ways, shots = episodes.supports.shape[1:]
+    known, count = ways * shots, positions.shape[1]
+    table, members = (codes @ codes.T).flatten(), membership([shots] * ways, codes.device)
+    scores = np.empty((len(episodes), count - known, ways), np.float32)
+    step = max(1, _PRODUCTS_PER_BATCH // count**2)
+    for numbers in np.split(np.arange(len(episodes)), range(step, len(episodes), step)):
+        places = numbers[:, None], _query_orders(episodes.plan.seed, numbers, count - known)
+        shuffled = np.hstack([positions[numbers, :known], positions[:, known:][places]])
+        index = torch.from_numpy(shuffled).to(codes.device, torch.int32)
+        products = table.index_select(0, (len(codes) * index[..., None] + index[:, None]).flatten())
+        points = Points(products.view(-1, count, count), are_products=True)
+        scores[places] = method.score_points(points, members).cpu().numpy()
+        advance(len(numbers))
+    return _checked(method, scores)
+
+
+def _checked(method: Method, scores: Scores) -> Scores:
     if np.isnan(scores).any():
         raise NotNumbers(method.title)
     return scores
@@ -164,6 +203,14 @@ def score_episodes(
         )
 
     advance(0)
+    if isinstance(method, Centred) and method.takes_products:
+        rows, positions = _distinct(np.hstack([supports, queries]))
+        # Looking up every pair pays for small episodes, in which few photos recur often.
+        is_small = positions.shape[1] <= _MOST_LOOKED_UP
+        if is_small and len(rows) ** 2 < min(_PRODUCTS_PER_USE * positions.size, _MOST_CODE_BYTES // 4):
+            codes = query_codes(method, source.maps, rows, context)
+            with context.watched():
+                return _score_products(method, codes, positions, episodes, advance)
     return score(np.arange(len(episodes)))
 
 

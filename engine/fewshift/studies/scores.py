@@ -46,7 +46,7 @@ def _summary(request: StudyRequest, row: Row, plan: EpisodePlan) -> Summary:
     """Score one cell, unless an interrupted or earlier study has already done so."""
     spec = request.row_spec(row)
     task = prepare_task(request.dataset, spec, request.training_settings(plan.shots))
-    episodes = plan.protocol, plan.ways, plan.shots, plan.queries, plan.episodes
+    episodes = plan.protocol, plan.ways, plan.shots, plan.queries, plan.episodes, plan.dirichlet
     key = key_of(task.key(), task.scoring, episodes)
     saved: Path = cache_folder("scores") / f"{key}.v{_FORMAT_VERSION}.json"
     with suppress(FewshiftError, KeyError):
@@ -85,7 +85,7 @@ def _table(request: StudyRequest, plans: list[EpisodePlan], results: list[list[S
             published_score(benchmark, label, plan.shots, first["backbone"])
             for label in (*labels, *study.published_only)
         ]
-        if any(published) and plan.ways == 5:
+        if any(published) and plan.ways == 5 and not plan.dirichlet:
             columns[f"{plan.shots}-shot published"] = published
             has_published = True
     lines = [

@@ -145,6 +145,7 @@ def prepare_task(dataset: Dataset, spec: ModelSpec, settings: EpisodeSettings) -
         backbone = choose_backbone(
             spec.backbone, for_demo=dataset.is_demo, default=method.default_backbone
         )
+    settings = replace(settings, dirichlet=0.0, all_classes=False)  # These are for scoring.
     split = split_for_training(dataset, settings.seed)
     queries = _optimisation(params).train_queries
     plan = _fitted_plan(dataset, split.train, split.val + split.test, settings, queries)

@@ -8,8 +8,10 @@ import torch
 
 import fewshift
 from fewshift.training import stage
+from fewshift.training.descriptions import describe_methods
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+TRAINED = [method.name for method in describe_methods() if method.needs_training]
 PAPER = {"image_size": 32, "pretrain_epochs": 3, "batch_size": 32, "distill_epochs": 2}
 PAPER |= {"episode_epochs": 2, "episodes_per_epoch": 4}
 
@@ -33,7 +35,7 @@ def test_replayed_steps_give_the_losses_of_plain_ones(
 
 @pytest.mark.parametrize("method", fewshift.method_names())
 def test_a_run_from_the_gpu_scores_alike_on_the_cpu(shapes, method):
-    trains = method not in ("protonet", "auto")
+    trains = method in TRAINED
     run = fewshift.train(shapes, method=method, settings={"steps": 5} if trains else {})
     gpu, cpu = (
         fewshift.evaluate(shapes, model=run, device=device, episodes=100).predicted
@@ -43,7 +45,7 @@ def test_a_run_from_the_gpu_scores_alike_on_the_cpu(shapes, method):
     assert (gpu == cpu).mean() > 0.95
 
 
-@pytest.mark.parametrize("method", sorted(set(fewshift.method_names()) - {"protonet", "auto"}))
+@pytest.mark.parametrize("method", TRAINED)
 def test_one_seed_gives_the_same_weights_twice(shapes, method):
     first, second = (fewshift.train(shapes, method=method, settings={"steps": 8}) for _ in range(2))
     assert first.losses == second.losses

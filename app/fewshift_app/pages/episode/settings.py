@@ -6,7 +6,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QWidget
 
-from fewshift.episodes.plan import LIMITS, PROTOCOLS, USUAL_WAYS
+from fewshift.episodes.plan import DIRICHLET_LIMITS, LIMITS, PROTOCOLS, USUAL_WAYS
 from fewshift.params import Field
 from fewshift.results.evaluation import Evaluation
 from fewshift_app.pages.episode.health import SupportCheck
@@ -31,6 +31,7 @@ _FIELDS = (
         choices=PROTOCOLS,
     ),
     Field("ways", USUAL_WAYS, "Ways (classes)", TERMS["ways"], *LIMITS["ways"]),
+    Field("all_classes", False, "All classes", "Put every scored class in every episode."),
     Field("shots", 1, "Shots (photos)", TERMS["shots"], *LIMITS["shots"]),
     Field(
         "queries",
@@ -39,6 +40,14 @@ _FIELDS = (
         "Photos to classify for each class. Under shift, this many with the supports' attribute "
         "and as many without.",
         *LIMITS["queries"],
+    ),
+    Field(
+        "dirichlet",
+        0.0,
+        "Dirichlet α",
+        "Above 0, classes get unequal shares of the queries, drawn for each episode from a "
+        "Dirichlet distribution. The usual is 2, and less is more uneven.",
+        *DIRICHLET_LIMITS,
     ),
     Field("seed", 0, "Seed", "The same seed draws the same episodes.", *LIMITS["seed"]),
     Field("episodes", 1, "Episodes", "How many the Score button scores.", *LIMITS["episodes"]),
@@ -76,8 +85,9 @@ class Settings(QWidget):
         ways = source.ways or USUAL_WAYS
         self.drawing.handle.setText(f"Episodes: {ways}-way {source.shots}-shot")
         if self.drawing.is_open and (not sampling.is_drawing or not self.episode_form.editors):
+            values = vars(sampling.settings) | vars(source)
             self.episode_form.set_fields(
-                [replace(f, default=getattr(source, f.name) or f.default) for f in _FIELDS]
+                [replace(f, default=values[f.name] or f.default) for f in _FIELDS]
             )
         method = workspace.engine.methods.get(model.run.method if model.run else model.spec.method)
         self.method.setVisible(method is not None)
@@ -88,6 +98,8 @@ class Settings(QWidget):
 
     def _change(self, changes: Mapping[str, object]) -> None:
         self._workspace.prompts.withdraw()
+        if "ways" in changes or "all_classes" in changes:  # Each replaces the other.
+            changes = {"ways": None, "all_classes": False, **changes}
         self._workspace.sampling.change(changes)
 
     def _open_picker(self) -> None:

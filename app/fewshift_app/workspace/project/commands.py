@@ -98,7 +98,12 @@ def _quoted(parts: list[str]) -> str:
 
 
 def _flags(values: Mapping[str, object]) -> list[str]:
-    return [part for name, value in values.items() if value for part in (f"--{name}", str(value))]
+    parts = []
+    for name, value in values.items():
+        if value:
+            flag = f"--{name.replace('_', '-')}"
+            parts += [flag] if value is True else [flag, str(value)]
+    return parts
 
 
 def _changed_flags(given: object, usual: object, names: Iterable[str]) -> list[str]:
