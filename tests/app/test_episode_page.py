@@ -7,6 +7,7 @@ from PySide6.QtGui import QGuiApplication, QImage
 import fewshift
 from fewshift_app.views.drops import PhotosData
 from fewshift_app.widgets.wording import native
+from fewshift_app.workspace.project import commands
 
 
 def episode_editor(user, name):
@@ -125,3 +126,18 @@ def test_a_photo_shows_its_scores_and_opens_at_full_size(user):
     assert "not in its supports" in user.window.pages.inspector.facts.text()
     user.bot.keyClick(grid, Qt.Key.Key_Return)
     assert user.dialog.view.path == grid.photos[1].path
+
+
+def test_all_classes_and_unequal_queries_are_set_beside_the_other_settings(user):
+    sampling = user.workspace.sampling
+    user.type(episode_editor(user, "ways"), "3")
+    episode_editor(user, "all_classes").click()
+    user.settle()
+    assert episode_editor(user, "ways").value() == len(sampling.plan.classes) == len(user.supports)
+    user.type(episode_editor(user, "dirichlet"), "0.5")
+    labels = [query.label for query in user.workspace.episode.current.queries]
+    assert len({labels.count(name) for name in user.supports}) > 1
+    command = commands.data_command(["evaluate"], user.workspace.data, settings=sampling.settings)
+    assert command.endswith("--dirichlet 0.5 --all-classes")
+    user.type(episode_editor(user, "ways"), "4")
+    assert (sampling.plan.ways, episode_editor(user, "all_classes").isChecked()) == (4, False)
