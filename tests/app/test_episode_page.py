@@ -7,7 +7,7 @@ from PySide6.QtGui import QGuiApplication, QImage
 import fewshift
 from fewshift_app.views.drops import PhotosData
 from fewshift_app.widgets.wording import native
-from fewshift_app.workspace.project import commands
+from fewshift_app.workspace.project.commands import command_line
 
 
 def episode_editor(user, name):
@@ -137,7 +137,7 @@ def test_all_classes_and_unequal_queries_are_set_beside_the_other_settings(user)
     user.type(episode_editor(user, "dirichlet"), "0.5")
     labels = [query.label for query in user.workspace.episode.current.queries]
     assert len({labels.count(name) for name in user.supports}) > 1
-    command = commands.data_command(["evaluate"], user.workspace.data, settings=sampling.settings)
+    command = command_line(["evaluate"], user.workspace.data, settings=sampling.settings)
     assert command.endswith("--dirichlet 0.5 --all-classes")
     user.type(episode_editor(user, "ways"), "4")
     assert (sampling.plan.ways, episode_editor(user, "all_classes").isChecked()) == (4, False)

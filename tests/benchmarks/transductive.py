@@ -30,7 +30,7 @@ def main(sources):
             episodes = results[0].episodes
             widest = max(one.estimates[one.metric].ci95 for one in results)
             print(
-                f"{title}: {episodes.plan.describe()}. Intervals over episodes reach ± {widest:.1f}."
+                f"{title}: {episodes.plan.describe()}. Episode intervals reach ± {widest:.1f}."
                 f" Short of photos for a share: {episodes.is_capped.mean():.0%}."
             )
         print(flush=True)

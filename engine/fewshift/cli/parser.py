@@ -212,9 +212,7 @@ def _episodes(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("episodes", "Values left out are fitted to the data.")
     group.add_argument("--protocol", choices=("shift", "standard"))
     group.add_argument("--ways", type=int, help="classes per episode")
-    group.add_argument(
-        "--all-classes", action="store_true", help="every class in every episode"
-    )
+    group.add_argument("--all-classes", action="store_true", help="every class in every episode")
     group.add_argument("--shots", type=int, help="support photos per class (default 1)")
     group.add_argument(
         "--queries", type=int, help="per class; under shift, this many SSA and as many DSA"

@@ -92,7 +92,9 @@ def pick_episode(plan: EpisodePlan, attributes: Mapping[str, str], index: int = 
         if attribute:
             usable[usable.copy()] = np.array(plan.support_attributes(name)) == attribute
     uniform = next(_uniforms(plan, index))
-    return Episodes(plan, *_draw_photos(plan, classes, groups, uniform, _shares(plan, index))).episode(0)
+    return Episodes(
+        plan, *_draw_photos(plan, classes, groups, uniform, _shares(plan, index))
+    ).episode(0)
 
 
 def _uniforms(plan: EpisodePlan, *stream: int) -> Iterator[Uniform]:

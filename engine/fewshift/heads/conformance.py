@@ -1,6 +1,7 @@
 """What every method must do, checked on random features. See docs/adding-a-method.md."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -68,10 +69,16 @@ def fitted(
     return method.eval()
 
 
+def _distinct_examples(count: int, seed: int) -> Examples:
+    """Pooled noise is all alike, and an iterative method would break the tie by its rounding."""
+    examples = random_examples(count, seed=seed)
+    return replace(examples, maps=examples.maps * examples.maps[:, :1, :1])
+
+
 @torch.no_grad()
 def _codes(method: Method, episodes: int, supports: int, queries: int) -> tuple[Tensor, Tensor]:
-    given = random_examples(episodes * supports, seed=4)
-    asked = random_examples(episodes * queries, seed=5)
+    given = _distinct_examples(episodes * supports, seed=4)
+    asked = _distinct_examples(episodes * queries, seed=5)
     return (
         method.encode_supports(method.prepared(given)).unflatten(0, (episodes, supports)),
         method.encode_queries(method.prepare(asked.maps)).unflatten(0, (episodes, queries)),

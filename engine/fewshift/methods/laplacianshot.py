@@ -35,7 +35,12 @@ class LaplacianShotParams(RectifiedParams, CentredParams):
         after_training=True,
     )
     iterations: int = param(
-        20, "Iterations", "Updates of the soft labels.", high=10_000, advanced=True, after_training=True
+        20,
+        "Iterations",
+        "Updates of the soft labels.",
+        high=10_000,
+        advanced=True,
+        after_training=True,
     )
 
 

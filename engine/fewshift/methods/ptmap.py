@@ -61,7 +61,9 @@ class PTMAP(Transductive):
         params, known = self.params, members.shape[1]
         vectors = points.vectors
         if params.centre_episode:
-            centred = [part - part.mean(1, keepdim=True) for part in vectors.tensor_split([known], 1)]
+            centred = [
+                part - part.mean(1, keepdim=True) for part in vectors.tensor_split([known], 1)
+            ]
             vectors = functional.normalize(torch.cat(centred, 1), dim=2, eps=1e-6)
         closeness = Points(vectors).tabulated().closeness
         shares = functional.pad(members, (0, points.count - known)).repeat(len(vectors), 1, 1)
@@ -80,7 +82,10 @@ def _balance(logits: Tensor, offsets: Tensor) -> None:
 
     An episode stops when it has settled, whatever the rest of its batch does.
     """
-    unsettled, each = torch.arange(len(logits), device=logits.device), logits.shape[2] / logits.shape[1]
+    unsettled, each = (
+        torch.arange(len(logits), device=logits.device),
+        logits.shape[2] / logits.shape[1],
+    )
     for _ in range(_ROUNDS):
         check_cancelled()
         plan = (logits[unsettled] + offsets[unsettled]).softmax(1).clamp_min(1e-20)

@@ -25,6 +25,7 @@ _VALUES_PER_BATCH = 2**22
 _FEWEST_QUERIES = 10
 _MOST_CODE_BYTES = 2**29
 _MOST_LOOKED_UP, _PRODUCTS_PER_USE = 200, 30
+"""A table of products pays up to this many photos an episode, and entries for each photo drawn."""
 _PRODUCTS_PER_BATCH = 2**21
 _ORDER_STREAM = 0x0DE2
 """Keeps the order of queries apart from the other numbers that a seed gives."""
@@ -65,7 +66,7 @@ def _in_batches(
 
 
 def query_order(seed: int, episode: int, count: int) -> Ids:
-    """The order in which a method meets a training episode's queries, which says nothing of them."""
+    """The order in which a method meets a training episode's queries. It says nothing of them."""
     return np.random.default_rng((seed, episode, _ORDER_STREAM)).permutation(count)
 
 
@@ -139,7 +140,11 @@ def score_codes(
 
 @torch.no_grad()
 def _score_products(
-    method: Centred, codes: Tensor, positions: Ids, episodes: Episodes, advance: Callable[[int], None]
+    method: Centred,
+    codes: Tensor,
+    positions: Ids,
+    episodes: Episodes,
+    advance: Callable[[int], None],
 ) -> Scores:
     """`score_codes` from one table of dot products. ``positions`` list supports, then queries."""
     ways, shots = episodes.supports.shape[1:]
@@ -205,9 +210,10 @@ def score_episodes(
     advance(0)
     if isinstance(method, Centred) and method.takes_products:
         rows, positions = _distinct(np.hstack([supports, queries]))
-        # Looking up every pair pays for small episodes, in which few photos recur often.
         is_small = positions.shape[1] <= _MOST_LOOKED_UP
-        if is_small and len(rows) ** 2 < min(_PRODUCTS_PER_USE * positions.size, _MOST_CODE_BYTES // 4):
+        if is_small and len(rows) ** 2 < min(
+            _PRODUCTS_PER_USE * positions.size, _MOST_CODE_BYTES // 4
+        ):
             codes = query_codes(method, source.maps, rows, context)
             with context.watched():
                 return _score_products(method, codes, positions, episodes, advance)

@@ -96,9 +96,13 @@ def test_a_querys_place_tells_nothing_of_its_class(shapes, monkeypatch):
         needs = classmethod(lambda cls, params: Needs(training=False))
 
         def score(self, supports, members, queries):
-            return members.repeat_interleave(queries.shape[1] // 5, 1).T.expand(len(queries), -1, -1)
+            return members.repeat_interleave(queries.shape[1] // 5, 1).T.expand(
+                len(queries), -1, -1
+            )
 
-    result = fewshift.evaluate(shapes, method="cheat", protocol="standard", dirichlet=2, episodes=200)
+    result = fewshift.evaluate(
+        shapes, method="cheat", protocol="standard", dirichlet=2, episodes=200
+    )
     assert result.score == pytest.approx(20, abs=2)
 
 

@@ -20,7 +20,7 @@ from fewshift.data import reader
 from fewshift.exporting.companions import write_reader
 
 
-@pytest.mark.parametrize("method", ["auto", "protonet", "mcd", "tffcn"])
+@pytest.mark.parametrize("method", ["auto", "protonet", "mcd", "tffcn", "proker"])
 def test_an_exported_model_answers_as_predict_does_at_any_image_size(
     method, shapes, small_folder, tmp_path
 ):

@@ -175,7 +175,9 @@ def test_trials_keep_the_episodes_queries_together(soft_kmeans, episode, monkeyp
 
 
 def test_export_and_advice_refuse_a_transductive_method(episode, small_folder, tmp_path):
-    with pytest.raises(FewshiftError, match=r"all queries together.*auto, mcd, protonet, tffcn"):
+    with pytest.raises(
+        FewshiftError, match=r"all queries together.*auto, gda, mcd, proker, protonet, "
+    ):
         fewshift.export(small_folder, tmp_path / "x.onnx", method="softkmeans")
     with pytest.raises(FewshiftError, match="all queries together"):
         advise(load_model(ModelSpec("softkmeans")), episode)

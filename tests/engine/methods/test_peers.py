@@ -146,7 +146,9 @@ def test_looking_products_up_changes_no_score(name, shapes, monkeypatch):
         patch.delattr(scoring, "score_codes")
         looked_up = fewshift.evaluate(shapes, **options).scores
     monkeypatch.setattr(method_class(name), "takes_products", False)
-    assert np.isclose(looked_up, fewshift.evaluate(shapes, **options).scores, atol=2e-3).mean() > 0.99
+    assert (
+        np.isclose(looked_up, fewshift.evaluate(shapes, **options).scores, atol=2e-3).mean() > 0.99
+    )
     assert not type("Changed", (method_class("bdcspn"),), {}).takes_products
 
 
