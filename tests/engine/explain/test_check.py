@@ -135,19 +135,19 @@ def test_a_taught_change_reaches_predictions_projects_and_exports(small):
     def predicted(*arguments, **options):
         return right(row.label for row in fewshift.predict(*arguments, inbox(), **options).rows)
 
-    model = ModelSpec("auto", robust_to=("turned",))
+    model = ModelSpec("auto", robust_to=("darker",))
     save_project(Project(desk=Desk(teaching().episode), model=model), Path("shop/project.fewshift"))
     assert predicted(project="shop") >= predicted("examples") - 0.03
-    redraw(inbox(), lambda image: CHANGES["turned"].draw(image, 1))
+    redraw(inbox(), lambda image: CHANGES["darker"].draw(image, 1))
     taught = predicted(project="shop")
-    assert taught == predicted("examples", robust_to="turned") > predicted("examples") + 0.2
+    assert taught == predicted("examples", robust_to="darker") > predicted("examples") + 0.2
     fewshift.export("model.onnx", project="shop", small=small)
     shipped = Classifier("model.onnx")
     assert right(shipped.classify(path).label for path in inbox()) > taught - 0.1
 
 
 def test_the_gain_and_cost_of_a_taught_change_are_measured():
-    check = fewshift.check("examples", robust_to=["turned"])
+    check = fewshift.check("examples", robust_to=["darker"])
     (cure,) = check.cures
     assert cure.gain > 20
     assert cure.cost <= 0
