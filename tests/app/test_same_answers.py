@@ -43,7 +43,7 @@ def test_a_method_that_learns_from_the_training_classes(launch, command, tmp_pat
     user = launch(tmp_path)
     user.workspace.model.use_method("auto")
     evaluated_alike(user, command, tmp_path, method="auto")
-    assert user.workspace.model.loaded.adapted_to == user.workspace.data.dataset.fingerprint
+    assert user.workspace.model.loaded.adapted_to[0] == user.workspace.data.dataset.fingerprint
 
 
 def test_a_run_on_new_photos_of_its_training_classes(launch, command, shapes_folder, tmp_path):

@@ -139,7 +139,7 @@ class Header(QFrame):
                 use = partial(model.use_run, run)
                 add_item(
                     choices,
-                    f"{run.name}\t{run.backbone.title}",
+                    f"{run.title}\t{run.backbone.title}",
                     use,
                     ticked=workspace.runs.is_in_use(run),
                 )

@@ -66,7 +66,7 @@ def fill_model_menu(
 ) -> None:
     """Every saved run, and every method on the backbone in use."""
     for run in workspace.runs.all:
-        add_item(menu, f"{run.name}\tsaved run", partial(chosen, ModelSpec(run=str(run.path))))
+        add_item(menu, f"{run.title}\tsaved run", partial(chosen, ModelSpec(run=str(run.path))))
     menu.addSeparator()
     for name, method in workspace.engine.methods.items():
         if workspace.data.dataset or not method.needs_training:
@@ -79,7 +79,7 @@ def spec_titles(workspace: Workspace, spec: ModelSpec) -> tuple[str, str]:
     """The name of a method or run, and of its backbone."""
     if spec.run:
         runs = (run for run in workspace.runs.all if str(run.path) == spec.run)
-        return next(((r.name, r.backbone.title) for r in runs), (Path(spec.run).name, "deleted"))
+        return next(((r.title, r.backbone.title) for r in runs), (Path(spec.run).name, "deleted"))
     dataset = workspace.data.dataset
     is_shipped = dataset is not None and dataset.is_demo
     method = workspace.engine.methods[spec.method]

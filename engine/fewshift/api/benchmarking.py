@@ -48,8 +48,8 @@ def train(
 ) -> Run:
     """Train a method on a data set's training classes, or resume the same unfinished training.
 
-    Of the episode keywords, only ``ways``, ``shots`` and ``seed`` change the run. The others are
-    accepted, as on the command line, so that one set serves `evaluate` too.
+    Of the episode keywords, only ``ways``, ``shots``, the seeds and the classes change the run. The
+    others are accepted, as on the command line, so that one set serves `evaluate` too.
 
     Parameters
     ----------
@@ -62,8 +62,8 @@ def train(
     Returns
     -------
     Run
-        With ``path``, ``name``, ``losses``, ``validation_score`` and ``curves()``. Other functions
-        take it as ``model``.
+        With ``path``, ``name``, ``losses``, ``validation_score``, ``is_untrained``, ``classes``,
+        ``notes`` and ``curves()``. Other functions take it as ``model``.
 
     Examples
     --------

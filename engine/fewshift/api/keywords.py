@@ -3,7 +3,7 @@
 import functools
 import inspect
 import textwrap
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, fields
 from pathlib import Path
 from string import Template
@@ -55,6 +55,10 @@ class _Episodes(_Seed, total=False):
     shots: int
     queries: int | None
     episodes: int
+    split_seed: int | None
+    train_classes: Sequence[str]
+    val_classes: Sequence[str]
+    test_classes: Sequence[str]
 
 
 class EmbedOptions(_Run, _Compute, _Seed):
@@ -120,6 +124,10 @@ _MEANINGS = {
         "Of the backbone. auto is the device's fastest floating point.",
     ),
     "seed": ("int", "Decides splits, training and episodes, where there are any."),
+    "split_seed": ("int", "Draws the classes that are set aside. Left out, it is ``seed``."),
+    "train_classes": ("list of str", "The classes to train on, in place of the data's own."),
+    "val_classes": ("list of str", "The classes that choose the best step."),
+    "test_classes": ("list of str", "The classes to score. Nothing learns from them."),
     "protocol": (
         "{'shift', 'standard'}",
         "Under shift, half of the queries differ from their supports in attribute. Left out, it "

@@ -26,8 +26,16 @@ def _list(arguments: Arguments, context: JobContext) -> Output:
     methods, backbones = fewshift.method_names(), fewshift.backbone_names()
     lines = [f"Methods: {', '.join(methods)}", f"Backbones: {', '.join(backbones)}"]
     lines += [f"Studies: {', '.join(STUDIES)}"]
-    lines += [f"Run: {run.name} ({run.path})" for run in runs]
-    saved = [{"name": run.name, "method": run.method, "path": str(run.path)} for run in runs]
+    lines += [f"Run: {run.title} ({run.path})" for run in runs]
+    saved = [
+        {
+            "name": run.name,
+            "method": run.method,
+            "path": str(run.path),
+            "untrained": run.is_untrained,
+        }
+        for run in runs
+    ]
     return Output(
         {"methods": methods, "backbones": backbones, "studies": list(STUDIES), "runs": saved},
         "\n".join(lines),
@@ -113,12 +121,17 @@ def _train(arguments: Arguments, context: JobContext) -> Output:
         "losses": run.losses,
         "validation": {run.validation_metric: run.validation_score},
         "best_step": run.best_step,
+        "untrained": run.is_untrained,
+        "ways": run.ways,
+        "shots": run.shots,
+        "validation_task": run.validation_task,
+        "split_seed": run.split_seed,
         "seconds": run.seconds,
         "classes": run.classes,
         "notes": run.notes,
     }
-    score = f"validation {run.validation_metric} {run.validation_score:.1f}"
-    return Output(record, f"Saved {path} ({score} at step {run.best_step:,})")
+    text = f"Saved {path} (step {run.best_step:,}; validation {run.validation_text})"
+    return Output(record, f"{text}\n{run.untrained_note}" if run.is_untrained else text)
 
 
 @command

@@ -200,6 +200,12 @@ def _episodes(parser: ArgumentParser) -> None:
         "--queries", type=int, help="per class; under shift, this many SSA and as many DSA"
     )
     group.add_argument("--episodes", type=int, help="how many to score (default 2000)")
+    split = parser.add_argument_group("split", "Parts left out follow the data, or are drawn.")
+    split.add_argument("--split-seed", type=int, help="draws those parts (default: --seed)")
+    for part, verb in (("train", "train"), ("val", "validate"), ("test", "test")):
+        split.add_argument(
+            f"--{part}-classes", nargs="+", metavar="CLASS", help=f"the classes to {verb} on"
+        )
 
 
 def _pairs(parser: ArgumentParser, flag: str, destination: str, form: str, meaning: str) -> None:

@@ -1,6 +1,6 @@
 """Fitting the episode settings to the data, or saying what would fit."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 
@@ -8,7 +8,8 @@ import numpy as np
 
 from fewshift.data.copies import count_copies, dataset_groups
 from fewshift.data.dataset import NONE, Dataset, Ids
-from fewshift.data.splits import rows_apart
+from fewshift.data.names import clean_name
+from fewshift.data.splits import ClassSplit, rows_apart, split_for_training
 from fewshift.errors import FewshiftError
 from fewshift.jobs import QUIET, JobContext
 
@@ -20,7 +21,9 @@ LIMITS = {
     "queries": (1, 1_000),
     "episodes": (1, 1_000_000),
     "seed": (0, 2**32 - 1),
+    "split_seed": (0, 2**32 - 1),
 }
+CLASS_CHOICES = ("train_classes", "val_classes", "test_classes")
 _MOST_SCORES = 200_000_000
 
 
@@ -35,16 +38,47 @@ class EpisodeSettings:
     """Per class. Under ``shift``, this many with the support's attribute and as many without."""
     episodes: int = 2000
     seed: int = 0
+    split_seed: int | None = None
+    """Draws the parts of the split that neither the user nor the data gives. None is ``seed``."""
+    train_classes: tuple[str, ...] = ()
+    val_classes: tuple[str, ...] = ()
+    test_classes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.protocol not in (None, *PROTOCOLS):
             raise FewshiftError(f"The protocol must be shift or standard, not {self.protocol!r}.")
         for name, (low, high) in LIMITS.items():
             value = getattr(self, name)
-            if value is None and name in ("ways", "queries"):
+            if value is None and name in ("ways", "queries", "split_seed"):
                 continue
             if not isinstance(value, Integral) or not low <= int(value) <= high:
                 raise FewshiftError(f"{name} must be from {low} to {high:,}, not {value!r}.")
+        for name in CLASS_CHOICES:
+            object.__setattr__(self, name, _class_names(name, getattr(self, name)))
+        _ = self.chosen_classes  # Refuses a class that is in two parts.
+
+    @property
+    def chosen_classes(self) -> ClassSplit:
+        return ClassSplit(self.train_classes, self.val_classes, self.test_classes)
+
+    @property
+    def seed_of_split(self) -> int:
+        return self.seed if self.split_seed is None else self.split_seed
+
+    def split(self, dataset: Dataset) -> ClassSplit:
+        """The classes that train, validate and test when a method is trained on ``dataset``."""
+        return split_for_training(dataset, self.seed_of_split, self.chosen_classes)
+
+
+def _class_names(setting: str, given: Iterable[object]) -> tuple[str, ...]:
+    listed = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    names = tuple(dict.fromkeys(clean_name(str(name)) for name in listed))
+    if len(names) == 1:
+        raise FewshiftError(
+            f"{setting} needs at least two classes, and has only {names[0]!r}. Give each name "
+            "as an item of its own."
+        )
+    return names
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,6 +25,8 @@ from fewshift.storage.versioned import package_versions
 
 
 def _notes(model: Model, plan: EpisodePlan) -> Iterator[str]:
+    if model.run and model.run.is_untrained:
+        yield model.run.untrained_note
     if plan.fell_back:
         yield (
             "Too few classes have enough photos of two attributes for shift episodes, so these "
@@ -70,7 +72,7 @@ def evaluate_on(
 ) -> Evaluation:
     """Plan the episodes, let the model learn from the training classes if it can, and score."""
     plan = plan_for([model], dataset, settings)
-    return evaluate_model(adapted(model, dataset, context), plan, context)
+    return evaluate_model(adapted(model, dataset, context, settings.chosen_classes), plan, context)
 
 
 def compare_models(
@@ -98,6 +100,10 @@ def provenance(model: Model) -> dict[str, Any]:
         "weights": model.extractor.backbone.origin,
         "words": model.words.title if model.needs.class_words else None,
         "run": str(run.path) if run else None,
+        "untrained": bool(run and run.is_untrained),
+        "best_step": run.best_step if run else None,
+        "split_seed": run.split_seed if run else None,
+        "split": run.classes if run else None,
         "recipe": run.recipe if run else None,
         "recipe_settings": run.recipe_settings if run else None,
         "device": str(model.device),

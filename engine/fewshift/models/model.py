@@ -49,12 +49,12 @@ class Model:
     seen_photos: Ids = field(default_factory=lambda: np.zeros(0, np.int64))
     query_codes: dict[int, Tensor] = field(default_factory=dict)
     """Recently encoded queries by digest, which makes rescoring an edited episode cheap."""
-    adapted_to: str = ""
-    """The fingerprint of the data set whose training classes `adapted` has fitted it on."""
+    adapted_to: tuple[str, ...] = ()
+    """The fingerprint of a data set, and those of its classes that `adapted` has fitted it on."""
 
     @property
     def title(self) -> str:
-        return self.run.name if self.run else self.method.title
+        return self.run.title if self.run else self.method.title
 
     @property
     def needs(self) -> Needs:

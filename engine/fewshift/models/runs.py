@@ -64,6 +64,45 @@ class Run:
     notes: Sequence[str]
     checksums: Mapping[str, str] = field(default_factory=dict)
     """Of the weights, by file name. A run of format 1 has none."""
+    split_seed: int | None = None
+    """None in a run of format 1, whose split came from ``seed``."""
+    chosen_splits: Sequence[str] = ()
+    """The keys of ``classes`` that the user chose."""
+    validation_task: str = ""
+    """The ways and classes behind ``validation_score``. A run of format 1 does not say."""
+
+    @property
+    def is_untrained(self) -> bool:
+        """Whether it had weights to train, and kept those from before the first step."""
+        has_head = "steps" in self.settings
+        had_only_episodes = self.recipe == "paper" and not self._trained_backbone
+        return self.best_step == 0 and (has_head or had_only_episodes)
+
+    @property
+    def _trained_backbone(self) -> bool:
+        stages = self.recipe_settings
+        return bool(stages.get("pretrain_epochs")) and not stages.get("checkpoint")
+
+    @property
+    def title(self) -> str:
+        """The name to show, which never lets an untrained run pass for a trained one."""
+        mark = "untrained head" if self._trained_backbone else "untrained"
+        return f"{self.name} ({mark})" if self.is_untrained else self.name
+
+    @property
+    def untrained_note(self) -> str:
+        return (
+            f"{self.name} is untrained: no step validated better than step 0, so it keeps its "
+            "starting weights, and its scores owe nothing to the training episodes."
+        )
+
+    @property
+    def validation_text(self) -> str:
+        """The score with its task, since two ways on two classes says little about five."""
+        metric = "HM" if self.validation_metric == "hm" else self.validation_metric
+        count = len(self.classes["val"])
+        known = f"on {count} classes" if count else "on training classes"
+        return f"{self.validation_score:.1f} {metric}, {self.validation_task or known}"
 
     def curves(self) -> list[CurvePoint]:
         curves = read_versioned(self.path / CURVES_FILE, _CURVES_VERSION, _Curves)

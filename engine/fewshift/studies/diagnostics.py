@@ -7,7 +7,6 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from fewshift.data.dataset import NONE
-from fewshift.data.splits import split_for_training
 from fewshift.episodes.sampler import sample_episodes
 from fewshift.explain.maps import map_episode
 from fewshift.heads.generation import Generator
@@ -33,7 +32,7 @@ _TIMED_SAMPLES = 50
 
 def splits_study(request: StudyRequest) -> Outcome:
     dataset = request.dataset
-    split = split_for_training(dataset, request.settings.seed)
+    split = request.settings.split(dataset)
     published = _PUBLISHED_SPLITS.get(dataset.benchmark, ())
     lines: list[list[Cell]] = []
     for index, name in enumerate(("train", "val", "test")):
@@ -59,11 +58,12 @@ def maps_study(request: StudyRequest) -> Outcome:
     lines: list[list[Cell]] = []
     for row in request.rows:
         model = request.model(row, shots)
-        drawn = maps[row.label] = map_episode(model, episode, request.context)
+        title = f"{row.label} (untrained)" if model.run and model.run.is_untrained else row.label
+        drawn = maps[title] = map_episode(model, episode, request.context)
         is_photo = drawn.kinds != "prototype"
         labels = np.array([photo.label for photo in drawn.photos])
         compactness = float(silhouette_score(drawn.vectors[is_photo], labels[is_photo]))
-        lines.append([row.label, 100 - 100 * float(np.nanmean(drawn.errors)), compactness])
+        lines.append([title, 100 - 100 * float(np.nanmean(drawn.errors)), compactness])
         records.append({"row": row.label, **provenance(model)})
     notes = [
         f"{plan.describe()}. {request.spec.recipe.title()} recipe, {records[0]['backbone']}, "

@@ -6,7 +6,6 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from fewshift.data.dataset import Dataset
-from fewshift.data.splits import split_for_training
 from fewshift.episodes.plan import EpisodePlan, EpisodeSettings, plan_episodes
 from fewshift.errors import FewshiftError
 from fewshift.jobs import JobContext
@@ -74,5 +73,5 @@ class StudyRequest:
 
     def plan(self, **changes: Any) -> EpisodePlan:
         """Every row faces these episodes, over the test classes of the training split."""
-        classes = split_for_training(self.dataset, self.settings.seed).test
+        classes = self.settings.split(self.dataset).test
         return plan_episodes(self.dataset, classes, replace(self.settings, **changes))

@@ -21,7 +21,7 @@ from fewshift.studies.request import Outcome, StudyRequest
 from fewshift.training.keys import key_of
 from fewshift.training.task import prepare_task
 
-_FORMAT_VERSION = 2
+_FORMAT_VERSION = 3
 
 Summary = dict[str, Any]
 
@@ -67,6 +67,14 @@ def _metrics(plan: EpisodePlan) -> tuple[str, ...]:
     return ("ssa", "dsa", "hm") if plan.protocol == "shift" else ("accuracy",)
 
 
+def _untrained_mark(summaries: list[Summary]) -> str:
+    """The Paper recipe may train one run for each number of shots."""
+    shots = [f"{summary['shots']}-shot" for summary in summaries if summary["untrained"]]
+    if len(shots) == len(summaries):
+        return " (untrained)"
+    return f" ({', '.join(shots)} untrained)" if shots else ""
+
+
 def _table(request: StudyRequest, plans: list[EpisodePlan], results: list[list[Summary]]) -> Table:
     study, first = request.study, results[0][0]
     benchmark = request.dataset.benchmark
@@ -88,9 +96,10 @@ def _table(request: StudyRequest, plans: list[EpisodePlan], results: list[list[S
         if any(published) and plan.ways == 5:
             columns[f"{plan.shots}-shot published"] = published
             has_published = True
+    titles = [label + _untrained_mark(row) for label, row in zip(labels, results, strict=True)]
     lines = [
         [label, *(column[index] if index < len(column) else None for column in columns.values())]
-        for index, label in enumerate((*labels, *study.published_only))
+        for index, label in enumerate((*titles, *study.published_only))
     ]
     notes = [
         *(f"{plan.describe()}; {plan.queries_text}." for plan in plans),

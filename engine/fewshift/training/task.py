@@ -1,7 +1,6 @@
 """A training request, checked and resolved before any work starts."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -9,18 +8,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from fewshift.data.copies import dataset_groups, episodes_fingerprint
+from fewshift.data.copies import episodes_fingerprint
 from fewshift.data.dataset import Dataset, Ids
-from fewshift.data.names import listing
-from fewshift.data.splits import ClassSplit, rows_apart, split_for_training
-from fewshift.episodes.plan import (
-    LIMITS,
-    USUAL_WAYS,
-    EpisodePlan,
-    EpisodeSettings,
-    Pool,
-    plan_episodes,
-)
+from fewshift.data.splits import ClassSplit, rows_apart
+from fewshift.episodes.plan import LIMITS, EpisodePlan, EpisodeSettings
 from fewshift.episodes.sampler import Episodes, sample_episodes
 from fewshift.errors import FewshiftError, Int8Refused
 from fewshift.features.backbones import DEFAULT_BACKBONE, Backbone, choose_backbone
@@ -34,19 +25,19 @@ from fewshift.models.spec import DEFAULT_METHOD, ModelSpec
 from fewshift.params import Value
 from fewshift.runtime.devices import choose_device
 from fewshift.training.keys import backbone_key, behaviour_of, key_of
+from fewshift.training.outline import Outline, outline_task
 from fewshift.training.settings import PaperParams, resolve_settings
 from fewshift.words.lookup import Words
 from fewshift.words.tower import name_vectors
 
 _VALIDATION_EPISODES = {"shift": 600, "standard": 200}
-_VALIDATION_QUERIES = 5
 _MOST_PHOTOS_DRAWN = 200_000_000
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
     dataset: Dataset
-    split: ClassSplit
+    outline: Outline
     method: type[Method]
     params: MethodParams
     """With defaults for whatever may change after training, so that one run serves them all."""
@@ -57,10 +48,20 @@ class Task:
     words: Words
     device: torch.device
     precision: str
-    plan: EpisodePlan
-    """Training episodes; how many is up to the stage."""
     validation: Episodes
-    notes: tuple[str, ...]
+
+    @property
+    def split(self) -> ClassSplit:
+        return self.outline.split
+
+    @property
+    def plan(self) -> EpisodePlan:
+        """Training episodes; how many is up to the stage."""
+        return self.outline.training
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (*self.split.notes, *self.outline.cautions)
 
     @property
     def seed(self) -> int:
@@ -145,15 +146,13 @@ def prepare_task(dataset: Dataset, spec: ModelSpec, settings: EpisodeSettings) -
         backbone = choose_backbone(
             spec.backbone, for_demo=dataset.is_demo, default=method.default_backbone
         )
-    split = split_for_training(dataset, settings.seed)
-    queries = _optimisation(params).train_queries
-    plan = _fitted_plan(dataset, split.train, split.val + split.test, settings, queries)
+    outline = outline_task(dataset, settings, _optimisation(params).train_queries)
+    plan, validation = outline.training, outline.validation
     _check_length(plan, paper, _optimisation(params))
-    validation, note = _validation_plan(dataset, split, settings)
     free = [field for field in params.fields() if field.after_training]
     return Task(
         dataset,
-        split,
+        outline,
         method,
         params.updated({field.name: field.default for field in free}),
         {field.name: getattr(params, field.name) for field in free},
@@ -162,9 +161,7 @@ def prepare_task(dataset: Dataset, spec: ModelSpec, settings: EpisodeSettings) -
         replace(spec.words, files=tuple(str(Path(file).absolute()) for file in spec.words.files)),
         device,
         spec.precision,
-        plan,
         sample_episodes(replace(validation, episodes=_VALIDATION_EPISODES[validation.protocol])),
-        (*split.notes, *filter(None, [note])),
     )
 
 
@@ -201,50 +198,4 @@ def _from_pixels(backbone: Backbone, paper: PaperParams) -> Backbone:
     crop_from = 92 if size == 84 else int(size * 1.15)
     return replace(
         backbone, size=size, crop_from=crop_from, weights=paper.checkpoint, origin=origin
-    )
-
-
-def _fitted_plan(
-    dataset: Dataset,
-    classes: tuple[str, ...],
-    held_out: tuple[str, ...],
-    settings: EpisodeSettings,
-    queries: int,
-) -> EpisodePlan:
-    """Standard episodes, which mix same and shifted queries, and which most classes can fill."""
-    rows = rows_apart(dataset, classes, held_out)
-    spare = Pool.of(dataset, rows, "standard").sizes[:, 0] - settings.shots
-    spare = np.sort(spare[spare > 0])[::-1]
-    ways = max(2, min(settings.ways or USUAL_WAYS, len(spare)))
-    fitting = int(spare[max(ways - 1, len(spare) // 2)]) if len(spare) >= ways else 1
-    fitted = replace(
-        settings, protocol="standard", ways=ways, queries=min(queries, fitting), episodes=1
-    )
-    try:
-        return plan_episodes(dataset, classes, fitted, held_out=held_out)
-    except FewshiftError as error:
-        raise FewshiftError(f"The training classes are too small. {error}") from error
-
-
-def _short_classes(dataset: Dataset, classes: tuple[str, ...], shots: int) -> str:
-    groups = dataset_groups(dataset)
-    short = [n for n in classes if len(set(groups[dataset.rows_of([n])])) <= shots]
-    return f" To validate, {listing(short)} would need {shots + 1} photos." if short else ""
-
-
-def _validation_plan(
-    dataset: Dataset, split: ClassSplit, settings: EpisodeSettings
-) -> tuple[EpisodePlan, str]:
-    ways = max(2, min(settings.ways or USUAL_WAYS, len(split.val)))
-    shift = replace(settings, protocol="shift", ways=ways, queries=1, episodes=1)
-    with suppress(FewshiftError):
-        return plan_episodes(dataset, split.val, shift, held_out=split.test), ""
-    with suppress(FewshiftError):
-        return _fitted_plan(dataset, split.val, split.test, settings, _VALIDATION_QUERIES), (
-            "Too few validation classes have two attributes, so validation uses standard episodes."
-            + _short_classes(dataset, split.val, settings.shots)
-        )
-    return _fitted_plan(dataset, split.train, split.test, settings, _VALIDATION_QUERIES), (
-        "There are too few classes to validate on, so the validation score comes from the "
-        f"training classes and is optimistic.{_short_classes(dataset, split.val, settings.shots)}"
     )

@@ -11,7 +11,7 @@ import torch
 
 from fewshift.data.dataset import Dataset
 from fewshift.data.index import require_unchanged
-from fewshift.data.splits import scored_classes, split_for_training
+from fewshift.data.splits import scored_classes
 from fewshift.episodes.plan import EpisodeSettings, plan_episodes
 from fewshift.jobs import QUIET, Event, JobContext
 from fewshift.models import runs
@@ -39,7 +39,7 @@ def train_run(
 ) -> runs.Run:
     """Train, or resume the same unfinished training, into ``out`` or else the run library.
 
-    Of ``settings``, training reads the ways, the shots and the seed.
+    Of ``settings``, training reads the ways, the shots, the seeds and the chosen classes.
     """
     if out is not None:
         runs.check_free(out)
@@ -61,7 +61,8 @@ def ready_model(
 ) -> Model:
     """Load a model, training it first if it needs that and the same training is not cached."""
     if dataset is None or not needs_training(spec):
-        return load_adapted(spec, dataset, context, for_demo=bool(dataset and dataset.is_demo))
+        for_demo, chosen = bool(dataset and dataset.is_demo), settings.chosen_classes
+        return load_adapted(spec, dataset, context, for_demo=for_demo, chosen=chosen)
     task = _checked_task(dataset, spec, settings, context)
     if task.needs.class_words:  # A name with no vector should stop this before the training.
         task.words.vectors(task.split.test, context)
@@ -88,9 +89,9 @@ def check_test_episodes(
 ) -> None:
     """Refuse episodes that the test classes cannot fill, before any training or download."""
     if any(map(needs_training, specs)):
-        plan_episodes(dataset, split_for_training(dataset, settings.seed).test, settings)
+        plan_episodes(dataset, settings.split(dataset).test, settings)
     elif not any(spec.run for spec in specs):
-        plan_episodes(dataset, scored_classes(dataset), settings)
+        plan_episodes(dataset, scored_classes(dataset, (), settings.chosen_classes), settings)
 
 
 def _checked_task(
@@ -111,7 +112,7 @@ def _unused(name: str) -> str:
 def _train(
     task: Task, target: Path, name: str, context: JobContext, *, with_checksum: bool = False
 ) -> runs.Run:
-    for note in task.notes:
+    for note in (task.outline.describe(), *task.notes):
         context.note(note)
     with staged(target) as draft:
         draft.mkdir()
@@ -130,7 +131,7 @@ def _train(
 
 
 def _describe(task: Task, trained: Trained, path: Path, name: str) -> runs.Run:
-    split = task.split
+    settings = task.outline.settings
     return runs.Run(
         path=path,
         name=name,
@@ -145,7 +146,7 @@ def _describe(task: Task, trained: Trained, path: Path, name: str) -> runs.Run:
         words_identity=task.words_identity,
         dataset=task.dataset.name,
         fingerprint=task.dataset.fingerprint,
-        classes={"train": split.train, "val": split.val, "test": split.test},
+        classes=task.split.parts,
         seed=task.seed,
         ways=task.plan.ways,
         shots=task.plan.shots,
@@ -157,4 +158,7 @@ def _describe(task: Task, trained: Trained, path: Path, name: str) -> runs.Run:
         created=datetime.now(UTC).isoformat(),
         versions=package_versions(),
         notes=task.notes,
+        split_seed=settings.seed_of_split,
+        chosen_splits=[split for split, names in settings.chosen_classes.parts.items() if names],
+        validation_task=task.outline.validation_task,
     )

@@ -205,7 +205,7 @@ class Training(Part):
         def done(curves: Curves) -> None:
             if not self.is_running:
                 self._live = None
-                self._show(run.name, curves, list(run.notes))
+                self._show(run.title, curves, list(run.notes))
 
         self._jobs.files.submit(
             Job("Reading curves", lambda _: Curves(run.curves()), done, key="curves")
@@ -239,7 +239,7 @@ class Training(Part):
         self._runs.refresh()
         self._model.use_run(run)
         self._prompts.tell(
-            f"{run.name} is saved, and now makes the predictions.",
+            f"{run.title} is saved, and now makes the predictions.",
             {
                 "See where it fails": partial(self._prompts.go, PageId.FAILURES),
                 "Compare it": partial(self._prompts.go, PageId.COMPARE),

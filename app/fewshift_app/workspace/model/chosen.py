@@ -50,7 +50,7 @@ class ChosenModel(Part):
 
     @property
     def title(self) -> str:
-        return self.run.name if self.run else self.method.title if self.method else "Loading…"
+        return self.run.title if self.run else self.method.title if self.method else "Loading…"
 
     @property
     def method(self) -> "MethodInfo | None":

@@ -50,7 +50,7 @@ class Runs(Part):
 
     def _opened(self, run: Run) -> None:
         self._model.use_run(run)
-        self._prompts.tell(f"Now predicting with {run.name}.")
+        self._prompts.tell(f"Now predicting with {run.title}.")
         self.refresh()
 
     def _renamed(self, run: Run) -> None:

@@ -98,7 +98,15 @@ def _quoted(parts: list[str]) -> str:
 
 
 def _flags(values: Mapping[str, object]) -> list[str]:
-    return [part for name, value in values.items() if value for part in (f"--{name}", str(value))]
+    return [
+        str(part)
+        for name, value in values.items()
+        if value not in (None, "", ())
+        for part in (
+            f"--{name.replace('_', '-')}",
+            *(value if isinstance(value, tuple) else [value]),
+        )
+    ]
 
 
 def _changed_flags(given: object, usual: object, names: Iterable[str]) -> list[str]:
