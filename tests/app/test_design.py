@@ -9,8 +9,8 @@ from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QAbstractButton, QHeaderView, QScrollArea, QWidget
 
 from fewshift.episodes.episode import Episode
+from fewshift.reports.styles import PALETTE
 from fewshift_app.widgets.parts import Fold
-from fewshift_app.workspace.session.colours import PALETTE
 
 # Linear RGB as each kind of dichromat sees it (Machado, Oliveira and Fernandes, 2009).
 VISIONS = {

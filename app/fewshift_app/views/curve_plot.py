@@ -1,19 +1,20 @@
 """A line plot of training values against steps."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
+from fewshift.reports.styles import PALETTE
 from fewshift_app.widgets.parts import Line, column, empty, label, legend_entry, row
 from fewshift_app.widgets.theme import MARK, PAD, colours, dot, theme
 from fewshift_app.workspace.analyses.training import Series
-from fewshift_app.workspace.session.colours import PALETTE
 
 _MOST_POINTS = 100
 """Longer series are drawn as means of equal stretches, which also calms their noise."""
+_MOST_RAW_POINTS = 600
 
 
 class _StepAxis(pg.AxisItem):  # type: ignore[misc]
@@ -22,11 +23,22 @@ class _StepAxis(pg.AxisItem):  # type: ignore[misc]
         return [(max(1, gap), [step for step in steps if step % 1 == 0]) for gap, steps in levels]
 
 
+def _moving_mean(values: np.ndarray, reach: int) -> np.ndarray:
+    """Over ``reach`` points on each side, or as many as there are, so that it does not lag."""
+    places, sums = np.arange(len(values)), np.concatenate([[0], np.cumsum(values)])
+    low, high = np.maximum(places - reach, 0), np.minimum(places + reach + 1, len(values))
+    means: np.ndarray = (sums[high] - sums[low]) / (high - low)
+    return means
+
+
 class CurvePlot(QWidget):
     def __init__(self, title: str, help: str, *, marked: bool = False, unit: str = "step") -> None:
         super().__init__()
         self._marked = marked
         self.lines: dict[str, pg.PlotDataItem] = {}
+        self.rings: dict[str, pg.PlotDataItem] = {}
+        """Around the step of each line that was kept."""
+        self._colours: dict[str, str] = {}
         self.remark = Line(role="muted")
         self._legend = row(gap=PAD)
         self._plot = pg.PlotWidget(
@@ -45,28 +57,48 @@ class CurvePlot(QWidget):
         theme().changed.connect(self._recolour)
         self._recolour()
 
-    def draw(self, series: Mapping[str, Series]) -> None:
-        if list(series) != list(self.lines):
-            self._make_lines(list(series))
+    def draw(
+        self,
+        series: Mapping[str, Series],
+        smoothing: float | None = None,
+        names: Sequence[str] = (),
+    ) -> None:
+        """``smoothing`` is the share of the steps that each point is the mean of.
+
+        Plots that are given the same ``names`` give each the same colour.
+        """
+        hues = {
+            name: MARK if name in ("total", "validation") else PALETTE[(place + 1) % len(PALETTE)]
+            for place, name in enumerate(names or series)
+            if name in series
+        }
+        if hues != self._colours:
+            self._make_lines(hues)
         for name, points in series.items():
-            stretch = -(-len(points.steps) // _MOST_POINTS)
+            most = _MOST_POINTS if smoothing is None else _MOST_RAW_POINTS
+            stretch = -(-len(points.steps) // most)
             starts = np.arange(0, len(points.steps), stretch)
             sizes = np.diff([*starts, len(points.steps)])
             x, y = (
                 np.add.reduceat(values, starts) / sizes for values in (points.steps, points.values)
             )
-            self.lines[name].setData(x, y)
+            self.lines[name].setData(x, _moving_mean(y, round((smoothing or 0) * len(y) / 2)))
+            self.rings[name].setData([], [])
+
+    def mark_kept(self, series: Mapping[str, Series]) -> None:
+        for name, points in series.items():
+            self.rings[name].setData(*([value] for value in points.best))
 
     def set_range(self, low: float, high: float) -> None:
         self._plot.setYRange(low, high)
 
-    def _make_lines(self, names: list[str]) -> None:
+    def _make_lines(self, hues: dict[str, str]) -> None:
         self._plot.clear()
-        self.lines = {}
+        self.lines, self.rings, self._colours = {}, {}, hues
         empty(self._legend)
-        for place, name in enumerate(names):
-            colour = (
-                MARK if name in ("total", "validation") else PALETTE[(place + 1) % len(PALETTE)]
+        for name, colour in hues.items():
+            self.rings[name] = self._plot.plot(
+                symbol="o", symbolSize=16, symbolBrush=None, symbolPen=pg.mkPen(colour, width=2)
             )
             marks = {"symbol": "o", "symbolSize": 6, "symbolBrush": colour, "symbolPen": None}
             self.lines[name] = self._plot.plot(

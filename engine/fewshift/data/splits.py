@@ -57,6 +57,8 @@ def given_split(dataset: Dataset, chosen: ClassSplit = NONE_CHOSEN) -> ClassSpli
         return tuple(name for name in dataset.classes if name in names)
 
     train, val, test = map(part, SPLITS)
+    if chosen.train and chosen.test and not chosen.val:
+        val = ()  # With both chosen, a class that the user did not name is left unused.
     if chosen.train and not test:
         test = _without(dataset.classes, train + val)
     return ClassSplit(train, val, test)

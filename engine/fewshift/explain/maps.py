@@ -1,6 +1,6 @@
 """Maps of an episode, a data set or a project, in the space where a method compares photos."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -58,11 +58,18 @@ class Map:
 
 
 def map_episode(
-    model: Model, episode: Episode, context: JobContext = QUIET, previous: Map | None = None
+    model: Model,
+    episode: Episode,
+    context: JobContext = QUIET,
+    previous: Map | None = None,
+    hidden: Collection[str] = (),
 ) -> Map:
-    """Points that have not moved since the ``previous`` map keep their places."""
+    """Points that have not moved since the ``previous`` map keep their places.
+
+    The ``hidden`` classes still take part in the episode, but not in the layout.
+    """
     points = _episode_points(encode_episode(model, episode, context), episode, context)
-    return _laid_out(points, previous, context)
+    return _laid_out(_without(points, hidden), previous, context)
 
 
 def map_dataset(
@@ -72,18 +79,20 @@ def map_dataset(
     context: JobContext = QUIET,
     evaluation: Evaluation | None = None,
     previous: Map | None = None,
+    hidden: Collection[str] = (),
 ) -> Map:
     """The episode among the data set's other photos, whose errors come from ``evaluation``."""
     try:
         parts = [_episode_points(encode_episode(model, episode, context), episode, context)]
     except TooFewClasses:
         parts = []
-    rows = _drawn_rows(len(dataset), context)
+    rows = dataset.rows_of(set(dataset.classes).difference(hidden))
+    rows = rows[_drawn_rows(len(rows), context)]
     shown = {photo.path for part in parts for photo in part.photos}
     rows = rows[[dataset.paths[row] not in shown for row in rows]]
     if len(rows):
         parts.append(_dataset_points(model, dataset, rows, evaluation, context))
-    return _laid_out(_joined(parts), previous, context)
+    return _laid_out(_without(_joined(parts), hidden), previous, context)
 
 
 def map_project(
@@ -133,6 +142,22 @@ def _joined(parts: list[Map]) -> Map:
     return Map(
         tuple(photo for part in parts for photo in part.photos),
         **{name: np.concatenate([getattr(part, name) for part in parts]) for name in columns},
+    )
+
+
+def _without(points: Map, classes: Collection[str]) -> Map:
+    kept = np.flatnonzero([photo.label not in classes for photo in points.photos])
+    if not len(kept):
+        raise FewshiftError("The episode has none of these classes. Show all, or the data set.")
+    places = np.full(len(points.photos) + 1, NONE)  # The last entry keeps `NONE` as it is.
+    places[kept] = np.arange(len(kept))
+    return Map(
+        tuple(points.photos[index] for index in kept),
+        points.kinds[kept],
+        points.errors[kept],
+        places[points.taken_by[kept]],
+        points.vectors[kept],
+        points.xy[kept],
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from fewshift.data.dataset import Dataset
 from fewshift.data.names import listing
-from fewshift.data.splits import NONE_CHOSEN, ClassSplit, scored_classes
+from fewshift.data.splits import NONE_CHOSEN, ClassSplit, given_split, scored_classes
 from fewshift.episodes.plan import EpisodePlan, EpisodeSettings, plan_episodes
 from fewshift.errors import FewshiftError
 from fewshift.jobs import QUIET, JobContext
@@ -51,6 +51,26 @@ def _recorded_choice(models: Sequence["Model"], dataset: Dataset) -> ClassSplit:
         for name in run.classes["test"]
     }
     return ClassSplit(test=tuple(name for name in dataset.classes if name in tested))
+
+
+def class_parts(
+    models: Sequence["Model"], dataset: Dataset, settings: EpisodeSettings
+) -> dict[str, str]:
+    """Each class's split, or "" for none. What any of ``models`` has seen is never ``test``."""
+    chosen = settings.chosen_classes
+    given = given_split(
+        dataset, _recorded_choice(models, dataset) if chosen == NONE_CHOSEN else chosen
+    )
+    parts = dict.fromkeys(dataset.classes, "" if given.test else "test")
+    parts |= {name: split for split, names in given.parts.items() for name in names}
+    validated, trained = set[str](), set[str]()
+    for model in models:
+        if model.run:
+            seen = model.seen_classes(dataset)
+            validated |= seen.intersection(model.run.classes["val"])
+            trained |= seen.difference(model.run.classes["val"])
+    parts |= dict.fromkeys(validated & parts.keys(), "val")
+    return parts | dict.fromkeys(trained & parts.keys(), "train")
 
 
 def classes_to_avoid(

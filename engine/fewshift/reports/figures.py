@@ -7,21 +7,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from fewshift.data.dataset import NONE
 from fewshift.errors import FewshiftError
-from fewshift.explain.maps import Map
 from fewshift.jobs import CurvePoint
 from fewshift.results.evaluation import Estimate
 from fewshift.storage.atomic import staged
 
 _COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#8C8C8C", "#F0E442")
 """Okabe and Ito's palette, which colour-blind readers can tell apart."""
-_MARKERS = {"photo": ".", "query": "o", "support": "s", "prototype": "*", "generated": "+"}
-_MARKERS |= {"labelled": "s", "unsorted": "."}
 
 Series = Mapping[str, Sequence[tuple[float, Estimate]]]
 
@@ -47,9 +42,12 @@ def sweep_figure(panels: Mapping[str, Series], x_label: str, y_label: str) -> Fi
 
 
 def curves_figure(curves: Mapping[str, Sequence[CurvePoint]]) -> Figure:
-    """The last stage's total loss and validation score, one line per model."""
+    """The last stage's total loss and validation score, one line per model.
+
+    A ring marks the step that was kept.
+    """
     figure = Figure(figsize=(9.2, 3.2), layout="constrained")
-    panels = {"total": "Loss", "validation": "Validation score (%)"}
+    panels = {"total": "Loss", "validation": "Validation score (%), kept step ringed"}
     for axes, (name, title) in zip(figure.subplots(1, 2), panels.items(), strict=True):
         for colour, (model, points) in zip(itertools.cycle(_COLOURS), curves.items()):
             shown = [p for p in points if p.stage == points[-1].stage and name in p.values]
@@ -61,35 +59,12 @@ def curves_figure(curves: Mapping[str, Sequence[CurvePoint]]) -> Figure:
                 axes.plot(
                     *means.T, color=colour, label=model, marker="o" if name != "total" else ""
                 )
+                if name == "validation":
+                    axes.scatter(*table[table[:, 1].argmax()], 180, "none", edgecolors=colour)
         axes.set(title=title, xlabel="Step")
         axes.locator_params("x", integer=True)
         axes.spines[["top", "right"]].set_visible(False)
     axes.legend(axes.lines, [str(line.get_label()) for line in axes.lines], frameon=False)
-    return figure
-
-
-def map_figure(maps: Mapping[str, Map]) -> Figure:
-    """Maps side by side, with one colour per class."""
-    figure = Figure(figsize=(4 * len(maps) + 1.5, 4), layout="constrained")
-    classes = list(dict.fromkeys(p.label for drawn in maps.values() for p in drawn.photos))
-    handles: dict[str, Artist] = {}
-    for axes, (title, drawn) in zip(
-        figure.subplots(1, len(maps), squeeze=False)[0], maps.items(), strict=True
-    ):
-        labels = np.array([photo.label for photo in drawn.photos])
-        for index, name in enumerate(classes):
-            for kind, marker in _MARKERS.items():
-                if (chosen := (labels == name) & (drawn.kinds == kind)).any():
-                    size = 160 if kind == "prototype" else 30
-                    colour = _COLOURS[index % len(_COLOURS)]
-                    dots = axes.scatter(*drawn.xy[chosen].T, size, colour, marker=marker)
-                    handles.setdefault(name or "unlabelled", dots)
-        for query in np.flatnonzero(drawn.taken_by != NONE):
-            ends = drawn.xy[[query, drawn.taken_by[query]]]
-            axes.plot(*ends.T, color="#999", linestyle="--", linewidth=0.7, zorder=0)
-        axes.set(title=title, xticks=[], yticks=[])
-    if len(handles) <= 2 * len(_COLOURS):
-        figure.legend(handles.values(), list(handles), loc="outside right upper", frameon=False)
     return figure
 
 
@@ -103,7 +78,7 @@ def figure_bytes(figure: Figure, kind: str) -> bytes:
 
 
 def save_figure(figure: Figure, path: Path) -> None:
-    if path.suffix.lower() not in (".svg", ".png"):
-        raise FewshiftError(f"A figure is saved as .svg or .png, not as {path.name}.")
+    if path.suffix.lower() not in (".svg", ".png", ".pdf"):
+        raise FewshiftError(f"A figure is saved as .svg, .png or .pdf, not as {path.name}.")
     with staged(path) as draft:
         draft.write_bytes(figure_bytes(figure, path.suffix[1:].lower()))

@@ -13,7 +13,7 @@ from fewshift.heads.generation import Generator
 from fewshift.heads.inputs import Shape
 from fewshift.methods import method_class
 from fewshift.models.evaluation import provenance
-from fewshift.reports.figures import map_figure
+from fewshift.reports.maps import map_figure
 from fewshift.reports.tables import Cell, Table
 from fewshift.runtime.devices import seeded
 from fewshift.studies.request import Outcome, StudyRequest

@@ -30,7 +30,13 @@ class Outline:
         kind = "training classes" if plan.classes[0] in self.split.train else "classes"
         return f"{plan.ways}-way on {len(plan.classes):,} {kind}"
 
-    def describe(self) -> str:
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """All that a training says before its first step."""
+        return self._description, *self.split.notes, *self.cautions
+
+    @property
+    def _description(self) -> str:
         return (
             f"Trains on {episode_kind(self.training)} episodes of {len(self.training.classes):,} "
             f"classes, and validates on {episode_kind(self.validation)} episodes of "

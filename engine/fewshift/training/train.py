@@ -112,7 +112,7 @@ def _unused(name: str) -> str:
 def _train(
     task: Task, target: Path, name: str, context: JobContext, *, with_checksum: bool = False
 ) -> runs.Run:
-    for note in (task.outline.describe(), *task.notes):
+    for note in task.outline.notes:
         context.note(note)
     with staged(target) as draft:
         draft.mkdir()

@@ -105,6 +105,7 @@ class Results(QWidget):
         stages = {title: [*curves.stages.values()][-1] for title, curves in outcome.curves.items()}
         for plot, name in ((self.losses, "total"), (self.validation, "validation")):
             plot.draw({title: stage[name] for title, stage in stages.items() if name in stage})
+        self.validation.mark_kept({title: stage["validation"] for title, stage in stages.items()})
 
     def _refresh(self) -> None:
         if self._shown:

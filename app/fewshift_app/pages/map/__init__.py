@@ -1,15 +1,17 @@
 """The Map page: where one method, or each of two, puts the photos."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
+from PySide6.QtCore import QSignalBlocker
 from PySide6.QtWidgets import QMenu
 
 from fewshift.data.dataset import Photo
+from fewshift.data.splits import SPLIT_TITLES
 from fewshift.reports.summaries import points_table
-from fewshift_app.pages.map.legend import Legend
+from fewshift_app.pages.map.legend import Legend, colour_points
 from fewshift_app.pages.map.pane import Pane
 from fewshift_app.pages.map.scatter import Scatter
 from fewshift_app.prompts import PageId
@@ -19,6 +21,7 @@ from fewshift_app.views.page import Page
 from fewshift_app.views.photo_grid import PhotoGrid
 from fewshift_app.views.pickers import fill_model_menu, spec_titles
 from fewshift_app.views.tagging import ask_tag
+from fewshift_app.widgets.form import Choice, labelled
 from fewshift_app.widgets.parts import (
     Line,
     Segments,
@@ -39,6 +42,7 @@ from fewshift_app.workspace.model import Known
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from PySide6.QtGui import QStandardItemModel
 
     from fewshift.explain.maps import Map
 
@@ -48,6 +52,11 @@ _ABOUT = (
 )
 _ABOUT_EPISODE = "A dashed line joins a wrong query to the class that took it."
 _ABOUT_PROJECT = "Draw a lasso to list the photos inside it."
+_ABOUT_SPLIT = (
+    "Only test classes show how a method does on new ones. The classes that it trained on can "
+    "come together without any shift being cured."
+)
+_SHOWN = {"test": "Test", "val": "Validation", "train": "Training", "all": "All"}
 
 
 class MapPage(Page):
@@ -86,12 +95,27 @@ class MapPage(Page):
         )
         self.legend = Legend()
         self._about = label(role="caption", wrap=True)
-        self.lay_out_side(label("Reading the map", "heading"), self._about, GAP, self.legend, None)
+        self.split = Choice("Classes")
+        for part, title in _SHOWN.items():
+            self.split.addItem(title, part)
+        self._split_row = labelled("Classes", self.split, _ABOUT_SPLIT)
+        self.lay_out_side(
+            self._split_row,
+            label("Reading the map", "heading"),
+            self._about,
+            GAP,
+            self.legend,
+            None,
+        )
+        self._parts: Mapping[str, str] = {}
+        self._wanted, self._of_classes = "test", ""
+        self.split.currentIndexChanged.connect(self._choose_split)
         self._is_project = False
         self._unsorted: set[str] = set()
         workspace.data.changed.connect(self._lassoed.hide)
         self.follow(
             *(self.scope.chosen, self.colouring.chosen, self.tool.chosen),
+            *(self.split.currentIndexChanged, workspace.sampling.changed),
             *(workspace.maps.changed, workspace.second_maps.changed),
             *(workspace.model.changed, workspace.second_model.changed),
             *(workspace.episode.changed, workspace.evaluator.changed),
@@ -107,11 +131,14 @@ class MapPage(Page):
         second, known = workspace.second_model, self._offer_scopes()
         of_dataset, colouring = self.scope.value == "dataset", self.colouring.value
         self.title.setText("Map")
-        self.subtitle.setText(f"As {workspace.model.title} sees the photos")
+        hidden = self._offer_splits(is_project=known is not None, of_dataset=of_dataset)
+        self.subtitle.setText(f"As {workspace.model.title} sees {self._of_classes or 'the photos'}")
         is_unscored = of_dataset and colouring == "error" and not workspace.evaluator.result
         hint = "Open the Failures page to judge the other photos." if is_unscored else ""
         about = _ABOUT_PROJECT if known else _ABOUT_EPISODE
-        self._about.setText(" ".join(filter(None, (_ABOUT, about, workspace.maps.note, hint))))
+        caution = _ABOUT_SPLIT if self._of_classes and self.split.currentData() != "test" else ""
+        sentences = caution, _ABOUT, about, workspace.maps.note, hint
+        self._about.setText(" ".join(filter(None, sentences)))
         is_empty = not (of_dataset or known or workspace.scoring.has_enough_classes)
         is_empty |= known is not None and not (
             known.review.photos or known.labelled or known.to_sort
@@ -130,12 +157,12 @@ class MapPage(Page):
         if known:
             self._map_project(known)
         else:
-            first.maps.update(workspace.model.loaded, of_dataset)
-            other.maps.update(second.loaded(), of_dataset)
+            first.maps.update(workspace.model.loaded, of_dataset, hidden)
+            other.maps.update(second.loaded(), of_dataset, hidden)
         for pane, problem in zip(
             self.panes, (workspace.recovery.model_problem, second.problem), strict=True
         ):
-            pane.refresh(problem, colouring, self.tool.value == "lasso")
+            pane.refresh(problem, colouring, self.tool.value == "lasso", self._parts)
         key = first.key | (other.key if second.spec else {})
         self.legend.present(list(self._maps().values()), key, colouring)
 
@@ -150,6 +177,29 @@ class MapPage(Page):
             self._is_project = is_project
             self.scope.set_value("project" if is_project else "episode")
         return known if self.scope.value == "project" else None
+
+    def _offer_splits(self, *, is_project: bool, of_dataset: bool) -> frozenset[str]:
+        """The classes to leave out. One map of an episode shows all that the user put in it."""
+        second = self.workspace.second_model
+        is_own = is_project or self.workspace.ownership.is_own
+        parts = self._parts = {} if is_own else second.class_parts()
+        episode = self.workspace.episode.current.supports if second.spec else ()
+        present = {parts[name] for name in (parts if of_dataset else episode) if name in parts}
+        self._split_row.setVisible(has_choice := bool(present - {"test"}))
+        shown = next(part for part in (self._wanted, "test", "all") if part in (*present, "all"))
+        with QSignalBlocker(self.split):
+            self.split.setCurrentIndex(self.split.findData(shown))
+        for part in SPLIT_TITLES:
+            options = cast("QStandardItemModel", self.split.model())
+            options.item(self.split.findData(part)).setEnabled(part in present)
+        if not has_choice or shown == "all":
+            self._of_classes = "the classes of every split" if has_choice else ""
+            return frozenset()
+        self._of_classes = f"the {SPLIT_TITLES[shown]} classes"
+        return frozenset(name for name, part in parts.items() if part != shown)
+
+    def _choose_split(self) -> None:
+        self._wanted = self.split.currentData()
 
     def _map_project(self, known: Known) -> None:
         workspace, (first, other) = self.workspace, self.panes
@@ -171,6 +221,22 @@ class MapPage(Page):
 
     def _maps(self) -> dict[str, "Map"]:
         return {pane.title.text(): pane.maps.current for pane in self.panes if pane.maps.current}
+
+    def _figure(self, maps: Mapping[str, "Map"]) -> Callable[[], "Figure"]:
+        """The colours are read now, and the figure is drawn later, away from the GUI thread."""
+        colouring, groups, key = self.colouring.value, {}, {}
+        titled = {", ".join(filter(None, (t, self._of_classes))): m for t, m in maps.items()}
+        for title, points in titled.items():
+            names, colours = colour_points(self.workspace, points, colouring, self._parts)
+            groups[title] = [name or f"No {colouring}" for name in names]
+            key |= {name or f"No {colouring}": colour for name, colour in colours.items()}
+
+        def draw() -> "Figure":
+            from fewshift.reports.maps import Colouring, map_figure
+
+            return map_figure(titled, Colouring(groups, key))
+
+        return draw
 
     def _fit(self) -> None:
         for pane in self.panes:
@@ -205,13 +271,7 @@ class MapPage(Page):
         if not maps:  # The one on screen is being drawn again.
             return [report_export([result])] if result else []
         return [
-            plot_export("Map", partial(_figure, maps)),
+            plot_export("Map", self._figure(maps)),
             table_export("Points", partial(points_table, maps)),
             *([report_export([result])] if result else []),
         ]
-
-
-def _figure(maps: Mapping[str, "Map"]) -> "Figure":
-    from fewshift.reports.figures import map_figure
-
-    return map_figure(maps)

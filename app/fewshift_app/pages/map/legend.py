@@ -1,15 +1,18 @@
 """What a map's markers and colours stand for."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
 from PySide6.QtWidgets import QWidget
 
-from fewshift_app.pages.map.scatter import MARKERS, marker_kinds, marker_picture
+from fewshift.data.splits import SPLIT_TITLES
+from fewshift.reports.styles import MARKERS, PALETTE, marker_kinds
+from fewshift_app.pages.map.scatter import marker_picture
 from fewshift_app.widgets.parts import column, empty, label, legend_entry
 from fewshift_app.widgets.theme import GAP, NEUTRAL, TIGHT, dot
 from fewshift_app.workspace import Workspace
-from fewshift_app.workspace.session.colours import PALETTE, attribute_colours
+from fewshift_app.workspace.session.colours import attribute_colours
 
 if TYPE_CHECKING:
     from fewshift.explain.maps import Map
@@ -25,17 +28,23 @@ _MOST_IN_LEGEND = 60
 
 
 def colour_points(
-    workspace: Workspace, points: "Map", colouring: str
+    workspace: Workspace, points: "Map", colouring: str, parts: Mapping[str, str]
 ) -> tuple[list[str], dict[str, str]]:
-    """Each point's group, and the colour of each group."""
+    """Each point's group, and the colour of each group. A class says if it is not for testing."""
     if colouring == "error":
         errors = points.errors
         conditions = [errors < 0.1, errors <= 0.5, errors > 0.5]
         names = np.select(conditions, [*_ERRORS][:3], "Not judged").tolist()
         key = {name: _ERRORS[name] for name in _ERRORS if name in names}
     elif colouring == "class":
-        names = [photo.label for photo in points.photos]
-        key = {name: workspace.colours.of(name) for name in dict.fromkeys(names) if name}
+        titles = {
+            name: f"{name} ({SPLIT_TITLES[part]})"
+            if (part := parts.get(name, "")) in ("train", "val")
+            else name
+            for name in dict.fromkeys(photo.label for photo in points.photos)
+        }
+        names = [titles[photo.label] for photo in points.photos]
+        key = {title: workspace.colours.of(name) for name, title in titles.items() if name}
     else:
         names = [photo.attribute for photo in points.photos]
         key = attribute_colours(sorted(set(names) - {""}))

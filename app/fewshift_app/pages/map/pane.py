@@ -1,5 +1,6 @@
 """One model's map, or why there is none."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -32,7 +33,7 @@ class Pane(QFrame):
         self.key: dict[str, str] = {}
         self._colours: NDArray[np.str_] = np.array([], str)
         self._groups = self._colours
-        self._drawn: tuple[Map, str] | None = None
+        self._drawn: tuple[Map, str, Mapping[str, str]] | None = None
         heading = row(self.title, margin=TIGHT)
         self.setLayout(column(heading, (self.state, 1), gap=0, margin=TIGHT))
 
@@ -42,7 +43,9 @@ class Pane(QFrame):
         made.lassoed.connect(self.lassoed)
         return made
 
-    def refresh(self, problem: Notice | None, colouring: str, is_lasso: bool) -> None:
+    def refresh(
+        self, problem: Notice | None, colouring: str, is_lasso: bool, parts: Mapping[str, str]
+    ) -> None:
         points, before = self.maps.current, self._drawn
         if problem := problem or self.maps.problem:
             self.state.say("alert-circle-outline", "No map", problem.text, problem.actions)
@@ -51,12 +54,16 @@ class Pane(QFrame):
         else:
             self.state.show_content(self.scatter)
             self.scatter.use_lasso(is_lasso)
-            if (points, colouring) == before:
+            if (points, colouring, parts) == before:
                 return
             # While a layout forms, only the positions change.
-            if before is None or before[0].photos is not points.photos or before[1] != colouring:
-                names, self.key = colour_points(self._workspace, points, colouring)
+            if (
+                before is None
+                or before[0].photos is not points.photos
+                or before[1:] != (colouring, parts)
+            ):
+                names, self.key = colour_points(self._workspace, points, colouring, parts)
                 self._colours = np.array([self.key[name] for name in names])
                 self._groups = np.array(names if colouring != "error" else [])
-            self._drawn = (points, colouring)
+            self._drawn = (points, colouring, parts)
             self.scatter.present(points, self._colours, self._groups)

@@ -1,6 +1,5 @@
 """A map's points, with one marker for each kind, and the photo under the pointer."""
 
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +12,7 @@ from PySide6.QtGui import QColor, QPainter, QPixmap, QResizeEvent, QShortcut
 from PySide6.QtWidgets import QApplication, QWidget
 
 from fewshift.data.dataset import NONE
+from fewshift.reports.styles import MARKERS, marker_kinds
 from fewshift_app.pages.map.layers import Dots, LassoBox, Names, Thumbnails
 from fewshift_app.views.captions import verdict
 from fewshift_app.views.photo_view import PhotoView, open_viewer
@@ -35,29 +35,7 @@ _ARROWS = {
 }
 
 
-@dataclass(frozen=True)
-class Marker:
-    title: str
-    symbol: str
-    size: int
-
-
-MARKERS = {
-    "photo": Marker("Other photo", "o", 7),
-    "unsorted": Marker("To sort, in its predicted class", "o", 7),
-    "labelled": Marker("Labelled", "s", 9),
-    "generated": Marker("Generated feature", "t1", 10),
-    "query": Marker("Query", "o", 13),
-    "wrong": Marker("Wrong query", "x", 19),
-    "prototype": Marker("Prototype (class centre)", "star", 32),
-    "support": Marker("Support", "s", 12),
-}
-"""In the order of drawing. With one shot, a support sits on its prototype."""
 _DOTS = ("photo", "unsorted")
-
-
-def marker_kinds(points: "Map") -> NDArray[np.str_]:
-    return np.where((points.kinds == "query") & (points.errors > 0), "wrong", points.kinds)
 
 
 def marker_picture(kind: str, colour: str, ratio: float) -> QPixmap:

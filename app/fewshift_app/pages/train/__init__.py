@@ -7,6 +7,7 @@ from PySide6.QtCore import QSignalBlocker, Qt
 
 from fewshift_app.pages.train.curves import StageCurves
 from fewshift_app.pages.train.runs import RunList
+from fewshift_app.pages.train.task import TaskCard
 from fewshift_app.prompts import Notice
 from fewshift_app.views.page import Page
 from fewshift_app.views.recipe import RecipeChoices
@@ -37,8 +38,9 @@ class TrainPage(Page):
         self.start = button("Train", self._proceed, "primary", "play")
         self.estimate = Banner()
         self.curves, self.runs = StageCurves(workspace), RunList(workspace)
-        self.runs.setMinimumHeight(160)
-        self.lay_out([self.start], self.estimate, (self.curves, 2), (self.runs, 1))
+        self.task = TaskCard(workspace)
+        self.runs.setMinimumHeight(130)
+        self.lay_out([self.start], self.estimate, self.task, (self.curves, 3), (self.runs, 1))
         self.lay_out_side(
             label("What to train", "heading"),
             labelled("Method", self.method, "The few-shot method to train."),
@@ -76,6 +78,7 @@ class TrainPage(Page):
         else:
             self.ask_for_data(self.curves.state, "A method learns from its training classes.")
         self.start.setVisible(request is not None)
+        self.task.refresh()
         self.runs.refresh()
 
     def command(self) -> str:
@@ -92,10 +95,9 @@ class TrainPage(Page):
             return "Open a data set to train on."
         if training.would_resume and not training.is_submitted:
             return "Stopped. With the same settings, training goes on from where it was."
-        settings = request.settings
         return (
-            f"On the training classes of {request.dataset.name}, {settings.shots}-shot with seed "
-            f"{settings.seed}, as set on the Episode page."
+            f"On {request.dataset.name} with seed {request.settings.seed}. Ways, shots and seed "
+            "are set on the Episode page."
         )
 
     def _next_step(self, method: str) -> str:

@@ -1,17 +1,32 @@
 """The loss and validation curves of one stage of training."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
-from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QFrame
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtWidgets import QFrame, QMenu, QSlider
 
 from fewshift_app.views.curve_plot import CurvePlot
-from fewshift_app.widgets.parts import Line, Segments, box, column, empty, label, row, set_text
+from fewshift_app.widgets.parts import (
+    Line,
+    Segments,
+    add_item,
+    box,
+    column,
+    empty,
+    explain,
+    label,
+    menu_button,
+    row,
+    set_text,
+)
 from fewshift_app.widgets.states import Placeholder
 from fewshift_app.widgets.theme import GAP, PAD, WIDE
 from fewshift_app.workspace import Workspace
+from fewshift_app.workspace.analyses.training import Series
 
 _REDRAW_MS, _BUILD_AFTER_MS = 250, 50
+_MOST_SMOOTHING, _USUAL_SMOOTHING = 30, 4
+"""In percent of the steps."""
 
 
 class StageCurves(QFrame):
@@ -26,6 +41,16 @@ class StageCurves(QFrame):
         self._drawn: object = None
         self._title, self._tabs = Line(role="heading"), row()
         self._notes = label(role="caption", wrap=True)
+        self.overlay = menu_button(
+            "Draw other runs over this one", self._fill_overlay, text="Overlay"
+        )
+        self.smoothing = QSlider(Qt.Orientation.Horizontal, maximum=_MOST_SMOOTHING)
+        self.smoothing.setValue(_USUAL_SMOOTHING)
+        self.smoothing.setFixedWidth(80)
+        self.smoothing.setAccessibleName("Smoothing")
+        self.smoothing.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        explain(self.smoothing, "Draws the loss as a moving mean. Validation is never smoothed.")
+        self.smoothing.valueChanged.connect(lambda: self.refresh())
         self.state = Placeholder()
         QTimer.singleShot(_BUILD_AFTER_MS, self, self._build_ahead)
         self.setLayout(column(self.state, margin=PAD))
@@ -39,7 +64,7 @@ class StageCurves(QFrame):
 
     @cached_property
     def validation(self) -> CurvePlot:
-        help = "The score in percent on classes kept out of training. The best step is saved."
+        help = "The score in percent on classes kept out of training. The ringed step is saved."
         return CurvePlot("Validation", help, marked=True)
 
     def refresh(self) -> None:
@@ -55,20 +80,72 @@ class StageCurves(QFrame):
             return
         self.state.show_content(self._plots)
         self._title.setText(training.curves_title)
-        set_text(self._notes, " ".join(training.notes))
+        self._caption()
         if list(curves.stages) != self._stages:
             self._offer_stages(list(curves.stages))
-        if (drawn := (curves, curves.revision, self._stage)) == self._drawn:
-            return
-        self._drawn = drawn
-        series = dict(curves.stages[self._stage])
-        scores = series.pop("validation", None)
-        if len(series) == 2:
-            series.pop("total", None)  # It would hide the only term.
-        self.losses.setVisible(bool(series))  # Whitening alone takes no steps.
-        self.losses.draw(series)
-        self.validation.draw({"validation": scores} if scores else {})
-        self.validation.remark.setText(f"best {max(scores.values):.1f}" if scores else "")
+        self.overlay.setVisible(len(self._workspace.runs.all) > bool(training.shown_run))
+        smoothing, overlaid = self.smoothing.value() / 100, training.overlaid
+        drawn = curves, curves.revision, self._stage, smoothing, overlaid, training.is_running
+        if drawn != self._drawn:
+            self._drawn = drawn
+            self._draw(smoothing)
+
+    def _caption(self) -> None:
+        """The notes that the task above does not already give."""
+        training = self._training
+        preview, run = training.preview(), training.shown_run
+        given = preview.outline.notes if preview else ()
+        notes = [run.untrained_note] if run and run.is_untrained else []
+        set_text(self._notes, " ".join(notes + [n for n in training.notes if n not in given]))
+
+    def _draw(self, smoothing: float) -> None:
+        training, is_last = self._training, self._stage == self._stages[-1]
+        own = training.curves.stages[self._stage]
+        stages = {training.curves_title: own}
+        for run, curves in training.overlaid:
+            # Each method names its last stage after itself.
+            if (
+                stage := [*curves.stages.values()][-1]
+                if is_last
+                else curves.stages.get(self._stage)
+            ):
+                stages[f"{run.title} · {len(stages) + 1}" if run.title in stages else run.title] = (
+                    stage
+                )
+        if len(stages) > 1:
+            names = list(stages)
+            losses, scores = (
+                {title: stage[name] for title, stage in stages.items() if name in stage}
+                for name in ("total", "validation")
+            )
+        else:
+            names, losses = [], dict(own)
+            scores = {"validation": losses.pop("validation")} if "validation" in own else {}
+            if len(losses) == 2:
+                losses.pop("total", None)  # It would hide the only term.
+        self.losses.setVisible(bool(losses))  # Whitening alone takes no steps.
+        self.losses.draw(losses, smoothing, names)
+        self.validation.draw(scores, 0, names)
+        if is_last:
+            self.validation.mark_kept(scores)
+        self.validation.remark.setText(self._remark(own.get("validation"), is_last))
+
+    def _remark(self, scores: Series | None, is_last: bool) -> str:
+        if scores is None:
+            return ""
+        step, score = scores.best
+        is_kept = is_last and self._training.shown_run
+        return f"kept step {step:,}" if is_kept else f"best {score:.1f}, at step {step:,}"
+
+    def _fill_overlay(self, menu: QMenu) -> None:
+        training = self._training
+        overlaid = [run for run, _ in training.overlaid]
+        add_item(menu, "One run only", training.clear_overlay, ticked=not overlaid)
+        menu.addSeparator()
+        for run in self._workspace.runs.all:
+            if run != training.shown_run:
+                toggle = partial(training.toggle_overlay, run)
+                add_item(menu, run.title, toggle, ticked=run in overlaid)
 
     def _build_ahead(self) -> None:
         """Neither with the page nor with the first curve, since either sum would be a stall."""
@@ -77,7 +154,9 @@ class StageCurves(QFrame):
     @cached_property
     def _plots(self) -> QFrame:
         plots = row((self.losses, 3), (self.validation, 2), gap=WIDE + GAP)
-        return box(column(row((self._title, 1), self._tabs), (plots, 1), self._notes))
+        smooth = label("Smooth", "muted")
+        heading = row((self._title, 1), self._tabs, smooth, self.smoothing, self.overlay)
+        return box(column(heading, (plots, 1), self._notes))
 
     def _tick(self) -> None:
         if self.isVisible() and self._training.is_running:

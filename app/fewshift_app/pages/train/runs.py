@@ -14,7 +14,7 @@ from fewshift_app.widgets.theme import GAP, MARK, NEUTRAL, PAD, TIGHT, WIDE, ico
 from fewshift_app.widgets.wording import TERMS, tip
 from fewshift_app.workspace import Workspace
 
-_COLUMNS = ("Name", "Method", "Backbone", "Recipe", "Validation", "Trained")
+_COLUMNS = ("Name", "Method", "Backbone", "Recipe", "Validation", "Saved")
 
 
 class RunList(QFrame):
@@ -25,7 +25,9 @@ class RunList(QFrame):
         self._runs: list[Run] = []
         self._shown: tuple[list[Run], Run | None] | None = None
         self.table = Table("Saved runs", _COLUMNS)
-        self.table.headerItem().setToolTip(4, tip(f"On validation classes. HM: {TERMS['hm']}"))
+        self.table.headerItem().setToolTip(
+            4, tip(f"On validation classes, so not a test score. HM: {TERMS['hm']}")
+        )
         self.table.itemSelectionChanged.connect(self._selected)
         self.table.itemActivated.connect(self._use)
         self._hint = label(
@@ -70,20 +72,19 @@ class RunList(QFrame):
                 item.setIcon(0, icon("circle-outline", NEUTRAL))
                 if runs.is_in_use(run):
                     item.setIcon(0, icon("check-circle", MARK))
-                    item.setToolTip(0, tip(f"{run.name} (in use)"))
+                    item.setToolTip(0, tip(f"{run.title} (in use)"))
                 if kept and kept.path == run.path:
                     self.table.setCurrentItem(item)
         self._selected()
 
     def _cells(self, run: Run) -> tuple[str, ...]:
         method = self._workspace.engine.methods.get(run.method)
-        metric = "HM" if run.validation_metric == "hm" else run.validation_metric
         return (
-            run.name,
+            run.title,
             method.title if method else run.method,
             run.backbone.title,
             run.recipe.title(),
-            f"{run.validation_score:.1f} {metric}",
+            run.validation_text,
             datetime.fromisoformat(run.created).astimezone().strftime("%d %b %H:%M"),
         )
 

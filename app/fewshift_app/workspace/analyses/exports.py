@@ -44,7 +44,7 @@ def plot_export(title: str, draw: Callable[[], "Figure"]) -> Export:
 
         save_figure(draw(), path)
 
-    return Export(title, {".svg": "SVG", ".png": "PNG"}, write)
+    return Export(title, {".svg": "SVG", ".png": "PNG", ".pdf": "PDF"}, write)
 
 
 def heatmap_export(title: str, matrix: Matrix) -> Export:

@@ -1,14 +1,16 @@
 """The t-SNE map of the episode, the data set or the project."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, cast
 
 from fewshift.data.dataset import Dataset
 from fewshift.episodes.episode import Episode
-from fewshift.errors import Cancelled
+from fewshift.errors import Cancelled, FewshiftError
 from fewshift.jobs import Event, JobContext, Note, Partial
+from fewshift.models.planning import class_parts
 from fewshift.models.spec import ModelSpec
 from fewshift.results.evaluation import Evaluation
 from fewshift.results.mistakes import Mistakes
@@ -47,13 +49,15 @@ class MapLayout(Part):
         self._subject: object = None
         self._held: object = None
 
-    def update(self, model: "Model | None", of_dataset: bool) -> None:
+    def update(
+        self, model: "Model | None", of_dataset: bool, hidden: frozenset[str] = frozenset()
+    ) -> None:
         """Start a new map if anything that the last one shows has changed."""
         episode = self._episode.current
         dataset = self._data.dataset if of_dataset else None
         evaluation = self._evaluator.result if of_dataset and model is self._model.loaded else None
-        work = partial(_lay_out, model, dataset, episode, evaluation) if model else None
-        self._update((model, dataset), (episode, evaluation), work)
+        work = partial(_lay_out, model, dataset, episode, evaluation, hidden) if model else None
+        self._update((model, dataset, hidden), (episode, evaluation), work)
 
     def update_project(
         self,
@@ -112,14 +116,15 @@ def _lay_out(
     dataset: Dataset | None,
     episode: Episode,
     evaluation: Evaluation | None,
+    hidden: frozenset[str],
     previous: "Map | None",
     context: JobContext,
 ) -> "Map":
     from fewshift.explain.maps import map_dataset, map_episode
 
     if dataset is None:
-        return map_episode(model, episode, context, previous)
-    return map_dataset(model, dataset, episode, context, evaluation, previous)
+        return map_episode(model, episode, context, previous, hidden)
+    return map_dataset(model, dataset, episode, context, evaluation, previous, hidden)
 
 
 def _lay_out_project(
@@ -152,6 +157,7 @@ class SecondModel(Part):
         super().__init__(jobs)
         self._data, self._model, self._sampling = data, model, sampling
         self.spec: ModelSpec | None = None
+        self._parts: tuple[object, dict[str, str]] = None, {}
         self._loading: Derived[Model] = Derived(jobs.long, "Preparing the second map", self.changed)
 
     @property
@@ -169,5 +175,17 @@ class SecondModel(Part):
         from fewshift.training.train import ready_model
 
         spec = self._model.with_precision(self.spec)
-        work = partial(ready_model, self._data.dataset, spec, self._sampling.settings)
-        return self._loading.get((spec, self._data.untagged), work)
+        settings = self._sampling.settings
+        work = partial(ready_model, self._data.dataset, spec, settings)
+        split = settings.chosen_classes, settings.split_seed
+        return self._loading.get((spec, self._data.untagged, split), work)
+
+    def class_parts(self) -> dict[str, str]:
+        """Each class's split, as the two mapped models met it."""
+        dataset, settings = self._data.dataset, self._sampling.settings
+        models = [model for model in (self._model.loaded, self.loaded()) if model]
+        if (subject := (dataset, settings, models)) != self._parts[0]:
+            self._parts = subject, {}
+            with suppress(FewshiftError):  # Drawing an episode says why.
+                self._parts = subject, class_parts(models, dataset, settings) if dataset else {}
+        return self._parts[1]

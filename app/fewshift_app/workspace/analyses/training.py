@@ -9,18 +9,20 @@ from pathlib import Path
 
 from PySide6.QtCore import Signal
 
+from fewshift.data.copies import dataset_groups
 from fewshift.data.dataset import Dataset
-from fewshift.episodes.plan import EpisodeSettings
+from fewshift.episodes.plan import EpisodePlan, EpisodeSettings, plan_episodes
 from fewshift.errors import Cancelled, FewshiftError
 from fewshift.features.backbones import NoPretrainedWeights
 from fewshift.jobs import CurvePoint, Event, JobContext, Note
 from fewshift.models.runs import Run, import_run
 from fewshift.models.spec import ModelSpec
 from fewshift.params import Field
+from fewshift.training.outline import Outline, outline_task
 from fewshift.training.progress_log import follow_training
-from fewshift_app.prompts import PageId
+from fewshift_app.prompts import Notice, PageId
 from fewshift_app.workers.queue import Job
-from fewshift_app.workspace.base import Engine, Jobs, Part
+from fewshift_app.workspace.base import Derived, Engine, Jobs, Part
 from fewshift_app.workspace.model import ChosenModel, Recovery, Runs, Sampling
 from fewshift_app.workspace.session import OpenDataset
 
@@ -34,10 +36,33 @@ class TrainingRequest:
     settings: EpisodeSettings
 
 
+@dataclass(frozen=True)
+class Preview:
+    outline: Outline
+    test: EpisodePlan | None
+    problem: str = ""
+    """Why the test classes cannot fill the episodes that were asked for."""
+
+
+def _preview(dataset: Dataset, settings: EpisodeSettings, context: JobContext) -> Preview:
+    dataset_groups(dataset, context)  # Here the search for copies can be cancelled.
+    outline = outline_task(dataset, settings)
+    try:
+        return Preview(outline, plan_episodes(dataset, outline.split.test, settings))
+    except FewshiftError as error:
+        return Preview(outline, None, f"The run could not be tested as set. {error}")
+
+
 @dataclass
 class Series:
     steps: list[int] = field(default_factory=list)
     values: list[float] = field(default_factory=list)
+
+    @property
+    def best(self) -> tuple[int, float]:
+        """The first step with the highest value: of validation scores, the one that is kept."""
+        value = max(self.values)
+        return self.steps[self.values.index(value)], value
 
 
 class Curves:
@@ -76,6 +101,10 @@ class Training(Part):
         self.curves = Curves()
         self.curves_title = ""
         self.notes: list[str] = []
+        self.shown_run: Run | None = None
+        """The one that ``curves`` are of, unless they are live."""
+        self._overlaid: dict[Path, Curves] = {}
+        self._preview: Derived[Preview] = Derived(jobs.files, "Planning the task", self.changed)
         self._submitted: list[TrainingRequest] = []
         self._interrupted: list[TrainingRequest] = []
         self._estimated: tuple[TrainingRequest, dict[str, float]] | None = None
@@ -88,7 +117,7 @@ class Training(Part):
     @property
     def request(self) -> TrainingRequest | None:
         dataset, given = self._data.dataset, self._sampling.settings
-        settings = EpisodeSettings(ways=given.ways, shots=given.shots, seed=given.seed)
+        settings = replace(given, protocol=None, queries=None, episodes=EpisodeSettings.episodes)
         spec = self._model.with_precision(self.spec)
         return TrainingRequest(dataset, spec, settings) if dataset else None
 
@@ -117,6 +146,24 @@ class Training(Part):
         """Seconds by stage for the current request, once they have been measured."""
         is_current = self._estimated and self._estimated[0] == self.request
         return self._estimated[1] if self._estimated and is_current else None
+
+    @property
+    def preview_problem(self) -> Notice | None:
+        return self._preview.problem
+
+    @property
+    def overlaid(self) -> list[tuple[Run, Curves]]:
+        """The saved runs to draw over ``curves``."""
+        shown = self.shown_run and self.shown_run.path
+        runs = (run for run in self._runs.all if run.path in self._overlaid and run.path != shown)
+        return [(run, self._overlaid[run.path]) for run in runs]
+
+    def preview(self) -> Preview | None:
+        """The task that the request comes to, once that is known."""
+        if (dataset := self._data.dataset) is None:
+            return None
+        settings = self._sampling.settings
+        return self._preview.get((dataset, settings), partial(_preview, dataset, settings))
 
     def fields(self) -> tuple[Field, ...]:
         from fewshift.training.descriptions import training_fields
@@ -205,13 +252,28 @@ class Training(Part):
         def done(curves: Curves) -> None:
             if not self.is_running:
                 self._live = None
-                self._show(run.title, curves, list(run.notes))
+                self._show(run.title, curves, list(run.notes), run)
 
         self._jobs.files.submit(
             Job("Reading curves", lambda _: Curves(run.curves()), done, key="curves")
         )
 
-    def _show(self, title: str, curves: Curves, notes: list[str]) -> None:
+    def toggle_overlay(self, run: Run) -> None:
+        def done(curves: Curves) -> None:
+            self._overlaid[run.path] = curves
+            self.changed.emit()
+
+        if self._overlaid.pop(run.path, None):
+            self.changed.emit()
+        else:
+            self._jobs.files.submit(Job("Reading curves", lambda _: Curves(run.curves()), done))
+
+    def clear_overlay(self) -> None:
+        self._overlaid = {}
+        self.changed.emit()
+
+    def _show(self, title: str, curves: Curves, notes: list[str], run: Run | None = None) -> None:
+        self.shown_run = run
         self.curves_title, self.curves, self.notes = title, curves, notes
         self.curves_replaced.emit()
         self.changed.emit()

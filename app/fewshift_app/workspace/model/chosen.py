@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from fewshift.data.dataset import Dataset
+from fewshift.data.splits import NONE_CHOSEN, ClassSplit
 from fewshift.errors import FewshiftError
 from fewshift.features.backbones import DEFAULT_BACKBONE
 from fewshift.models.runs import Run, open_run
@@ -45,6 +46,7 @@ class ChosenModel(Part):
         self.error: Exception | None = None
         """What stopped the last loading."""
         self._loaded_for: object = None
+        self._classes = NONE_CHOSEN
         engine.ready.connect(self.reload)
         ownership.changed.connect(self._follow_photos)
 
@@ -129,13 +131,19 @@ class ChosenModel(Part):
         self._follow_photos()
         self.reload()
 
+    def follow_split(self, chosen: ClassSplit) -> None:
+        """A method that adapts must forget the classes that have become test classes."""
+        if chosen != self._classes:
+            self._classes = chosen
+            self._follow_photos()
+
     def reload(self) -> None:
         self.loaded = self.error = None
-        self._loaded_for = spec, for_demo, dataset = self._subject()
+        self._loaded_for = spec, for_demo, dataset, chosen = self._subject()
         if self._engine.is_ready:
             from fewshift.models.adaptation import load_adapted
 
-            work = partial(load_adapted, spec, dataset, for_demo=for_demo)
+            work = partial(load_adapted, spec, dataset, for_demo=for_demo, chosen=chosen)
             self._jobs.predictions.submit(
                 Job(
                     f"Loading {self.title}",
@@ -164,11 +172,12 @@ class ChosenModel(Part):
         preferred = self._preferences.own_backbone if is_preferred else ""
         return self.with_precision(ModelSpec(method, backbone=self._backbone or preferred))
 
-    def _subject(self) -> tuple[ModelSpec, bool, Dataset | None]:
+    def _subject(self) -> tuple[ModelSpec, bool, Dataset | None, ClassSplit]:
         """A method may learn from a data set's training classes, but only for its episodes."""
         ownership = self._ownership
         adapts = self.method and self.method.adapts and not ownership.is_own
-        return self.spec, ownership.is_demo, self._data.untagged if adapts else None
+        source = (self._data.untagged, self._classes) if adapts else (None, NONE_CHOSEN)
+        return self.spec, ownership.is_demo, *source
 
     def _follow_photos(self) -> None:
         if not self.is_chosen:

@@ -5,11 +5,13 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from fewshift.data.splits import ClassSplit
 from fewshift.episodes.episode import Episode
-from fewshift.episodes.plan import EpisodePlan, EpisodeSettings
+from fewshift.episodes.plan import CLASS_CHOICES, EpisodePlan, EpisodeSettings
 from fewshift.episodes.sampler import pick_episode, sample_episodes
 from fewshift.jobs import JobContext
 from fewshift.models.planning import classes_to_avoid, plan_for
+from fewshift.models.spec import DEFAULT_METHOD
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.base import Jobs, Part
 from fewshift_app.workspace.model.chosen import ChosenModel
@@ -33,11 +35,12 @@ class Sampling(Part):
         self.settings = self._wanted = EpisodeSettings()
         self.plan: EpisodePlan | None = None
         self._wanted_index: int | None = 0
-        self._avoided: set[str] = set()
+        self._avoided: object = None
         self._planned_for: list[Model] = []
         """The last model that loaded, if any."""
         self._resuming: Source | None = None
         data.changed.connect(self._start_over)
+        self.changed.connect(lambda: model.follow_split(self.settings.chosen_classes))
         data.retagged.connect(self._replan)
         model.changed.connect(self._avoid_seen_classes)
 
@@ -54,6 +57,17 @@ class Sampling(Part):
     def change(self, changes: Mapping[str, Any]) -> None:
         self._wanted = replace(self._wanted, **changes)
         self.draw(None if changes.keys() == {"episodes"} else self._episode.index or 0)
+
+    def choose_split(self, chosen: ClassSplit, seed: int | None) -> None:
+        """A run that has seen the new test classes gives way, as do more ways than they allow."""
+        dataset, ways = self._data.dataset, self._wanted.ways
+        if dataset and classes_to_avoid(self._planned_for, dataset).intersection(chosen.test):
+            self._prompts.tell(f"{self._model.title} has seen these test classes, so is set aside.")
+            self._planned_for, self._avoided = [], None
+            self._model.use_method(DEFAULT_METHOD)
+        fits = not chosen.test or (ways or 0) <= len(chosen.test)
+        classes = dict(zip(CLASS_CHOICES, chosen.parts.values(), strict=True))
+        self.change({**classes, "split_seed": seed, "ways": ways if fits else None})
 
     def step(self, by: int) -> None:
         index = self._index_to_come()
@@ -129,10 +143,14 @@ class Sampling(Part):
         self.draw(None)
         self.changed.emit()
 
-    def _follow_model(self) -> set[str]:
+    def _follow_model(self) -> object:
+        """What the model has to say about the classes of an episode, if anything."""
         dataset, model = self._data.dataset, self._model.loaded
         self._planned_for = [model] if model else []
-        return classes_to_avoid([model], dataset) if dataset and model else set()
+        if dataset and model and (run := model.run):
+            avoided = classes_to_avoid([model], dataset)
+            return (avoided, run.classes["test"]) if run.chosen_splits else avoided or None
+        return None
 
     def _avoid_seen_classes(self) -> None:
         if self._model.loaded and (avoided := self._follow_model()) != self._avoided:

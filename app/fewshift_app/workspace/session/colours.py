@@ -6,18 +6,10 @@ from zlib import crc32
 
 from PySide6.QtCore import QObject, Signal
 
+from fewshift.reports.styles import PALETTE
 from fewshift_app.workspace.session.data import OpenDataset
 from fewshift_app.workspace.session.episode import EditedEpisode
 
-# Okabe and Ito's six. Each later colour is the farthest from all before it, under normal vision
-# and under simulated protanopia, deuteranopia and tritanopia.
-PALETTE = (
-    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#a8cc78", "#904824"),
-    *("#9078fc", "#844878", "#f02460", "#fcb4b4", "#5448c0", "#b49048", "#a8249c", "#c0c054"),
-    *("#3c6c48", "#849cfc", "#a84800", "#fc6c90", "#00d8d8", "#9c84c0", "#a85478", "#a8609c"),
-    *("#fc90b4", "#d8b490", "#308448", "#c054cc", "#f08430", "#0090d8", "#5460e4", "#90ccfc"),
-    *("#907830", "#84b46c", "#c06c6c", "#6ca890", "#b4cc30", "#a89ccc", "#a82460", "#fc9ccc"),
-)
 _NAMED = {
     "red": "#d13f1f",
     "orange": "#e69f00",

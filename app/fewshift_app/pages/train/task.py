@@ -1,0 +1,59 @@
+"""The task that Train will really set, shown before it starts."""
+
+from PySide6.QtWidgets import QFrame, QLabel
+
+from fewshift.data.dataset import SPLITS
+from fewshift.data.names import listing
+from fewshift.data.splits import SPLIT_TITLES
+from fewshift.training.outline import episode_kind
+from fewshift_app.pages.train.classes import SplitDialog
+from fewshift_app.widgets.parts import Line, box, button, column, explain, label, row
+from fewshift_app.widgets.theme import GAP, PAD, TIGHT, WIDE, colours, icon
+from fewshift_app.widgets.wording import counted
+from fewshift_app.workspace import Workspace
+
+
+class TaskCard(QFrame):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self.setProperty("role", "card")
+        self._workspace = workspace
+        self.heads = {split: Line(role="heading") for split in SPLITS}
+        self.kinds = {split: Line(role="muted") for split in SPLITS}
+        self.names = {split: Line(role="caption") for split in SPLITS}
+        parts = [(column(self.heads[s], self.kinds[s], self.names[s], gap=0), 1) for s in SPLITS]
+        self.caution, self._sign = label(wrap=True), QLabel()
+        self._warning = box(row(self._sign, (self.caution, 1), margin=TIGHT + 2), "problem")
+        choose = button("Choose classes…", self._choose, help="Which train, validate and test")
+        self.setLayout(column(row(*parts, choose, gap=WIDE), self._warning, gap=GAP, margin=PAD))
+
+    def refresh(self) -> None:
+        training = self._workspace.training
+        self.setVisible(training.request is not None and not training.is_following)
+        preview, problem = training.preview(), training.preview_problem
+        cautions = [problem.text] if problem else []
+        for split in SPLITS:
+            self.heads[split].setText(SPLIT_TITLES[split].title())
+            self.kinds[split].setText("" if problem else "Planning…")
+            self.names[split].setText("")
+        if preview:
+            outline = preview.outline
+            cautions = [*outline.cautions, preview.problem]
+            plans = outline.training, outline.validation, preview.test
+            for (split, names), plan in zip(outline.split.parts.items(), plans, strict=True):
+                usable = [name for name in names if not plan or name in plan.classes]
+                count = counted(len(names), "class", "classes")
+                count = count if len(usable) == len(names) else f"{len(usable):,} of {count}"
+                self.heads[split].setText(f"{SPLIT_TITLES[split].title()}: {count}")
+                self.kinds[split].setText(episode_kind(plan) if plan else "No episodes")
+                self.names[split].setText(", ".join(usable[:40]))
+                short = [name for name in names if name not in usable]
+                why = f"Too few photos or attributes for these episodes: {listing(short, 12)}."
+                explain(self.heads[split], why if short else "")
+        self.caution.setText(" ".join(filter(None, cautions)))
+        self._warning.setVisible(any(cautions))
+        self._sign.setPixmap(icon("alert-circle", colours().wrong).pixmap(18, 18))
+
+    def _choose(self) -> None:
+        if dataset := self._workspace.data.dataset:
+            SplitDialog(self, self._workspace, dataset).open()
