@@ -1,13 +1,18 @@
 import shutil
 import threading
+from itertools import cycle
 
+import numpy as np
 from pyqtgraph import PlotWidget
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QFileDialog
 
 import fewshift
 from fewshift.jobs import CurvePoint
 from fewshift.methods import method_names
+from fewshift.models import adaptation
+from fewshift.training import episodic
 from fewshift.training.progress_log import is_training
 from fewshift_app.views import pickers
 
@@ -19,6 +24,11 @@ def set_up(user, method, steps):
     if "steps" in page.form.editors:
         user.type(page.form.editors["steps"], str(steps))
     return page
+
+
+def validate_as(monkeypatch, *scores):
+    coming = cycle(scores)
+    monkeypatch.setattr(episodic, "validation_score", lambda *_: next(coming))
 
 
 def test_every_method_trains_and_then_predicts(user):
@@ -51,7 +61,8 @@ def test_cancelled_training_resumes(user):
     assert any("resumes at step" in note for note in user.workspace.training.notes)
 
 
-def test_a_run_is_renamed_deleted_and_dropped_back(user, tmp_path):
+def test_a_run_is_renamed_deleted_and_dropped_back(user, tmp_path, monkeypatch):
+    validate_as(monkeypatch, 50, 60, 70)
     set_up(user, "mcd", 2)
     user.press("Train MCD")
     user.press("Rename")
@@ -165,3 +176,108 @@ def test_advanced_settings_are_built_when_unfolded_and_then_take_effect(user):
     assert "learning_rate" in form.editors.keys() - plain
     user.type(form.editors["learning_rate"], "0.25")
     assert user.workspace.training.spec.settings["learning_rate"] == 0.25
+
+
+def test_the_kept_step_is_ringed_and_runs_are_overlaid_and_smoothed(user, monkeypatch):
+    validate_as(monkeypatch, 70, 60, 70, 50, 80, 60)
+    page = set_up(user, "mcd", 2)
+    user.press("Train MCD")
+    plot = page.curves.validation
+    assert user.window.header.method.text().endswith("(untrained)")
+    assert page.runs.table.topLevelItem(0).text(0) == "MCD on shapes (untrained)"
+    assert plot.remark.text() == "kept step 0"
+
+    set_up(user, "am3", 2)
+    user.press("Train AM3")
+    user.choose("MCD on shapes", page.curves.overlay)
+    rings = {name: np.ravel(ring.getData()).tolist() for name, ring in plot.rings.items()}
+    assert rings == {"AM3 on shapes": [1, 80], "MCD on shapes (untrained)": [0, 70]}
+    user.choose("One run only", page.curves.overlay)
+    assert list(plot.lines) == ["validation"]
+
+    set_up(user, "mcd", 12)
+    user.press("Train MCD")
+    losses, line = user.workspace.model.run.losses, page.curves.losses.lines["total"]
+    user.bot.keyClick(page.curves.smoothing, Qt.Key.Key_Home)
+    assert np.allclose(line.getData()[1], losses)
+    user.bot.keyClick(page.curves.smoothing, Qt.Key.Key_End)
+    assert np.isclose(line.getData()[1][5], np.mean(losses[3:8]))
+
+
+def move_to_test(user, names):
+    user.press("Choose classes…")
+    dialog = user.dialog
+    for part, moved in (
+        ("Unused", user.workspace.data.dataset.classes_in("test")),
+        ("Test", names),
+    ):
+        dialog.table.clearSelection()
+        for name in moved:
+            dialog.table.findItems(name, Qt.MatchFlag.MatchExactly)[0].setSelected(True)
+        user.press(part, dialog)
+        assert dialog.confirm.isEnabled() == (part == "Test")
+    user.press("Use these classes", dialog)
+
+
+def test_chosen_classes_show_before_training_and_reach_the_run_and_the_command(user, launch):
+    page, own = set_up(user, "mcd", 2), user.workspace.data.dataset.classes_in("train")
+    assert page.task.kinds["train"].text() == "5-way 1-shot standard"
+    user.press("Train MCD")
+    move_to_test(user, own[:3])
+    assert user.workspace.model.run is None  # It had trained on them.
+    assert page.task.kinds["train"].text() == "3-way 1-shot standard"
+    assert page.task.names["test"].text() == ", ".join(own[:3])
+    assert page.task.warning.isVisible()
+    assert "3 training classes are too few" in page.task.caution.text()
+    assert f"--test-classes {' '.join(own[:3])}" in page.command()
+    user.press("Train MCD")
+    assert user.workspace.model.run.classes["train"] == list(own[3:])
+    user.window.close()
+    assert launch().workspace.sampling.plan.classes == own[:3]
+
+
+def test_auto_forgets_the_classes_that_become_test_classes(user, monkeypatch):
+    monkeypatch.setattr(adaptation, "FEWEST_TO_LEARN_FROM", 2)
+    workspace, own = user.workspace, user.workspace.data.dataset.classes_in("train")
+    workspace.model.use_method("auto")
+    user.page("Train")
+    assert workspace.model.loaded.adapted_to[1:] == own
+    move_to_test(user, own[:2])
+    assert workspace.model.loaded.adapted_to[1:] == own[2:]
+
+
+def test_the_dialog_s_seed_draws_another_split(launch, stand_in_hub, shapes_folder):
+    user = launch(shapes_folder / "train")
+    page = user.page("Train")
+    before = page.task.names["test"].text()
+    user.press("Choose classes…")
+    user.dialog.form.editors["split_seed"].setValue(1)
+    user.press("Use these classes", user.dialog)
+    assert page.task.names["test"].text() != before
+    assert page.command().endswith("--split-seed 1")
+
+
+def test_maps_side_by_side_show_test_classes_and_mark_the_others(
+    launch, stand_in_hub, shapes_folder, pick, tmp_path
+):
+    user = launch(shapes_folder / "train")
+    set_up(user, "mcd", 2)
+    user.press("Train MCD")
+    run = user.workspace.model.run
+    user.workspace.model.use_method("protonet")
+    page = user.page("Map")
+    user.choose(run.title, page.beside)
+    assert set(page.legend.key) <= set(run.classes["test"])
+    user.press("Data set", page)
+    for pane in page.panes:
+        assert {photo.label for photo in pane.maps.current.photos} == set(run.classes["test"])
+    user.bot.keyClick(page.split, Qt.Key.Key_End)
+    user.settle()
+    assert {f"{name} (training)" for name in run.classes["train"]} < set(page.legend.key)
+
+    for name in ("map.pdf", "map.svg"):
+        pick(tmp_path / name)
+        user.choose("Map", page.export)
+    assert (tmp_path / "map.pdf").read_bytes().startswith(b"%PDF")
+    drawing = (tmp_path / "map.svg").read_text(encoding="utf-8")
+    assert all(name in drawing and colour in drawing for name, colour in page.legend.key.items())

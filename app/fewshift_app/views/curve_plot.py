@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from fewshift.reports.styles import PALETTE
-from fewshift_app.widgets.parts import Line, column, empty, label, legend_entry, row
+from fewshift_app.widgets.parts import Line, box, column, empty, label, legend_entry, row
 from fewshift_app.widgets.theme import MARK, PAD, colours, dot, theme
 from fewshift_app.workspace.analyses.training import Series
 
@@ -48,11 +48,12 @@ class CurvePlot(QWidget):
         self._plot.setMouseEnabled(False, False)
         self._plot.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._plot.hideButtons()
-        self._plot.setMinimumHeight(110)
+        self._plot.setMinimumHeight(80)
         self._plot.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self._plot.showGrid(y=True, alpha=0.12)
         heading = row(label(title, "heading", help=help), None, self.remark)
-        footing = row(self._legend, None, label(unit, "caption"))
+        self.legend = box(self._legend)
+        footing = row(self.legend, None, label(unit, "caption"))
         self.setLayout(column(heading, (self._plot, 1), footing, gap=4))
         theme().changed.connect(self._recolour)
         self._recolour()
@@ -90,7 +91,7 @@ class CurvePlot(QWidget):
             self.rings[name].setData(*([value] for value in points.best))
 
     def set_range(self, low: float, high: float) -> None:
-        self._plot.setYRange(low, high)
+        self._plot.setYRange(low, high, padding=0.12)
 
     def _make_lines(self, hues: dict[str, str]) -> None:
         self._plot.clear()

@@ -1,5 +1,6 @@
 """Small building blocks. Their ``role`` picks a style from the theme's sheet."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
@@ -205,8 +206,11 @@ def add_item(
 
 
 def set_caption(target: QPushButton, text: str, width: int = 190) -> None:
-    shown = target.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, width)
-    target.setText(literal(shown))
+    """A short remark in brackets at the end stays whole."""
+    metrics, remark = target.fontMetrics(), "".join(re.findall(r" \([^()]{1,16}\)$", text))
+    room = width - metrics.horizontalAdvance(remark)
+    shown = metrics.elidedText(text.removesuffix(remark), Qt.TextElideMode.ElideMiddle, room)
+    target.setText(literal(shown + remark))
 
 
 class Segments(QFrame):

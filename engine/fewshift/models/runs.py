@@ -93,7 +93,7 @@ class Run:
     def untrained_note(self) -> str:
         return (
             f"{self.name} is untrained: no step validated better than step 0, so it keeps its "
-            "starting weights, and its scores owe nothing to the training episodes."
+            "starting weights."
         )
 
     @property

@@ -100,12 +100,14 @@ def _draw_points(axes: Axes, drawn: Map, colours: np.ndarray) -> None:
 
 
 def _number_groups(axes: Axes, drawn: Map, groups: np.ndarray, numbers: Mapping[str, str]) -> None:
-    """Each number goes on the most central point of its group that no other number covers."""
+    """Each number goes on its group's densest spot that no other number covers."""
     halo = [withStroke(linewidth=2.2, foreground="white")]
     room, taken = 0.04 * np.ptp(drawn.xy, axis=0) + 1e-9, np.zeros((0, 2))
     for name, number in numbers.items():
         if len(xy := drawn.xy[groups == name]):
-            xy = xy[np.argsort(np.abs(xy - np.median(xy, axis=0)).sum(1))[:200]]
+            xy = xy[:: 1 + len(xy) // 200]
+            distances = np.sort(np.linalg.norm(xy[:, None] - xy, axis=2))
+            xy = xy[distances[:, len(xy) // 4].argsort()]
             is_covered = (np.abs(xy[:, None] - taken) < room).all(2).any(1)
             x, y = xy[is_covered.argmin()]
             taken = np.vstack([taken, (x, y)])

@@ -23,6 +23,8 @@ class Outline:
     validation: EpisodePlan
     cautions: tuple[str, ...]
     """Where the task falls short of what was asked for, or of what it takes to learn."""
+    remarks: tuple[str, ...]
+    """How the split and the validation episodes came about."""
 
     @property
     def validation_task(self) -> str:
@@ -33,7 +35,7 @@ class Outline:
     @property
     def notes(self) -> tuple[str, ...]:
         """All that a training says before its first step."""
-        return self._description, *self.split.notes, *self.cautions
+        return self._description, *self.remarks, *self.cautions
 
     @property
     def _description(self) -> str:
@@ -67,7 +69,10 @@ def outline_task(dataset: Dataset, settings: EpisodeSettings, queries: int = 1) 
         cautions.append(
             f"Validation is only {validation.ways}-way, so its score may be far above the test's."
         )
-    return Outline(settings, split, training, validation, (*cautions, *filter(None, [note])))
+    remarks = list(split.notes)
+    if note:
+        (cautions if validation.classes[0] in split.train else remarks).append(note)
+    return Outline(settings, split, training, validation, tuple(cautions), tuple(remarks))
 
 
 def _fitted_plan(

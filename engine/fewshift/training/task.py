@@ -61,7 +61,7 @@ class Task:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return (*self.split.notes, *self.outline.cautions)
+        return (*self.outline.remarks, *self.outline.cautions)
 
     @property
     def seed(self) -> int:

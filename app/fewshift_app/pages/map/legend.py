@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PySide6.QtWidgets import QWidget
 
+from fewshift.data.names import natural_key
 from fewshift.data.splits import SPLIT_TITLES
 from fewshift.reports.styles import MARKERS, PALETTE, marker_kinds
 from fewshift_app.pages.map.scatter import marker_picture
@@ -44,7 +45,8 @@ def colour_points(
             for name in dict.fromkeys(photo.label for photo in points.photos)
         }
         names = [titles[photo.label] for photo in points.photos]
-        key = {title: workspace.colours.of(name) for name, title in titles.items() if name}
+        order = sorted(titles, key=lambda name: (titles[name] != name, natural_key(name)))
+        key = {titles[name]: workspace.colours.of(name) for name in order if name}
     else:
         names = [photo.attribute for photo in points.photos]
         key = attribute_colours(sorted(set(names) - {""}))

@@ -40,8 +40,9 @@ class TrainPage(Page):
         self.curves, self.runs = StageCurves(workspace), RunList(workspace)
         self.task = TaskCard(workspace)
         self.runs.setMinimumHeight(130)
-        self.lay_out([self.start], self.estimate, self.task, (self.curves, 3), (self.runs, 1))
+        self.lay_out([self.start], self.estimate, self.task, (self.curves, 2), (self.runs, 1))
         self.lay_out_side(
+            self.task.warning,
             label("What to train", "heading"),
             labelled("Method", self.method, "The few-shot method to train."),
             self._summary,

@@ -34,7 +34,7 @@ class SplitDialog(Dialog):
         table, form = Table("Classes", ["Class", "Photos", "Part"]), Form()
         moves, summary = row(label("Move to", "muted")), label(role="caption", wrap=True)
         body = box(column((table, 1), moves, summary, form))
-        text = "Select classes, and move them to a part. Every method is then scored on Test."
+        text = "Select classes, and move them to a part."
         super().__init__(parent, "Choose classes", text, "Use these classes", body)
         self._sampling, self._dataset = workspace.sampling, dataset
         self.table, self.form, self.summary = table, form, summary

@@ -51,6 +51,7 @@ class StageCurves(QFrame):
         self.smoothing.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         explain(self.smoothing, "Draws the loss as a moving mean. Validation is never smoothed.")
         self.smoothing.valueChanged.connect(lambda: self.refresh())
+        self._smoother = box(row(label("Smooth", "muted"), self.smoothing))
         self.state = Placeholder()
         QTimer.singleShot(_BUILD_AFTER_MS, self, self._build_ahead)
         self.setLayout(column(self.state, margin=PAD))
@@ -123,9 +124,13 @@ class StageCurves(QFrame):
             scores = {"validation": losses.pop("validation")} if "validation" in own else {}
             if len(losses) == 2:
                 losses.pop("total", None)  # It would hide the only term.
-        self.losses.setVisible(bool(losses))  # Whitening alone takes no steps.
+        for widget in (self.losses, self._smoother):
+            widget.setVisible(bool(losses))  # Whitening alone takes no steps.
         self.losses.draw(losses, smoothing, names)
         self.validation.draw(scores, 0, names)
+        self.validation.legend.setVisible(list(scores) != list(losses))
+        if values := [value for series in scores.values() for value in series.values]:
+            self.validation.set_range(max(0, min(values) - 1), min(100, max(values) + 1))
         if is_last:
             self.validation.mark_kept(scores)
         self.validation.remark.setText(self._remark(own.get("validation"), is_last))
@@ -154,8 +159,7 @@ class StageCurves(QFrame):
     @cached_property
     def _plots(self) -> QFrame:
         plots = row((self.losses, 3), (self.validation, 2), gap=WIDE + GAP)
-        smooth = label("Smooth", "muted")
-        heading = row((self._title, 1), self._tabs, smooth, self.smoothing, self.overlay)
+        heading = row((self._title, 1), self._tabs, self._smoother, self.overlay)
         return box(column(heading, (plots, 1), self._notes))
 
     def _tick(self) -> None:

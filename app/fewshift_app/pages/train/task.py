@@ -14,6 +14,8 @@ from fewshift_app.workspace import Workspace
 
 
 class TaskCard(QFrame):
+    """Its ``warning`` is for the page to place, where it takes no room from the curves."""
+
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self.setProperty("role", "card")
@@ -23,9 +25,10 @@ class TaskCard(QFrame):
         self.names = {split: Line(role="caption") for split in SPLITS}
         parts = [(column(self.heads[s], self.kinds[s], self.names[s], gap=0), 1) for s in SPLITS]
         self.caution, self._sign = label(wrap=True), QLabel()
-        self._warning = box(row(self._sign, (self.caution, 1), margin=TIGHT + 2), "problem")
+        heading = row(self._sign, (label("Check the task", "heading"), 1))
+        self.warning = box(column(heading, self.caution, gap=TIGHT, margin=GAP), "problem")
         choose = button("Choose classes…", self._choose, help="Which train, validate and test")
-        self.setLayout(column(row(*parts, choose, gap=WIDE), self._warning, gap=GAP, margin=PAD))
+        self.setLayout(row(*parts, choose, gap=WIDE, margin=PAD))
 
     def refresh(self) -> None:
         training = self._workspace.training
@@ -50,8 +53,8 @@ class TaskCard(QFrame):
                 short = [name for name in names if name not in usable]
                 why = f"Too few photos or attributes for these episodes: {listing(short, 12)}."
                 explain(self.heads[split], why if short else "")
-        self.caution.setText(" ".join(filter(None, cautions)))
-        self._warning.setVisible(any(cautions))
+        self.caution.setText("\n".join(filter(None, cautions)))
+        self.warning.setVisible(any(cautions))
         self._sign.setPixmap(icon("alert-circle", colours().wrong).pixmap(18, 18))
 
     def _choose(self) -> None:
