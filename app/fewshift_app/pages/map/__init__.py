@@ -224,7 +224,7 @@ class MapPage(Page):
 
     def _figure(self, maps: Mapping[str, "Map"]) -> Callable[[], "Figure"]:
         """The colours are read now, and the figure is drawn later, away from the GUI thread."""
-        colouring, groups, key = self.colouring.value, {}, {}
+        colouring, groups, key = self.colouring.value, {}, dict[str, str]()
         titled = {", ".join(filter(None, (t, self._of_classes))): m for t, m in maps.items()}
         for title, points in titled.items():
             names, colours = colour_points(self.workspace, points, colouring, self._parts)

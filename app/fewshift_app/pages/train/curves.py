@@ -44,7 +44,8 @@ class StageCurves(QFrame):
         self.overlay = menu_button(
             "Draw other runs over this one", self._fill_overlay, text="Overlay"
         )
-        self.smoothing = QSlider(Qt.Orientation.Horizontal, maximum=_MOST_SMOOTHING)
+        self.smoothing = QSlider(Qt.Orientation.Horizontal)
+        self.smoothing.setMaximum(_MOST_SMOOTHING)
         self.smoothing.setValue(_USUAL_SMOOTHING)
         self.smoothing.setFixedWidth(80)
         self.smoothing.setAccessibleName("Smoothing")
