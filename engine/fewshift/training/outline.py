@@ -67,7 +67,7 @@ def outline_task(dataset: Dataset, settings: EpisodeSettings, queries: int = 1) 
         cautions.append(f"The classes make training {training.ways}-way, not {wanted}-way.")
     if validation.ways < wanted:
         cautions.append(
-            f"Validation is only {validation.ways}-way, so its score may be far above the test's."
+            f"Validation is only {validation.ways}-way, so its score is a poor guide to the test's."
         )
     remarks = list(split.notes)
     if note:
