@@ -66,7 +66,7 @@ class Run:
     """Of the weights, by file name. A run of format 1 has none."""
     split_seed: int | None = None
     """None in a run of format 1, whose split came from ``seed``."""
-    chosen_splits: Sequence[str] = ()
+    chosen_splits: tuple[str, ...] = ()
     """The keys of ``classes`` that the user chose."""
     validation_task: str = ""
     """The ways and classes behind ``validation_score``. A run of format 1 does not say."""

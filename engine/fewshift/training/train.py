@@ -159,6 +159,6 @@ def _describe(task: Task, trained: Trained, path: Path, name: str) -> runs.Run:
         versions=package_versions(),
         notes=task.notes,
         split_seed=settings.seed_of_split,
-        chosen_splits=[split for split, names in settings.chosen_classes.parts.items() if names],
+        chosen_splits=tuple(part for part, names in settings.chosen_classes.parts.items() if names),
         validation_task=task.outline.validation_task,
     )

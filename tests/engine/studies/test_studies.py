@@ -23,6 +23,8 @@ def test_every_study_writes_its_table(name, shapes, tmp_path):
     suffixes |= {".png", ".svg"} if study.axis or study.kind == "maps" else set()
     assert {path.suffix for path in tmp_path.iterdir()} == suffixes
     labels = [row.label for row in study.rows if row.recipe != "paper"]
+    untrained = {record["row"] for record in result.record["results"] if record.get("untrained")}
+    labels = [f"{label} (untrained)" if label in untrained else label for label in labels]
     assert [row[0] for row in result.table.rows] == (labels or ["train", "val", "test"])
 
 
