@@ -1,5 +1,6 @@
 """Maps as a figure for a paper."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle
@@ -55,7 +56,8 @@ def map_figure(maps: Mapping[str, Map], colouring: Colouring | None = None) -> F
         groups = np.array(colouring.groups[title])
         _draw_points(axes, drawn, np.array([key[name] for name in groups]))
         _number_groups(axes, drawn, groups, numbers)
-        axes.set(title=title, xticks=[], yticks=[])
+        axes.set_title(textwrap.fill(title, 56), size=10)
+        axes.set(xticks=[], yticks=[])
         axes.spines[:].set_color("#bbb")
     figure.legend(
         entries,

@@ -193,7 +193,7 @@ class MapPage(Page):
             options = cast("QStandardItemModel", self.split.model())
             options.item(self.split.findData(part)).setEnabled(part in present)
         if not has_choice or shown == "all":
-            self._of_classes = "the classes of every split" if has_choice else ""
+            self._of_classes = "all classes" if has_choice else ""
             return frozenset()
         self._of_classes = f"the {SPLIT_TITLES[shown]} classes"
         return frozenset(name for name, part in parts.items() if part != shown)
