@@ -71,7 +71,7 @@ def crowded(user):
 
 
 @pytest.mark.parametrize("vision", VISIONS)
-@pytest.mark.parametrize(("classes", "distance"), [(12, 15), (40, 7.5)])
+@pytest.mark.parametrize(("classes", "distance"), [(12, 15), (48, 7.5)])
 def test_class_colours_stay_apart_for_colour_blind_users(vision, classes, distance):
     seen = [lab(colour, vision) for colour in PALETTE[:classes]]
     assert len(seen) == classes
@@ -99,7 +99,7 @@ def test_no_page_outgrows_720p_or_has_two_main_buttons_and_no_colour_repeats(cro
             assert area.widget().width() <= area.viewport().width(), page
         assert len(page.next_actions()) <= 1, page
     names = crowded.workspace.episode.current.supports
-    assert len({*map(crowded.workspace.colours.of, names)}) == 40
+    assert len({*map(crowded.workspace.colours.of, names)}) == len(PALETTE)
 
 
 def test_a_1080p_screen_at_200_percent_shows_whole_queries_and_their_tallies(launch):

@@ -115,7 +115,7 @@ def test_failures_match_the_copied_command_and_export(user, capsys, save_as):
     }
     export_everything(user, page.export)
     assert {path.suffix for path in save_as.iterdir()} == {
-        *(".csv", ".md", ".tex", ".svg", ".png", ".html")
+        *(".csv", ".md", ".tex", ".svg", ".png", ".pdf", ".html")
     }
 
 
@@ -268,7 +268,7 @@ def test_compare_trains_first_matches_its_command_and_opens_a_disagreement(user,
     printed, results = copied_command_prints(user, capsys), page.results
     difference = results.table.topLevelItem(1).text(results.table.columnCount() - 1)
     assert difference == f"{printed['difference']:.1f} ± {printed['ci95']:.1f}"
-    assert list(results.validation.lines) == ["MCD"]
+    assert [title[:3] for title in results.validation.lines] == ["MCD"]
     export_everything(user, page.export)
     assert (save_as / "training-curves.svg").exists()
 
@@ -284,7 +284,7 @@ def test_compare_lists_the_newest_run_of_each_method_until_the_user_chooses(user
     user.press("Compare it")
     user.press("Compare", user.window.pages.current)
     comparison = user.workspace.comparing.outcome.comparison
-    titles = [evaluation.title for evaluation in comparison.evaluations]
+    titles = [result.title.removesuffix(" (untrained)") for result in comparison.evaluations]
     assert titles == ["ProtoNet", "MCD on shapes", "TFFCN on shapes"]
     user.workspace.comparing.choose([ModelSpec("protonet"), ModelSpec("tfh")])
     train(user, "protonet")
