@@ -7,6 +7,8 @@ import numpy as np
 import torch
 import xxhash
 from PIL import Image, ImageOps
+from scipy.spatial.distance import cdist
+from scipy.special import softmax
 
 from fewshift.data.dataset import NONE, Dataset
 from fewshift.data.demo import COLOUR_NAMES, GLYPHS, draw_photo
@@ -51,6 +53,23 @@ def logits_of(method, episode):
     supports = method.encode_supports(method.prepared(episode.supports))
     queries = method.encode_queries(method.prepare(episode.queries.maps))
     return method.score(supports[None], episode.members, queries[None])[0].numpy()
+
+
+def soft_kmeans_by_loop(features, episodes):
+    """The accuracy of the docs' soft k-means, one episode and one class at a time."""
+    right = []
+    for supports, queries in zip(episodes.supports, episodes.queries, strict=True):
+        points = features[queries.ravel()].astype(float)
+        centres = [features[rows].mean(0) for rows in supports]
+        for _ in range(3):
+            shares = softmax(-cdist(points, centres), axis=1)
+            centres = [
+                (features[rows].sum(0) + share @ points) / (len(rows) + share.sum())
+                for rows, share in zip(supports, shares.T, strict=True)
+            ]
+        truth = np.repeat(range(len(queries)), queries.shape[1])
+        right += (cdist(points, centres).argmin(1) == truth).tolist()
+    return 100 * np.mean(right)
 
 
 class Watcher(JobContext):
@@ -141,4 +160,19 @@ def draw_bursts(root, classes="abc", frames=4, seed=0):
             scene = draw_scene(generator)
             for frame in range(frames):
                 shaken(scene, generator).save(root / name / f"{number}-{frame}.jpg")
+    return root
+
+
+def draw_textures(root, photos, seed=0):
+    """Write ``root/class/n.png``: grainy stripes that run one way in each of three classes."""
+    generator = np.random.default_rng(seed)
+    across, down = np.meshgrid(*[np.arange(84)] * 2)
+    for name, ramp in (("bars", across), ("rails", down), ("slopes", (across + down) * 0.7)):
+        (root / name).mkdir(parents=True, exist_ok=True)
+        for number in range(photos):
+            waves = np.sin(ramp / generator.normal(3, 0.15) + generator.uniform(0, 7))
+            blotches = np.asarray(draw_scene(generator).resize((84, 84)))
+            pixels = generator.normal(60 + 0.7 * blotches + 30 * waves[..., None], 8)
+            picture = Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
+            picture.save(root / name / f"{seed}-{number}.png")
     return root

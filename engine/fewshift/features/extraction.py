@@ -13,13 +13,16 @@ import torch
 import xxhash
 from torch import Tensor, nn
 
+from fewshift.data.dataset import Dataset
 from fewshift.errors import FewshiftError, Int8Refused
+from fewshift.features import changes
 from fewshift.features.backbones import Backbone, choose_backbone, int8
 from fewshift.features.backbones.fused import FusedResNet, can_fuse
 from fewshift.features.backbones.layers import SideBySide
 from fewshift.features.backbones.networks import InFittingBatches, Network, build_network
 from fewshift.features.backbones.weights import load_weights
 from fewshift.features.pixels import KnownPhoto, Pixels, photo_batches, pixel_batches, read_pixels
+from fewshift.features.qualities import remember_qualities
 from fewshift.features.store import Batch, Features, FeatureStore
 from fewshift.jobs import JobContext
 from fewshift.runtime import cluster
@@ -47,6 +50,10 @@ class Extractor:
     """A key of `DTYPES`, or ``int8``, or ``int7`` where the weights have one bit less."""
     layered: tuple["Extractor", ...] = ()
     """If set, the features are those of each of these in turn: pooled vector, then layers."""
+    change: str = ""
+    """If set, it sees every photo with this one of `CHANGES`."""
+    code: str = ""
+    """A digest of a network that is not shipped. An edit outdates features, but not runs."""
 
     @classmethod
     def open(
@@ -65,7 +72,8 @@ class Extractor:
         weights = next(matching, None) or backbone.weights_file(context)
         identity = _identity(backbone, weights, context)
         if precision == "auto":
-            precision = float_precision(device)
+            # A caller's module is known to work only as they run it.
+            precision = "fp32" if backbone.origin == "module" else float_precision(device)
         elif precision == "int8":
             if not (can_fuse(backbone, device) and int8.shipped_ranges(identity)):
                 raise Int8Refused(
@@ -73,7 +81,11 @@ class Extractor:
                     "it out, or choose that backbone and the device cpu."
                 )
             precision = f"int{int8.weight_bits()}"
-        return cls(backbone, weights, identity, device, precision)
+        return cls(backbone, weights, identity, device, precision, code=backbone.record.origin.code)
+
+    def of(self, dataset: Dataset) -> "Extractor":
+        """One for the rows of ``dataset``. A network needs to know nothing of them."""
+        return self
 
     def with_layers(self, context: JobContext) -> "Extractor":
         """One that also gives the record's layers and its partner's, if there are any."""
@@ -98,7 +110,9 @@ class Extractor:
             for one in self.layered
         ]
         identity = xxhash.xxh3_64_hexdigest(repr(sources).encode()) if sources else self.identity
-        return FeatureStore(f"{name}-{identity}-{self.precision}")
+        codes = [one.code for one in self.layered or [self] if one.code]
+        seen = [f"{self.change}{changes.VERSION}"] if self.change else []
+        return FeatureStore("-".join([name, identity, *codes, self.precision, *seen]))
 
     def float_network(self) -> nn.Module:
         """A new network on the device, in fp32 if this extractor computes in integers."""
@@ -110,6 +124,11 @@ class Extractor:
         return SideBySide(networks).eval()
 
     def own_network(self) -> Network:
+        if self.code != self.backbone.record.origin.code:
+            raise FewshiftError(
+                f"{self.backbone.title} has been registered again since this model was loaded. "
+                "Start the work again."
+            )
         with seeded(0):
             network = build_network(self.backbone)
         load_weights(network, self.backbone, self.weights)
@@ -180,35 +199,41 @@ def _computed(
     extractor: Extractor, maps: bool, photos: Sequence[KnownPhoto]
 ) -> Generator[Batch, None, None]:
     device = cluster.own_device(extractor.device)
-    forward = InFittingBatches(_shared_network(extractor.on(device)), device)
+    # The user's network may give values too small for 16 bits, or too large.
+    dtype = torch.float32 if extractor.code else torch.float16
+    forward = InFittingBatches(_shared_network(extractor.on(device)), device, dtype)
     backbone = extractor.backbone
 
     def compute(batch: Sequence[KnownPhoto], pixels: Pixels) -> Batch:
         with torch.inference_mode():
             whole = forward(pixels)
             pooled = whole.mean((1, 2), keepdim=True, dtype=torch.float32).cpu().numpy()
-        finite = np.isfinite(pooled).all((1, 2, 3))
+            halves = whole.half().cpu().numpy() if maps else None
+        finite = np.isfinite(pooled if halves is None else halves).all((1, 2, 3))
         if not finite.all():
             raise FewshiftError(
                 f"{backbone.title} gives features that are not numbers for "
                 f"{batch[finite.argmin()][0]}. Its weights ({extractor.weights}) are damaged or "
                 "too large for 16 bits; choose other weights or another backbone."
             )
-        return Batch([key for _, key in batch], pooled, whole.cpu().numpy() if maps else None)
+        digests, is_plain = [key for _, key in batch], not (extractor.change or backbone.crop_from)
+        if extractor.layered and is_plain and device.type == "cpu":
+            remember_qualities(digests, pixels)  # Beside these networks it costs nothing.
+        return Batch(digests, pooled, halves)
 
     if len(photos) < _FEWEST_TO_SHARE or not can_fuse(backbone, device):
-        yield from starmap(compute, pixel_batches(photos, backbone, device))
+        yield from starmap(compute, pixel_batches(photos, backbone, device, extractor.change))
         return
     # Decoding takes much of the time, and would keep threads that share a layer waiting.
     yield from map_on_own_cores(
-        lambda batch: compute(batch, read_pixels(batch, backbone)),
+        lambda batch: compute(batch, read_pixels(batch, backbone, extractor.change)),
         photo_batches(photos, backbone, device),
     )
 
 
 def _shared_network(extractor: Extractor) -> Callable[[Tensor], Tensor]:
     with _loading:
-        return _network(extractor)
+        return _network(replace(extractor, change=""))
 
 
 @functools.lru_cache(maxsize=3)

@@ -31,6 +31,8 @@ def adapted(
     model: Model, dataset: Dataset, context: JobContext = QUIET, chosen: ClassSplit = NONE_CHOSEN
 ) -> Model:
     """Fit the method's statistics on the ``train`` split, if it has a use for them."""
+    if (extractor := model.extractor.of(dataset)) is not model.extractor:
+        model = replace(model, extractor=extractor)
     if model.run or not model.needs.adapts:
         return model
     classes, _, test = given_split(dataset, chosen).parts.values()
@@ -42,4 +44,4 @@ def adapted(
     shape = replace(model.method.shape, side=1, channels=base.pooled.shape[1])
     method = type(model.method)(model.method.params, shape).to(model.device).eval()
     method.fit(base)
-    return Model(method, model.extractor, model.words, adapted_to=subject)
+    return replace(model, method=method, query_codes={}, adapted_to=subject)

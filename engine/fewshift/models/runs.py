@@ -64,6 +64,8 @@ class Run:
     notes: Sequence[str]
     checksums: Mapping[str, str] = field(default_factory=dict)
     """Of the weights, by file name. A run of format 1 has none."""
+    plugins: Mapping[str, str] = field(default_factory=dict)
+    """The files that gave the method or the backbone, each with a digest. They are never run."""
     split_seed: int | None = None
     """None in a run of format 1, whose split came from ``seed``."""
     chosen_splits: tuple[str, ...] = ()
