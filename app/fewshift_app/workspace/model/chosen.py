@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from fewshift.data.dataset import Dataset
+from fewshift.data.splits import NONE_CHOSEN, ClassSplit
 from fewshift.errors import FewshiftError
 from fewshift.features.backbones import DEFAULT_BACKBONE, is_features_file
 from fewshift.jobs import JobContext
@@ -47,6 +48,7 @@ class ChosenModel(Part):
         self.error: Exception | None = None
         """What stopped the last loading."""
         self._loaded_for: object = None
+        self._classes = NONE_CHOSEN
         self.plugins: tuple[str, ...] = ()
         """The files that gave the last model, for a project to name when they are not loaded."""
         self._features_for = ""
@@ -58,7 +60,7 @@ class ChosenModel(Part):
     @property
     def title(self) -> str:
         if self.run or self.method:
-            return self.run.name if self.run else self._engine.methods[self.spec.method].title
+            return self.run.title if self.run else self._engine.methods[self.spec.method].title
         # A method whose plugin is not loaded has only its name.
         return self.spec.method if self._engine.is_ready and self.spec.method else "Loading…"
 
@@ -140,11 +142,17 @@ class ChosenModel(Part):
         self._follow_photos()
         self.reload()
 
+    def follow_split(self, chosen: ClassSplit) -> None:
+        """A method that adapts must forget the classes that have become test classes."""
+        if chosen != self._classes:
+            self._classes = chosen
+            self._follow_photos()
+
     def reload(self) -> None:
         self.loaded = self.error = None
-        self._loaded_for = spec, for_demo, dataset = self._subject()
+        self._loaded_for = spec, for_demo, dataset, chosen = self._subject()
         if self._engine.is_ready:
-            work = partial(_load, spec, dataset, for_demo, self.plugins)
+            work = partial(_load, spec, dataset, for_demo, chosen, self.plugins)
             self._jobs.predictions.submit(
                 Job(
                     f"Loading {self.title}",
@@ -175,12 +183,13 @@ class ChosenModel(Part):
         preferred = self._preferences.own_backbone if is_preferred else ""
         return self.with_precision(ModelSpec(method, backbone=self._backbone or preferred))
 
-    def _subject(self) -> tuple[ModelSpec, bool, Dataset | None]:
+    def _subject(self) -> tuple[ModelSpec, bool, Dataset | None, ClassSplit]:
         """A method may learn from a data set's training classes, but only for its episodes."""
         ownership = self._ownership
         adapts = self.method and self.method.adapts and not ownership.is_own
         reads_data = adapts or self._has_features()
-        return self.spec, ownership.is_demo, self._data.untagged if reads_data else None
+        dataset = self._data.untagged if reads_data else None
+        return self.spec, ownership.is_demo, dataset, self._classes if adapts else NONE_CHOSEN
 
     def _has_features(self) -> bool:
         return (
@@ -205,10 +214,11 @@ def _load(
     spec: ModelSpec,
     dataset: Dataset | None,
     for_demo: bool,
+    chosen: ClassSplit,
     plugins: Sequence[str],
     context: JobContext,
 ) -> "Model":
     from fewshift.models.adaptation import load_adapted
 
     with naming(plugins):
-        return load_adapted(spec, dataset, context, for_demo=for_demo)
+        return load_adapted(spec, dataset, context, for_demo=for_demo, chosen=chosen)
