@@ -17,6 +17,7 @@ from fewshift.api.keywords import (
     operation,
     require_keywords,
     split_options,
+    with_backbone_named,
 )
 from fewshift.data.copies import dataset_groups
 from fewshift.data.dataset import Dataset
@@ -49,8 +50,8 @@ def train(
 ) -> Run:
     """Train a method on a data set's training classes, or resume the same unfinished training.
 
-    Of the episode keywords, only ``ways``, ``shots`` and ``seed`` change the run. The others are
-    accepted, as on the command line, so that one set serves `evaluate` too.
+    Of the episode keywords, only ``ways``, ``shots``, the seeds and the classes change the run. The
+    others are accepted, as on the command line, so that one set serves `evaluate` too.
 
     Parameters
     ----------
@@ -63,8 +64,8 @@ def train(
     Returns
     -------
     Run
-        With ``path``, ``name``, ``losses``, ``validation_score`` and ``curves()``. Other functions
-        take it as ``model``.
+        With ``path``, ``name``, ``losses``, ``validation_score``, ``is_untrained``, ``classes``,
+        ``notes`` and ``curves()``. Other functions take it as ``model``.
 
     Examples
     --------
@@ -232,9 +233,10 @@ def _entry_spec(entry: str | Path | Run | ModelOptions, shared: SharedOptions) -
     if isinstance(entry, str):
         own = {"method": entry}
     require_keywords(own, ModelOptions.__annotations__, "A model in compare()")
-    spec = model_spec({**shared, **own})
+    named = with_backbone_named(own)
+    spec = model_spec({**shared, **named})
     if spec.run:
-        spec = replace(spec, backbone=own.get("backbone") or "", recipe="quick")
+        spec = replace(spec, backbone=named.get("backbone") or "", recipe="quick")
         known = scoring_fields(open_run(spec.run).method)
     else:
         known = training_fields(spec.method or DEFAULT_METHOD, spec.recipe)

@@ -3,15 +3,20 @@
 import functools
 import inspect
 import textwrap
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, fields
 from pathlib import Path
 from string import Template
 from typing import Any, ParamSpec, TypedDict, TypeVar, get_args
 
+from numpy.typing import ArrayLike
+from torch import nn
+
 from fewshift.episodes.plan import EpisodeSettings
-from fewshift.errors import explaining
+from fewshift.errors import FewshiftError, explaining
+from fewshift.features.backbones.modules import module_backbone
 from fewshift.features.changes import CHANGES, known_changes
+from fewshift.features.given import features_file
 from fewshift.models.runs import Run
 from fewshift.models.spec import ModelSpec
 from fewshift.words.lookup import Words
@@ -23,7 +28,7 @@ PathsLike = PathLike | Iterable[PathLike]
 
 
 class _Compute(TypedDict, total=False):
-    backbone: str | None
+    backbone: PathLike | nn.Module | None
     device: str
     precision: str
 
@@ -50,6 +55,10 @@ class _Recipe(TypedDict, total=False):
     recipe: str
 
 
+class _Features(TypedDict, total=False):
+    features: PathLike | ArrayLike | None
+
+
 class _Episodes(_Seed, total=False):
     protocol: str | None
     ways: int | None
@@ -58,6 +67,10 @@ class _Episodes(_Seed, total=False):
     queries: int | None
     dirichlet: float
     episodes: int
+    split_seed: int | None
+    train_classes: Sequence[str]
+    val_classes: Sequence[str]
+    test_classes: Sequence[str]
 
 
 class EmbedOptions(_Run, _Compute, _Seed):
@@ -70,11 +83,11 @@ class ClassifierOptions(_Method, _Run, _Settings, _Compute, _Seed, total=False):
     robust_to: str | Iterable[str]
 
 
-class ModelOptions(_Method, _Run, _Settings, _Recipe, _Compute):
+class ModelOptions(_Method, _Run, _Settings, _Recipe, _Compute, _Features):
     """Of one of the models in `compare`."""
 
 
-class SharedOptions(_Settings, _Recipe, _Compute, _Episodes):
+class SharedOptions(_Settings, _Recipe, _Compute, _Features, _Episodes):
     """Of `compare` and `reproduce`, which choose their models in another way."""
 
 
@@ -108,9 +121,14 @@ _MEANINGS = {
     "method": ("str", "One of `method_names()`."),
     "model": ("path or Run", "A trained run, in place of a method and a backbone."),
     "backbone": (
-        "str",
-        "One of `backbone_names()`, or a timm model. Left out, it is siglip2 for the method auto "
-        "and otherwise resnet18.",
+        "str, path or torch.nn.Module",
+        "One of `backbone_names()`, a timm model, a checkpoint, or a module to use frozen. Left "
+        "out, it is siglip2 for the method auto and otherwise resnet18.",
+    ),
+    "features": (
+        "path or array",
+        "In place of a backbone: an .npy file or an array, with one row for each photo in the "
+        "manifest's order.",
     ),
     "settings": ("dict", "The method's or the recipe's settings. A wrong name lists them all."),
     "recipe": (
@@ -129,6 +147,10 @@ _MEANINGS = {
         "Of the backbone. auto is the device's fastest floating point.",
     ),
     "seed": ("int", "Decides splits, training and episodes, where there are any."),
+    "split_seed": ("int", "Draws the classes that are set aside. Left out, it is ``seed``."),
+    "train_classes": ("list of str", "The classes to train on, in place of the data's own."),
+    "val_classes": ("list of str", "The classes that choose the best step."),
+    "test_classes": ("list of str", "The classes to score. Nothing learns from them."),
     "protocol": (
         "{'shift', 'standard'}",
         "Under shift, half of the queries differ from their supports in attribute. Left out, it "
@@ -182,7 +204,7 @@ def operation(**defaults: object) -> Callable[[Callable[P, T]], Callable[P, T]]:
             require_keywords(keywords, parameters, f"{function.__name__}()")
             given = {k: v for k, v in keywords.items() if v is not None or k not in types}
             with explaining():
-                return function(*arguments, **(chosen | given))
+                return function(*arguments, **(chosen | with_backbone_named(given)))
 
         entries = {name: _entry(parameters[name]) for name in parameters.keys() & _MEANINGS.keys()}
         entries["keywords"] = "\n".join(map(_entry, shared))
@@ -210,7 +232,22 @@ def require_keywords(given: Iterable[str], known: Collection[str], taker: str) -
             raise TypeError(f"{taker} takes no keyword {name!r}. It takes: {', '.join(known)}.")
 
 
+def with_backbone_named(options: Mapping[str, Any]) -> dict[str, Any]:
+    """With a path, a module or ``features`` as the text that `choose_backbone` takes."""
+    named = dict(options)
+    backbone, features = named.get("backbone"), named.pop("features", None)
+    if features is not None:
+        if backbone not in (None, ""):
+            raise FewshiftError("Features stand in for a backbone. Give one of the two.")
+        named["backbone"] = features_file(features)
+    elif backbone is not None:
+        is_text = isinstance(backbone, str | Path)
+        named["backbone"] = str(backbone) if is_text else module_backbone(backbone)
+    return named
+
+
 def model_spec(options: Mapping[str, Any]) -> ModelSpec:
+    options = with_backbone_named(options)
     model = options.get("model")
     return ModelSpec(
         method=options.get("method") or "",

@@ -26,6 +26,8 @@ from fewshift.storage.versioned import package_versions
 
 
 def _notes(model: Model, plan: EpisodePlan) -> Iterator[str]:
+    if model.run and model.run.is_untrained:
+        yield model.run.untrained_note
     if plan.fell_back:
         yield (
             "Too few classes have enough photos of two attributes for shift episodes, so these "
@@ -35,6 +37,11 @@ def _notes(model: Model, plan: EpisodePlan) -> Iterator[str]:
         yield (
             f"Left out for having too few photos or attributes for {plan.shots}-shot "
             f"{plan.protocol} episodes: {listing(plan.excluded)}."
+        )
+    if model.extractor.backbone.is_precomputed and plan.dataset.layout != "manifest":
+        yield (
+            "With no manifest, the features' rows are taken to be in the order of the paths in "
+            "`fewshift inspect DATA --json`, where 2.jpg comes before 10.jpg."
         )
     yield from copies_note(plan.dataset, plan.dataset.rows_of(plan.classes + plan.excluded))
     if isinstance(model.method, ZeroShotAdapter) and not model.method.reads_names:
@@ -73,7 +80,7 @@ def evaluate_on(
 ) -> Evaluation:
     """Plan the episodes, let the model learn from the training classes if it can, and score."""
     plan = plan_for([model], dataset, settings)
-    return evaluate_model(adapted(model, dataset, context), plan, context)
+    return evaluate_model(adapted(model, dataset, context, settings.chosen_classes), plan, context)
 
 
 def compare_models(
@@ -101,6 +108,10 @@ def provenance(model: Model) -> dict[str, Any]:
         "weights": model.extractor.backbone.origin,
         "words": model.words.title if model.needs.class_words else None,
         "run": str(run.path) if run else None,
+        "untrained": bool(run and run.is_untrained),
+        "best_step": run.best_step if run else None,
+        "split_seed": run.split_seed if run else None,
+        "split": run.classes if run else None,
         "recipe": run.recipe if run else None,
         "recipe_settings": run.recipe_settings if run else None,
         "device": str(model.device),
