@@ -23,6 +23,7 @@ class CentredParams(MethodParams):
         "Centre features",
         "Subtract the mean of the training classes, where the data set has ten or more.",
         advanced=True,
+        after_training=True,
     )
 
 
@@ -49,11 +50,11 @@ class Centred(Method):
 
     def fit(self, base: BaseClasses) -> None:
         super().fit(base)
-        if self.needs(self.params).adapts:
-            self.centre = pool(self.prepare(base.pooled[:, None, None])).mean(0)
+        self.centre = pool(self.prepare(base.pooled[:, None, None])).mean(0)
 
     def encode_queries(self, maps: Tensor) -> Tensor:
-        return functional.normalize(pool(maps).float() - self.centre)
+        vectors, centres = pool(maps).float(), self.needs(self.params).adapts
+        return functional.normalize(vectors - self.centre if centres else vectors)
 
     def score_points(self, points: Points, members: Tensor) -> Tensor:
         """`score`: here, minus the squared distances to the class means at unit length."""

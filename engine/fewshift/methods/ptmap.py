@@ -21,7 +21,7 @@ _SCORING = {"advanced": True, "after_training": True}
 @dataclass(frozen=True)
 class PTMAPParams(MethodParams):
     power: float = param(
-        0.5, "Power (β)", "Each feature is raised to it.", low=0.01, high=2, advanced=True
+        0.5, "Power (β)", "Each feature is raised to it.", low=0.01, high=2, **_SCORING
     )
     centre_episode: bool = param(
         True, "Centre each episode", "Centre the supports, and the queries apart.", **_SCORING
