@@ -13,12 +13,13 @@ class Points:
     """
 
     values: Tensor
-    """``[episodes, points, width]``, or ``[episodes, points, points]`` for products."""
+    """``[episodes, points, width]``, or ``[episodes, points, points]`` for products, of which
+    the rows of points that no prototype will weigh may be left off the end."""
     are_products: bool = False
 
     @property
     def count(self) -> int:
-        return self.values.shape[1]
+        return self.values.shape[2 if self.are_products else 1]
 
     @property
     def vectors(self) -> Tensor:
@@ -39,7 +40,7 @@ class Points:
 
     def products(self, weights: Tensor) -> tuple[Tensor, Tensor]:
         """Of the prototypes with each point, and with themselves."""
-        products = weights @ self.values
+        products = weights[..., : self.values.shape[1]] @ self.values
         if not self.are_products:
             products = products @ self.values.mT
         return products, (weights * products).sum(2, keepdim=True).clamp_min(1e-12)

@@ -14,7 +14,7 @@ from fewshift.jobs import check_cancelled
 from fewshift.methods import register
 from fewshift.params import param
 
-_ROUNDS, _SCALINGS_PER_ROUND, _TOLERANCE = 125, 8, 1e-4
+_MOST_STEPS, _TOLERANCE = 200, 1e-5
 _SCORING = {"advanced": True, "after_training": True}
 
 
@@ -78,21 +78,21 @@ class PTMAP(Transductive):
 
 
 def _balance(logits: Tensor, offsets: Tensor) -> None:
-    """Sinkhorn's scaling: move the classes' ``offsets`` until each has an equal share.
+    """Move the classes' ``offsets`` until each has an equal share, which is Sinkhorn's plan.
 
-    An episode stops when it has settled, whatever the rest of its batch does.
+    Newton's method, damped by the shortfall, takes a few steps where Sinkhorn's scaling takes
+    hundreds. An episode stops when it has settled, whatever the rest of its batch does.
     """
-    unsettled, each = (
-        torch.arange(len(logits), device=logits.device),
-        logits.shape[2] / logits.shape[1],
-    )
-    for _ in range(_ROUNDS):
+    unsettled = torch.arange(len(logits), device=logits.device)
+    each = logits.shape[2] / logits.shape[1]
+    for _ in range(_MOST_STEPS):
         check_cancelled()
-        plan = (logits[unsettled] + offsets[unsettled]).softmax(1).clamp_min(1e-20)
-        scales = torch.ones_like(plan[..., :1])
-        for _ in range(_SCALINGS_PER_ROUND):
-            last, scales = scales, each / (plan / (scales.mT @ plan)).sum(2, keepdim=True)
-        offsets[unsettled] += scales.log()
-        unsettled = unsettled[(scales / last - 1).abs().amax((1, 2)) > _TOLERANCE]
-        if not len(unsettled):
+        plan = (logits[unsettled] + offsets[unsettled]).softmax(1).clamp_min(1e-15)
+        totals = plan.sum(2)
+        worst = (each - totals).abs().amax(1)
+        goes_on = worst > _TOLERANCE * each
+        if not len(unsettled := unsettled[goes_on]):
             return
+        curvature = torch.diag_embed(totals + worst[:, None] / 2) - plan @ plan.mT
+        steps = torch.linalg.solve(curvature[goes_on], each - totals[goes_on])
+        offsets[unsettled] += steps[..., None]

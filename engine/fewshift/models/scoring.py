@@ -151,13 +151,14 @@ def _score_products(
     known, count = ways * shots, positions.shape[1]
     table, members = (codes @ codes.T).flatten(), membership([shots] * ways, codes.device)
     scores = np.empty((len(episodes), count - known, ways), np.float32)
-    step = max(1, _PRODUCTS_PER_BATCH // count**2)
+    weighed = count if method.is_transductive else known
+    step = max(1, _PRODUCTS_PER_BATCH // (weighed * count))
     for numbers in np.split(np.arange(len(episodes)), range(step, len(episodes), step)):
         places = numbers[:, None], _query_orders(episodes.plan.seed, numbers, count - known)
         shuffled = np.hstack([positions[numbers, :known], positions[:, known:][places]])
         index = torch.from_numpy(shuffled).to(codes.device, torch.int32)
-        products = table.index_select(0, (len(codes) * index[..., None] + index[:, None]).flatten())
-        points = Points(products.view(-1, count, count), are_products=True)
+        pairs = len(codes) * index[:, :weighed, None] + index[:, None]
+        points = Points(table.index_select(0, pairs.flatten()).view(pairs.shape), are_products=True)
         scores[places] = method.score_points(points, members).cpu().numpy()
         advance(len(numbers))
     return _checked(method, scores)
