@@ -84,7 +84,8 @@ def test_the_project_example_sorts_the_photos(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "page", ["../README.md", "commands.md", "methods.md", "reliability.md", "tutorial-researcher.md"]
+    "page",
+    ["../README.md", "commands.md", "methods.md", "reliability.md", "tutorial-researcher.md"],
 )
 def test_command_examples_run(page):
     assert set(run_commands(page)) == {0}

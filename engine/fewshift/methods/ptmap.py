@@ -14,7 +14,7 @@ from fewshift.jobs import check_cancelled
 from fewshift.methods import register
 from fewshift.params import param
 
-_MOST_STEPS, _TOLERANCE = 200, 1e-5
+_MOST_STEPS, _TOLERANCE = 200, 1e-4
 _SCORING = {"advanced": True, "after_training": True}
 
 
@@ -95,4 +95,4 @@ def _balance(logits: Tensor, offsets: Tensor) -> None:
             return
         curvature = torch.diag_embed(totals + worst[:, None] / 2) - plan @ plan.mT
         steps = torch.linalg.solve(curvature[goes_on], each - totals[goes_on])
-        offsets[unsettled] += steps[..., None]
+        offsets[unsettled] += (steps - steps.mean(1, keepdim=True))[..., None]

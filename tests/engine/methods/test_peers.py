@@ -153,7 +153,7 @@ def test_looking_products_up_changes_no_score(name, shapes, monkeypatch):
 
 
 def test_simpleshot_centres_on_the_training_classes(shapes, monkeypatch):
-    monkeypatch.setattr("fewshift.models.adaptation._FEWEST_CLASSES", 2)
+    monkeypatch.setattr("fewshift.models.adaptation.FEWEST_TO_LEARN_FROM", 2)
     vectors = torch.from_numpy(fewshift.embed(shapes.paths).features)
     centre = vectors[shapes.rows_of(shapes.classes_in("train"))].mean(0)
     for settings, codes in (({}, vectors - centre), ({"centre": False}, vectors)):
