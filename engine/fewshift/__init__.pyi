@@ -28,6 +28,7 @@ from .projects.labels import label_project as label_project
 from .projects.packing import pack_project as pack_project
 from .projects.project import open_project as open_project
 from .reports.html import write_report as write_report
+from .reports.scores import save_scores as save_scores
 from .results.findings import find_weak_pairs as find_weak_pairs
 from .storage.cache import cache_usage as cache_usage
 from .storage.cache import clear_cache as clear_cache

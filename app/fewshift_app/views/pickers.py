@@ -21,9 +21,13 @@ def open_folder(parent: QWidget, workspace: Workspace) -> None:
 
 
 def open_manifest(parent: QWidget, workspace: Workspace) -> None:
-    patterns = " ".join(f"*{suffix}" for suffix in DATASET_SUFFIXES)
-    for path in pick_files(parent, "Open a manifest or an archive", f"Data sets ({patterns})")[:1]:
+    for path in pick_manifest(parent, "Open a manifest or an archive"):
         workspace.data.open(path)
+
+
+def pick_manifest(parent: QWidget, title: str) -> list[str]:
+    patterns = " ".join(f"*{suffix}" for suffix in DATASET_SUFFIXES)
+    return pick_files(parent, title, f"Data sets ({patterns})")[:1]
 
 
 def open_run(parent: QWidget, workspace: Workspace) -> None:

@@ -34,7 +34,7 @@ def score_tiles(result: Evaluation, chosen: Callable[[Focus], object]) -> list[Q
         figure_tile(
             _NAMES[name],
             estimate.value,
-            f"± {estimate.ci95:.1f}",
+            f"± {estimate.spread:.1f}",
             TERMS[name],
             partial(chosen, Focus.on_metric(name)),
         )
@@ -43,5 +43,5 @@ def score_tiles(result: Evaluation, chosen: Callable[[Focus], object]) -> list[Q
 
 
 def scores_note(result: Evaluation, notes: Sequence[str]) -> str:
-    about = f"Percentages with 95% intervals, from {result.episodes.plan.describe()}."
+    about = f"Percentages, from {result.describe()}. {result.spread_text}"
     return " ".join([about, *notes])

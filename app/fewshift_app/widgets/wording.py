@@ -20,8 +20,9 @@ TERMS = {
     "accuracy": "The share of queries that were given their true class.",
     "worst group": "The accuracy of the class and attribute pair whose errors are most surely the "
     "most frequent.",
-    "difference": "A model's score minus the baseline's on the same episodes, with its 95% "
-    "interval.",
+    "difference": "A model's score minus the baseline's on the same episodes.",
+    "additions": "What the model uses that its method's paper does not have.",
+    "trained_on": "The data whose training classes the model learned from.",
     "supports": "The example photos that define each class.",
     "queries": "The photos to classify.",
     "strictness": "How like a class a photo must be. Below that it is called unknown.",

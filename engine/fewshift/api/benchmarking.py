@@ -1,12 +1,15 @@
 """The operations on episodes of a data set. See docs/api.md."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
+from fewshift.api.experiment import Experiment
 from fewshift.api.inputs import DatasetLike, as_dataset
 from fewshift.api.keywords import (
+    CompareOptions,
+    FailureOptions,
     ModelOptions,
     Options,
     PathLike,
@@ -24,7 +27,7 @@ from fewshift.data.tags import with_tags
 from fewshift.errors import FewshiftError
 from fewshift.explain.groups import GROUPINGS, find_groups
 from fewshift.jobs import QUIET, JobContext
-from fewshift.models.evaluation import compare_models, evaluate_on
+from fewshift.models.evaluation import evaluate_on
 from fewshift.models.runs import Run, open_run
 from fewshift.models.spec import DEFAULT_METHOD, ModelSpec
 from fewshift.results.breakdown import Breakdown
@@ -32,7 +35,7 @@ from fewshift.results.comparison import Comparison
 from fewshift.results.evaluation import Evaluation
 from fewshift.training.descriptions import scoring_fields, training_fields
 from fewshift.training.estimate import estimate_seconds
-from fewshift.training.train import check_test_episodes, ready_model, train_run
+from fewshift.training.train import ready_model, train_run
 
 if TYPE_CHECKING:
     from fewshift.studies.run import StudyResult
@@ -118,19 +121,17 @@ def evaluate(
     Returns
     -------
     Evaluation
-        ``score`` in percent, ``estimates`` with a ``value`` and ``ci95`` each, ``summary()``, and
-        the ``scores`` of every query.
+        ``score`` in percent, ``estimates`` with a ``value``, ``ci95``, ``ci95_photos`` and ``sd``
+        each, ``summary()``, and the ``scores`` of every query. ``seeds`` and ``by_shots`` hold the
+        evaluations that those keywords ask for.
 
     Examples
     --------
     >>> result = fewshift.evaluate(fewshift.demo_dataset(), shots=5, episodes=100)
     >>> result.estimates["hm"]
     """
-    spec, settings = split_options(options)
-    dataset = _episode_data(data, context)
-    check_test_episodes(dataset, [spec], settings)
-    model = ready_model(dataset, spec, settings, context)
-    return evaluate_on(model, dataset, settings, context)
+    spec = model_spec(options)
+    return _experiment(data, options, context).run([spec], context).evaluations[0]
 
 
 @operation()
@@ -139,7 +140,7 @@ def failures(
     *,
     groups: str | None = None,
     context: JobContext = QUIET,
-    **options: Unpack[Options],
+    **options: Unpack[FailureOptions],
 ) -> Breakdown:
     """Break the episodes of `evaluate` down by attribute.
 
@@ -178,7 +179,7 @@ def compare(
     models: Sequence[str | Path | Run | ModelOptions],
     *,
     context: JobContext = QUIET,
-    **options: Unpack[SharedOptions],
+    **options: Unpack[CompareOptions],
 ) -> Comparison:
     """Score several models on identical episodes.
 
@@ -196,7 +197,8 @@ def compare(
     Returns
     -------
     Comparison
-        The ``evaluations``, and ``difference(index=1)`` from the baseline with its interval.
+        The ``evaluations``, and ``difference(index=1)`` from the baseline with its intervals,
+        its ``shares(index=1)`` by part, a ``verdict(index=1)``, ``summary()`` and ``seeds``.
 
     Examples
     --------
@@ -205,14 +207,25 @@ def compare(
     """
     if len(models) < 2:
         raise FewshiftError("Give at least two methods or runs to compare.")
-    shared, settings = split_options(options)
+    shared = model_spec(options)
     specs = [_entry_spec(entry, options) for entry in models]
     if unused := set(shared.settings).difference(*(spec.settings for spec in specs)):
         raise FewshiftError(f"None of the compared models has a setting named {min(unused)!r}.")
-    dataset = _episode_data(data, context)
-    check_test_episodes(dataset, specs, settings)
-    loaded = [ready_model(dataset, spec, settings, context) for spec in specs]
-    return compare_models(loaded, dataset, settings, context)
+    return _experiment(data, options, context).run(specs, context)
+
+
+def _experiment(
+    data: DatasetLike, options: Options | CompareOptions, context: JobContext
+) -> Experiment:
+    _, settings = split_options(options)
+    train_on, shots = options.get("train_on"), options.get("by_shots", ())
+    return Experiment(
+        _episode_data(data, context),
+        settings,
+        options.get("seeds"),
+        None if train_on is None else _episode_data(train_on, context),
+        tuple(shots) if isinstance(shots, Iterable) else (shots,),
+    )
 
 
 def _entry_spec(entry: str | Path | Run | ModelOptions, shared: SharedOptions) -> ModelSpec:

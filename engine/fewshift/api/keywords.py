@@ -9,6 +9,7 @@ from pathlib import Path
 from string import Template
 from typing import Any, ParamSpec, TypedDict, TypeVar, get_args
 
+from fewshift.data.dataset import Dataset
 from fewshift.episodes.plan import EpisodeSettings
 from fewshift.errors import explaining
 from fewshift.models.runs import Run
@@ -74,15 +75,29 @@ class ModelOptions(_Method, _Run, _Settings, _Recipe, _Compute):
 
 
 class SharedOptions(_Settings, _Recipe, _Compute, _Episodes):
-    """Of `compare` and `reproduce`, which choose their models in another way."""
+    """Of `reproduce`, which chooses its models in another way."""
 
 
 class TrainOptions(_Method, SharedOptions):
     """Of `train` and `estimate_training`."""
 
 
-class Options(_Method, _Run, SharedOptions):
-    """Of `evaluate` and `failures`. These are all of them, and each matches a flag."""
+class _Experiment(TypedDict, total=False):
+    seeds: int | None
+    train_on: PathLike | Dataset | None
+    by_shots: Sequence[int]
+
+
+class CompareOptions(SharedOptions, _Experiment):
+    """Of `compare`."""
+
+
+class FailureOptions(_Method, _Run, SharedOptions):
+    """Of `failures`."""
+
+
+class Options(FailureOptions, _Experiment):
+    """Of `evaluate`. These are all of them, and each matches a flag."""
 
 
 _DEFAULTS = {"recipe": "quick", "device": "auto", "precision": "auto", **asdict(EpisodeSettings())}
@@ -141,6 +156,12 @@ _MEANINGS = {
         "Left out, it is 1 under shift and otherwise up to 15.",
     ),
     "episodes": ("int", "How many episodes to score."),
+    "seeds": (
+        "int",
+        "Repeat the split, the training and the episodes for this many seeds, from ``seed`` up.",
+    ),
+    "train_on": ("path or Dataset", "Train on this data set, and score ``data``."),
+    "by_shots": ("list of int", "Also score each model with these numbers of shots."),
 }
 
 

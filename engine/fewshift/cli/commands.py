@@ -135,16 +135,6 @@ def _train(arguments: Arguments, context: JobContext) -> Output:
 
 
 @command
-def _evaluate(arguments: Arguments, context: JobContext) -> Output:
-    result = fewshift.evaluate(
-        noted_data(arguments, context), context=context, **api_options(arguments)
-    )
-    lines = [f"{result.title}: {result.episodes.plan.describe()}"]
-    lines += [f"{name:>8}  {estimate}" for name, estimate in result.estimates.items()]
-    return Output(result.summary(), "\n".join(lines))
-
-
-@command
 def _predict(arguments: Arguments, context: JobContext) -> Output:
     result = fewshift.predict(
         arguments.get("support"),

@@ -1,6 +1,6 @@
-"""The commands that look into failures: ``failures`` and ``compare``."""
+"""The commands that score episodes: ``evaluate``, ``failures`` and ``compare``."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,33 +11,49 @@ from fewshift.errors import FewshiftError
 from fewshift.jobs import JobContext
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
+    from fewshift.reports.matrices import Matrix
     from fewshift.reports.tables import Table
-    from fewshift.results.evaluation import Evaluation
+    from fewshift.results.comparison import Comparison
 
-_TABLES, _FIGURES, _REPORTS = (".csv", ".md", ".tex"), (".svg", ".png"), (".html",)
+_TABLES, _FIGURES, _REPORTS = (".csv", ".md", ".tex"), (".pdf", ".svg", ".png"), (".html",)
+_SUFFIXES = {"save": _TABLES + _FIGURES + _REPORTS, "plot": _FIGURES}
+
+
+@command
+def _evaluate(arguments: Arguments, context: JobContext) -> Output:
+    from fewshift.reports.matrices import confusion_matrix, error_matrix
+    from fewshift.reports.scores import mark_notes, marked_title
+    from fewshift.results.comparison import Comparison
+
+    _check_targets(arguments)
+    options = _experiment_options(arguments, context)
+    result = fewshift.evaluate(noted_data(arguments, context), context=context, **options)
+    alone = Comparison((result,))
+    matrix = error_matrix if result.episodes.plan.dataset.attributes else confusion_matrix
+    sweep = _save_scores(arguments, alone, lambda: matrix(alone.breakdowns[0]), context)
+    training = f", trained on {result.trained_on}" if result.trained_on else ""
+    lines = [f"{marked_title(result)}{training}: {result.describe()}"]
+    lines += [f"{name:>8}  {estimate}" for name, estimate in result.estimates.items()]
+    lines += [result.spread_text, *mark_notes([result]), *sweep]
+    return Output(result.summary(), "\n".join(lines))
 
 
 @command
 def _failures(arguments: Arguments, context: JobContext) -> Output:
+    from fewshift.reports.matrices import error_matrix
     from fewshift.reports.summaries import cells_table
+    from fewshift.results.comparison import Comparison
     from fewshift.results.findings import find_weak_pairs, headline
 
-    targets = _targets(arguments)
+    _check_targets(arguments)
     breakdown = fewshift.failures(
         noted_data(arguments, context),
         groups=arguments.get("groups"),
         context=context,
         **api_options(arguments),
     )
-
-    def figure() -> "Figure":
-        from fewshift.reports.heatmaps import error_heatmap
-
-        return error_heatmap(breakdown)
-
-    _save(targets, cells_table(breakdown), figure, [breakdown.evaluation], context)
+    alone = Comparison((breakdown.evaluation,))
+    _save(arguments, cells_table(breakdown), lambda: error_matrix(breakdown), alone, context)
     findings = find_weak_pairs(breakdown)
     record = breakdown.evaluation.summary() | {
         "cells": [*map(asdict, breakdown.cells())],
@@ -54,60 +70,70 @@ def _failures(arguments: Arguments, context: JobContext) -> Output:
 
 @command
 def _compare(arguments: Arguments, context: JobContext) -> Output:
-    from fewshift.reports.summaries import scores_table
+    from fewshift.reports.matrices import difference_matrix
+    from fewshift.reports.scores import scores_table
 
-    targets = _targets(arguments)
-    comparison = fewshift.compare(
-        noted_data(arguments, context),
-        arguments.get("entries", []),
-        context=context,
-        **api_options(arguments),
-    )
-
-    def figure() -> "Figure":
-        from fewshift.reports.heatmaps import difference_heatmap
-
-        return difference_heatmap(comparison)
-
-    evaluations = comparison.evaluations
-    table = scores_table(evaluations)
-    _save(targets, table, figure, evaluations, context)
-    differences = [comparison.difference(index) for index in range(1, len(evaluations))]
-    record = {
-        "difference": differences[0].value,
-        "ci95": differences[0].ci95,
-        "metric": evaluations[0].metric,
-        "differences": [*map(asdict, differences)],
-        "results": [evaluation.summary() for evaluation in evaluations],
-    }
-    return Output(record, table.plain())
+    _check_targets(arguments)
+    options, entries = _experiment_options(arguments, context), arguments.get("entries", [])
+    result = fewshift.compare(noted_data(arguments, context), entries, context=context, **options)
+    sweep = _save_scores(arguments, result, lambda: difference_matrix(result), context)
+    record = result.summary()
+    lines = [scores_table(result).plain(), "", *record["verdicts"], *sweep]
+    return Output(record, "\n".join(lines))
 
 
-def _targets(arguments: Arguments) -> list[Path]:
-    """Checked before the work starts."""
-    targets = [Path(name) for name in arguments.get("save", ())]
-    suffixes = _TABLES + _FIGURES + _REPORTS
-    for target in targets:
-        if target.suffix.lower() not in suffixes:
-            raise FewshiftError(f"--save takes a file that ends in {', '.join(suffixes)}: {target}")
-        if target.exists():
-            raise FewshiftError(f"{target} already exists. Choose a new name, or delete that file.")
-    return targets
+def _experiment_options(arguments: Arguments, context: JobContext) -> Arguments:
+    options = api_options(arguments)
+    if "train_on" in options:
+        options["train_on"] = noted_data({"data": options["train_on"]}, context)
+    return options
+
+
+def _check_targets(arguments: Arguments) -> None:
+    """Before the work starts."""
+    taken = set()
+    for flag, suffixes in _SUFFIXES.items():
+        for target in map(Path, arguments.get(flag, ())):
+            if target.suffix.lower() not in suffixes:
+                ends = ", ".join(suffixes)
+                raise FewshiftError(f"--{flag} takes a file that ends in {ends}: {target}")
+            if target.exists():
+                raise FewshiftError(
+                    f"{target} already exists. Choose a new name, or delete that file."
+                )
+            if target.resolve() in taken:
+                raise FewshiftError(f"{target} is named twice. Give each file a name of its own.")
+            taken.add(target.resolve())
+
+
+def _save_scores(
+    arguments: Arguments, result: "Comparison", matrix: Callable[[], "Matrix"], context: JobContext
+) -> list[str]:
+    """Return the lines to print about other numbers of shots."""
+    from fewshift.reports.scores import scores_table, shots_table
+
+    by_shots = "by_shots" in arguments
+    table = (shots_table if by_shots else scores_table)(result)
+    _save(arguments, table, matrix, result, context)
+    for target in arguments.get("plot", ()):
+        fewshift.save_scores(result, target, by_shots=by_shots)
+    return ["", table.plain()] if by_shots else []
 
 
 def _save(
-    targets: Sequence[Path],
+    arguments: Arguments,
     table: "Table",
-    figure: Callable[[], "Figure"],
-    evaluations: Sequence["Evaluation"],
+    matrix: Callable[[], "Matrix"],
+    result: "Comparison",
     context: JobContext,
 ) -> None:
-    for target in targets:
+    for target in map(Path, arguments.get("save", ())):
         if target.suffix.lower() in _TABLES:
             table.save(target)
         elif target.suffix.lower() in _FIGURES:
             from fewshift.reports.figures import save_figure
+            from fewshift.reports.heatmaps import matrix_figure
 
-            save_figure(figure(), target)
+            save_figure(matrix_figure(matrix()), target)
         else:
-            fewshift.write_report(evaluations, target, context)
+            fewshift.write_report(result, target, context)

@@ -1,5 +1,6 @@
 """The commands and their flags. Imports nothing heavy, so that help is instant."""
 
+import re
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
 
@@ -46,7 +47,15 @@ def build_parser() -> ArgumentParser:
         "--estimate", action="store_true", help="only say how long --recipe paper would take"
     )
     command(
-        "evaluate", "score episodes on the test classes", _data, _method, _run, _recipe, _episodes
+        "evaluate",
+        "score episodes on the test classes",
+        _data,
+        _method,
+        _run,
+        _recipe,
+        _episodes,
+        _experiment,
+        _exports,
     )
     failures = command(
         "failures",
@@ -68,6 +77,7 @@ def build_parser() -> ArgumentParser:
         _entries,
         _recipe,
         _episodes,
+        _experiment,
         _exports,
     )
     predict = command("predict", "classify images from a few examples", _support, _method, _run)
@@ -161,11 +171,18 @@ def _run(parser: ArgumentParser) -> None:
 
 
 def _entries(parser: ArgumentParser) -> None:
-    def method(text: str) -> dict[str, str]:
-        return dict(zip(("method", "backbone"), text.split(":", 1), strict=False))
+    def method(text: str) -> dict[str, object]:
+        head, *pairs = re.split(r",(?=\w+=)", text)
+        names = dict(zip(("method", "backbone"), head.split(":", 1), strict=False))
+        return {**names, "settings": dict(pair.split("=", 1) for pair in pairs)}
 
     for flag, read, form, meaning in (
-        ("--method", method, "METHOD[:BACKBONE]", "repeat it; the first given is the baseline"),
+        (
+            "--method",
+            method,
+            "METHOD[:BACKBONE][,NAME=VALUE]",
+            "repeat it; the first is the baseline",
+        ),
         ("--model", lambda text: {"model": text}, "RUN", "a run to compare; may be repeated"),
     ):
         parser.add_argument(
@@ -174,12 +191,29 @@ def _entries(parser: ArgumentParser) -> None:
     _method_settings(parser)
 
 
+def _experiment(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("experiment")
+    group.add_argument(
+        "--seeds", type=int, metavar="N", help="repeat splits, training and episodes for N seeds"
+    )
+    group.add_argument("--train-on", metavar="DATA", help="train on this, and score the other")
+    group.add_argument(
+        "--by-shots", type=int, nargs="+", metavar="K", help="also score with each number of shots"
+    )
+    group.add_argument(
+        "--plot",
+        action="append",
+        metavar="FILE",
+        help="the scores with error bars, or with --by-shots against shots (.pdf, .svg, .png)",
+    )
+
+
 def _exports(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--save",
         action="append",
         metavar="FILE",
-        help="the table (.csv, .md, .tex), heatmap (.svg, .png) or whole report (.html)",
+        help="the table (.csv, .md, .tex), heatmap (.pdf, .svg, .png) or whole report (.html)",
     )
 
 

@@ -23,6 +23,7 @@ LIMITS = {
     "seed": (0, 2**32 - 1),
     "split_seed": (0, 2**32 - 1),
 }
+MOST_SEEDS = 100
 CLASS_CHOICES = ("train_classes", "val_classes", "test_classes")
 _MOST_SCORES = 200_000_000
 

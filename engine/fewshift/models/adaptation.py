@@ -42,4 +42,6 @@ def adapted(
     shape = replace(model.method.shape, side=1, channels=base.pooled.shape[1])
     method = type(model.method)(model.method.params, shape).to(model.device).eval()
     method.fit(base)
-    return Model(method, model.extractor, model.words, adapted_to=subject)
+    return Model(
+        method, model.extractor, model.words, adapted_to=subject, learned_from=dataset.name
+    )

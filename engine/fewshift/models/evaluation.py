@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,15 @@ from fewshift.data.names import listing
 from fewshift.data.splits import scored_classes
 from fewshift.episodes.plan import EpisodePlan, EpisodeSettings
 from fewshift.episodes.sampler import sample_episodes
-from fewshift.jobs import QUIET, JobContext
+from fewshift.jobs import QUIET, Event, JobContext, Progress
 from fewshift.models.adaptation import adapted
+from fewshift.models.controls import controls_between
 from fewshift.models.model import Model
 from fewshift.models.planning import plan_for
 from fewshift.models.scoring import score_episodes
 from fewshift.models.source import Source, cached_maps
 from fewshift.results.comparison import Comparison
+from fewshift.results.credit import setting_name
 from fewshift.results.evaluation import Evaluation
 from fewshift.storage.versioned import package_versions
 
@@ -77,25 +80,73 @@ def evaluate_on(
 
 def compare_models(
     models: Sequence[Model],
-    dataset: Dataset,
-    settings: EpisodeSettings,
+    plan: EpisodePlan,
+    sweep: Sequence[EpisodePlan] = (),
     context: JobContext = QUIET,
+    *,
+    notes: Sequence[str] = (),
 ) -> Comparison:
-    plan = plan_for(models, dataset, settings)
-    titles = [model.title for model in models]
-    if len(set(titles)) < len(titles):
-        titles = [f"{model.title} ({model.extractor.backbone.title})" for model in models]
-    if len(set(titles)) < len(titles):
-        titles = [f"{number}. {model.title}" for number, model in enumerate(models, 1)]
-    evaluations = (evaluate_model(model, plan, context) for model in models)
-    return Comparison(tuple(replace(e, title=t) for e, t in zip(evaluations, titles, strict=True)))
+    """Score the models and their controls on ``plan``, and on each plan of ``sweep``."""
+    for note in notes:
+        context.note(note)
+
+    def scored(title: str, model: Model) -> Evaluation:
+        result = evaluate_model(model, plan, context)
+        points = (evaluate_model(model, other, context.part(progress)) for other in sweep)
+        facts = {**result.provenance, "notes": [*result.provenance["notes"], *notes]}
+        return replace(result, title=title, provenance=facts, by_shots=tuple(points))
+
+    def progress(event: Event) -> None:
+        if isinstance(event, Progress):
+            context.report(event)
+
+    evaluations = tuple(map(scored, _titles(models), models))
+    controls = {
+        index: tuple(starmap(scored, controls_between(models[0], model).items()))
+        for index, model in enumerate(models[1:], 1)
+    }
+    return Comparison(evaluations, controls)
+
+
+def _titles(models: Sequence[Model]) -> list[str]:
+    """Models of one name are told apart by what differs between them, or else by a number."""
+    names = [model.run.name if model.run else model.method.title for model in models]
+    details = []
+    for name, model in zip(names, models, strict=True):
+        twins = [twin for other, twin in zip(names, models, strict=True) if other == name]
+        backbone, params = model.extractor.backbone, model.method.params
+        is_shared = len({twin.extractor.backbone.description for twin in twins}) == 1
+        detail = "" if is_shared else f" on {backbone.description}"
+        for field in params.fields():
+            value = getattr(params, field.name)
+            values = {getattr(twin.method.params, field.name, None) for twin in twins}
+            if value != field.default and len(values) > 1:
+                amount = "" if isinstance(value, bool) else f" {value}"
+                word = "without" if value is False else "with"
+                detail += f" {word} {setting_name(field.name)}{amount}"
+        details.append(detail)
+    titles = [model.title + detail for model, detail in zip(models, details, strict=True)]
+    if len({*zip(names, details, strict=True)}) < len(models):
+        return [f"{title} #{number}" for number, title in enumerate(titles, 1)]
+    return titles
 
 
 def provenance(model: Model) -> dict[str, Any]:
-    run = model.run
+    run, params = model.run, model.method.params
+    values = {field: getattr(params, field.name) for field in params.fields()}
     return {
         "method": model.method.name,
-        "settings": model.method.params.as_dict(),
+        "method_title": model.method.title,
+        "transductive": model.method.is_transductive,
+        "settings": params.as_dict(),
+        "additions": [field.name for field, value in values.items() if field.addition and value],
+        "changed_settings": {
+            field.name: value
+            for field, value in values.items()
+            if value != field.default and not field.addition
+        },
+        "trained_on": model.trained_on or None,
+        "backbone_title": model.extractor.backbone.description,
         "backbone": model.extractor.backbone.name,
         "weights": model.extractor.backbone.origin,
         "words": model.words.title if model.needs.class_words else None,

@@ -51,6 +51,12 @@ class Model:
     """Recently encoded queries by digest, which makes rescoring an edited episode cheap."""
     adapted_to: tuple[str, ...] = ()
     """The fingerprint of a data set, and those of its classes that `adapted` has fitted it on."""
+    learned_from: str = ""
+    """The name of the data that fitted a model with no run."""
+
+    @property
+    def trained_on(self) -> str:
+        return self.run.dataset if self.run else self.learned_from
 
     @property
     def title(self) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.text import Text
@@ -15,10 +16,11 @@ from fewshift.data.dataset import NONE
 from fewshift.errors import FewshiftError
 from fewshift.explain.maps import Map
 from fewshift.jobs import CurvePoint
+from fewshift.reports.scores import FIGURE_FORMATS
 from fewshift.results.evaluation import Estimate
 from fewshift.storage.atomic import staged
 
-_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#8C8C8C", "#F0E442")
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#8C8C8C", "#F0E442")
 """Okabe and Ito's palette, which colour-blind readers can tell apart."""
 _MARKERS = {"photo": ".", "query": "o", "support": "s", "prototype": "*", "generated": "+"}
 _MARKERS |= {"labelled": "s", "unsorted": "."}
@@ -32,7 +34,7 @@ def sweep_figure(panels: Mapping[str, Series], x_label: str, y_label: str) -> Fi
     for axes, (title, lines) in zip(
         figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True
     ):
-        for colour, (name, points) in zip(_COLOURS, lines.items(), strict=False):
+        for colour, (name, points) in zip(COLOURS, lines.items(), strict=False):
             xs, estimates = zip(*points, strict=True)
             values, intervals = [e.value for e in estimates], [e.ci95 for e in estimates]
             axes.errorbar(xs, values, intervals, color=colour, marker="o", capsize=3, label=name)
@@ -51,7 +53,7 @@ def curves_figure(curves: Mapping[str, Sequence[CurvePoint]]) -> Figure:
     figure = Figure(figsize=(9.2, 3.2), layout="constrained")
     panels = {"total": "Loss", "validation": "Validation score (%)"}
     for axes, (name, title) in zip(figure.subplots(1, 2), panels.items(), strict=True):
-        for colour, (model, points) in zip(itertools.cycle(_COLOURS), curves.items()):
+        for colour, (model, points) in zip(itertools.cycle(COLOURS), curves.items()):
             shown = [p for p in points if p.stage == points[-1].stage and name in p.values]
             if shown:
                 table = np.array([(point.step, point.values[name]) for point in shown])
@@ -81,14 +83,14 @@ def map_figure(maps: Mapping[str, Map]) -> Figure:
             for kind, marker in _MARKERS.items():
                 if (chosen := (labels == name) & (drawn.kinds == kind)).any():
                     size = 160 if kind == "prototype" else 30
-                    colour = _COLOURS[index % len(_COLOURS)]
+                    colour = COLOURS[index % len(COLOURS)]
                     dots = axes.scatter(*drawn.xy[chosen].T, size, colour, marker=marker)
                     handles.setdefault(name or "unlabelled", dots)
         for query in np.flatnonzero(drawn.taken_by != NONE):
             ends = drawn.xy[[query, drawn.taken_by[query]]]
             axes.plot(*ends.T, color="#999", linestyle="--", linewidth=0.7, zorder=0)
         axes.set(title=title, xticks=[], yticks=[])
-    if len(handles) <= 2 * len(_COLOURS):
+    if len(handles) <= 2 * len(COLOURS):
         figure.legend(handles.values(), list(handles), loc="outside right upper", frameon=False)
     return figure
 
@@ -97,13 +99,16 @@ def figure_bytes(figure: Figure, kind: str) -> bytes:
     for text in figure.findobj(Text):
         text.set_parse_math(False)  # Or a name between dollar signs turns into a formula.
     output = io.BytesIO()
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # Missing glyphs.
+    with (
+        warnings.catch_warnings(action="ignore", category=UserWarning),  # Missing glyphs.
+        rc_context({"pdf.fonttype": 42}),  # Publishers refuse the default, Type 3 fonts.
+    ):
         figure.savefig(output, format=kind, dpi=150)
     return output.getvalue()
 
 
 def save_figure(figure: Figure, path: Path) -> None:
-    if path.suffix.lower() not in (".svg", ".png"):
-        raise FewshiftError(f"A figure is saved as .svg or .png, not as {path.name}.")
+    if path.suffix.lower() not in FIGURE_FORMATS:
+        raise FewshiftError(f"A figure is saved as .pdf, .svg or .png, not as {path.name}.")
     with staged(path) as draft:
         draft.write_bytes(figure_bytes(figure, path.suffix[1:].lower()))

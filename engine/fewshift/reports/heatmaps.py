@@ -34,6 +34,7 @@ def matrix_figure(matrix: Matrix) -> Figure:
     names = everything[:_MOST_NAMES]
     if names != everything:
         title += f" (the {len(names)} of {len(everything)} that matter most)"
+    title = f"{title}\n{matrix.task}".strip()
     squares = [s for s in matrix.squares if s.row in names and s.column in names]
     width, height = (max(3, len(names)) * inches for inches in _CELL_INCHES)
     figure = Figure(figsize=(width + 2.6, height + 1.6), layout="constrained")

@@ -15,7 +15,8 @@ from fewshift.errors import FewshiftError
 from fewshift.jobs import QUIET, JobContext
 from fewshift.reports.figures import curves_figure, figure_bytes
 from fewshift.reports.heatmaps import confusion_heatmap, difference_heatmap, error_heatmap
-from fewshift.reports.summaries import cells_table, scores_table
+from fewshift.reports.scores import scores_table
+from fewshift.reports.summaries import cells_table
 from fewshift.results.breakdown import Breakdown, PhotoRecord
 from fewshift.results.comparison import Comparison
 from fewshift.results.evaluation import Evaluation
@@ -27,14 +28,15 @@ _PHOTOS_PER_STRIP = 7
 
 
 def write_report(
-    evaluations: Sequence[Evaluation], path: str | Path, context: JobContext = QUIET
+    evaluations: Sequence[Evaluation] | Comparison, path: str | Path, context: JobContext = QUIET
 ) -> None:
     """Write scores and failures as one HTML page.
 
     Parameters
     ----------
-    evaluations : sequence of Evaluation
-        Of the same episodes. The others are compared with the first.
+    evaluations : Comparison, or sequence of Evaluation
+        Of the same episodes. The others are compared with the first. Only a comparison brings
+        the controls that credit each part.
     path : str or Path
         An .html file.
     context : JobContext, optional
@@ -48,7 +50,9 @@ def write_report(
     if path.suffix.lower() not in (".html", ".htm"):
         raise FewshiftError(f"A report is saved as an .html file, not as {path.name}.")
     parts = []
-    for part in _parts(Comparison(tuple(evaluations))):
+    if not isinstance(evaluations, Comparison):
+        evaluations = Comparison(tuple(evaluations))
+    for part in _parts(evaluations):
         context.progress("Writing the report")
         parts.append(part)
     with staged(path) as draft:
@@ -63,13 +67,15 @@ def _parts(comparison: Comparison) -> Iterator[str]:
     yield '<!doctype html><html lang="en"><meta charset="utf-8">'
     yield '<meta name="viewport" content="width=device-width, initial-scale=1">'
     yield f"<title>{title}</title><style>{style}</style><h1>{title}</h1>"
-    yield scores_table(evaluations).html()
+    yield scores_table(comparison).html()
     if evaluations[0].is_shift:
         yield _note(
             "SSA is the accuracy on queries that share their supports' attribute, DSA on those "
             "that do not, and HM is their harmonic mean."
         )
     yield from map(_note, dataset.notes)
+    if evaluations[0].seeds:
+        yield _note("The photos, curves and breakdowns below are those of the first seed.")
     for index in range(1, len(evaluations)):
         yield from _differences(comparison, index)
     if curves := {e.title: e.curves for e in evaluations if e.curves}:
@@ -102,8 +108,8 @@ def _differences(comparison: Comparison, index: int) -> Iterator[str]:
     yield f"<h2>{titles[index]} against {titles[0]}</h2>"
     yield f"<p>{escape(comparison.verdict(index))}</p>"
     for wrong, right in ((0, index), (index, 0)):
-        if records := comparison.only_wrong_in(wrong, right):
-            yield f"<section><h3>Right with {titles[right]}, wrong with {titles[wrong]}</h3>"
+        if records := comparison.better_in(right, wrong).records:
+            yield f"<section><h3>Better with {titles[right]} than with {titles[wrong]}</h3>"
             yield f'<div class="strip">{_strip(records)}</div></section>'
     yield _figure(difference_heatmap(comparison, index), "Difference in accuracy by attribute")
 

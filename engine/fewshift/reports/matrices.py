@@ -1,7 +1,7 @@
 """What each heatmap holds. The window and the exported figures draw the same squares."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -37,6 +37,8 @@ class Matrix:
     """Pairs with no queries have none."""
     reach: float = 100
     """The value that gets the strongest colour."""
+    task: str = ""
+    """For a figure that is seen without its page."""
 
     def text(self, square: Square) -> str:
         if self.kind == "difference":
@@ -77,7 +79,9 @@ def error_matrix(breakdown: Breakdown, label: str | None = None) -> Matrix:
         for cell in breakdown.cells(label)
     ]
     title = f"{breakdown.evaluation.title}, {label or 'all classes'}"
-    return Matrix("errors", title, _ATTRIBUTE_AXES, "Error rate (%)", squares)
+    return Matrix(
+        "errors", title, _ATTRIBUTE_AXES, "Error rate (%)", squares, task=_task(breakdown)
+    )
 
 
 def difference_matrix(comparison: Comparison, index: int = 1, label: str | None = None) -> Matrix:
@@ -96,12 +100,18 @@ def difference_matrix(comparison: Comparison, index: int = 1, label: str | None 
             )
         )
     reach = max(10, *(abs(square.value) for square in squares))
-    title = f"{comparison.evaluations[index].title} minus {comparison.evaluations[0].title}"
-    return Matrix("difference", title, _ATTRIBUTE_AXES, "Accuracy (points)", squares, reach)
+    title = " minus ".join(comparison.breakdowns[i].evaluation.title for i in (index, 0))
+    task = _task(comparison.breakdowns[0])
+    return Matrix("difference", title, _ATTRIBUTE_AXES, "Accuracy (points)", squares, reach, task)
+
+
+def _task(breakdown: Breakdown) -> str:
+    return f"{breakdown.evaluation.task}, seed {breakdown.evaluation.episodes.plan.seed}"
 
 
 def confusion_matrix(breakdown: Breakdown) -> Matrix:
-    return _confusion(*breakdown.confusion, breakdown.evaluation.title)
+    matrix = _confusion(*breakdown.confusion, breakdown.evaluation.title)
+    return replace(matrix, task=_task(breakdown))
 
 
 def mistakes_matrix(mistakes: Mistakes, title: str) -> Matrix:

@@ -15,6 +15,7 @@ from fewshift.storage.atomic import staged
 
 Cell = str | int | float | Estimate | None
 
+TABLE_FORMATS = {".csv": "CSV", ".md": "Markdown", ".tex": "LaTeX"}
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -28,6 +29,7 @@ _LATEX = {
     "-": "{-}",
     "\n": " ",
     "±": r"$\pm$",
+    "†": r"$^\dagger$",
     "×": r"$\times$",
     "−": "$-$",
     "γ": r"$\gamma$",
@@ -41,6 +43,8 @@ class Table:
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     notes: Sequence[str] = ()
+    keys: Sequence[str] = ()
+    """Names for the columns that code may rely on, as it may not on their headings."""
 
     def text_rows(self) -> list[list[str]]:
         return [[cell_text(cell) for cell in row] for row in self.rows]
@@ -62,7 +66,7 @@ class Table:
         return "\n\n".join([f"**{escape(self.title)}**", grid, *map(escape, self.notes)]) + "\n"
 
     def latex(self) -> str:
-        """Needs no package."""
+        """Needs no package. With graphicx, a wide table shrinks to the line."""
 
         def escape(text: str) -> str:
             return text.translate(str.maketrans(_LATEX))
@@ -77,9 +81,11 @@ class Table:
             r"\begin{table}",
             r"\centering",
             rf"\caption{{{escape(' '.join([f'{self.title}.', *self.notes]))}}}",
+            r"\footnotesize\setlength{\tabcolsep}{4pt}\providecommand{\resizebox}[3]{#3}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{sides}}}",
             *(r"\hline", head, r"\hline", *body, r"\hline"),
-            r"\end{tabular}",
+            r"\end{tabular}}",
             r"\end{table}",
         ]
         return "\n".join(lines) + "\n"
@@ -100,25 +106,26 @@ class Table:
         return f"<table>{caption}{row(self.columns, 'th')}{body}</table>{notes}"
 
     def csv(self) -> str:
-        """Unrounded, with each interval in a column of its own."""
-        split = [
-            any(isinstance(c, Estimate) for c in column) for column in zip(*self.rows, strict=True)
-        ]
+        """Unrounded, with each interval and deviation in a column of its own."""
 
-        def values(cell: Cell, with_interval: bool) -> Sequence[object]:
+        def numbers(cell: Cell) -> dict[str, object]:
             if isinstance(cell, Estimate):
-                return [cell.value, cell.ci95]
-            value = spreadsheet_text(cell) if isinstance(cell, str) else cell
-            return [value, None] if with_interval else [value]
+                return {**cell.summary()}
+            return {"value": spreadsheet_text(cell) if isinstance(cell, str) else cell}
 
+        rows = [[*map(numbers, row)] for row in self.rows]
+        fields = dict.fromkeys(
+            (place, name)
+            for place in range(len(self.columns))
+            for name in ("value", *(name for row in rows for name in row[place]))
+        )
         output = io.StringIO()
         writer = csv.writer(output)
         writer.writerow(
-            spreadsheet_text(name)
-            for column, both in zip(self.columns, split or [False] * len(self.columns), strict=True)
-            for name in ([column, f"{column} ci95"] if both else [column])
+            spreadsheet_text(self.columns[place] + ("" if name == "value" else f" {name}"))
+            for place, name in fields
         )
-        writer.writerows([v for part in map(values, row, split) for v in part] for row in self.rows)
+        writer.writerows([row[place].get(name) for place, name in fields] for row in rows)
         return output.getvalue()
 
     def save(self, path: Path) -> None:

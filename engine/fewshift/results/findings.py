@@ -85,12 +85,12 @@ def find_weak_pairs(breakdown: Breakdown, most: int = 5) -> list[Finding]:
 
 def headline(breakdown: Breakdown) -> str:
     """What attribute shift costs overall."""
-    estimates = breakdown.evaluation.estimates
+    estimates, task = breakdown.evaluation.estimates, breakdown.evaluation.task
     if not breakdown.evaluation.is_shift:
-        return f"{estimates['accuracy'].value:.0f}% of queries are classified correctly."
+        return f"{task}: {estimates['accuracy'].value:.0f}% of queries are classified correctly."
     return (
-        f"{estimates['ssa'].value:.0f}% of queries are right when they share their supports' "
-        f"attribute, and {estimates['dsa'].value:.0f}% when they do not."
+        f"{task}: {estimates['ssa'].value:.0f}% right with the supports' attribute, "
+        f"{estimates['dsa'].value:.0f}% without."
     )
 
 

@@ -2,6 +2,7 @@
 
 from functools import cached_property
 
+from fewshift_app.pages.compare.design import DesignPanel
 from fewshift_app.pages.compare.entries import Entries
 from fewshift_app.pages.compare.results import Results
 from fewshift_app.views.exporting import export_button
@@ -9,7 +10,9 @@ from fewshift_app.views.page import Page
 from fewshift_app.widgets.form import commit_typing
 from fewshift_app.widgets.parts import button
 from fewshift_app.widgets.states import Placeholder
+from fewshift_app.widgets.theme import PAD
 from fewshift_app.workspace import Workspace
+from fewshift_app.workspace.analyses.comparing import Outcome
 from fewshift_app.workspace.project.commands import command_line
 
 
@@ -23,17 +26,19 @@ class ComparePage(Page):
         self.start = button("Compare", self._start, "primary", "play")
         self.lay_out([self.export, self.start], (self.state, 1))
         self.entries = Entries(workspace)
-        self.lay_out_side(self.entries, None)
+        self.design = DesignPanel(workspace)
+        self.lay_out_side(self.entries, PAD, self.design, None)
         self.follow(workspace.comparing.changed, workspace.runs.changed)
 
     @cached_property
     def results(self) -> Results:
-        return Results(self.workspace, self.subtitle)
+        return Results(self.workspace)
 
     def refresh(self) -> None:
         comparing = self.workspace.comparing
         outcome = comparing.outcome
         self.entries.refresh()
+        self.design.refresh()
         self.title.setText("Compare")
         self.subtitle.setText("Methods, runs and backbones on identical episodes")
         self.export.setVisible(outcome is not None)
@@ -41,6 +46,7 @@ class ComparePage(Page):
         self.start.setText("Comparing…" if comparing.is_running else "Compare")
         self.start.setEnabled(bool(comparing.request) and not comparing.is_running)
         if outcome:
+            self.subtitle.setText(_scope(outcome))
             self.state.show_content(self.results)
             self.results.present(outcome)
         elif self.workspace.data.dataset is None:
@@ -58,9 +64,19 @@ class ComparePage(Page):
         if (asked := workspace.comparing.request) is None:
             return ""
         return command_line(
-            ["compare"], workspace.data, asked.shared, asked.settings, entries=asked.entries
+            ["compare"],
+            workspace.data,
+            asked.shared,
+            asked.settings,
+            entries=asked.entries,
+            more=asked.design.options,
         )
 
     def _start(self) -> None:
         commit_typing(self)
         self.workspace.comparing.start()
+
+
+def _scope(outcome: Outcome) -> str:
+    seeds = f", over {len(outcome.repeats)} seeds" if len(outcome.repeats) > 1 else ""
+    return outcome.comparison.evaluations[0].task + seeds

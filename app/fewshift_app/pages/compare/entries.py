@@ -13,6 +13,7 @@ from fewshift_app.widgets.form import Form
 from fewshift_app.widgets.parts import Line, add_item, box, column, empty, label, menu_button, row
 from fewshift_app.widgets.theme import GAP, TIGHT
 from fewshift_app.workspace import Workspace
+from fewshift_app.workspace.analyses.comparing import recipe_of
 
 _STEPS = Field(
     "steps",
@@ -27,6 +28,7 @@ _ABOUT = (
     "All face the same episodes, as set on the Episode page. Methods that need training are "
     "trained first with the Quick recipe, and kept. For other settings, train a run and add it."
 )
+_AGAIN = "With the run's settings, for each seed and on the data chosen below. The run is kept."
 
 
 class Entries(QWidget):
@@ -62,7 +64,9 @@ class Entries(QWidget):
     def _card(self, place: int, name: str, backbone: str) -> QFrame:
         fill = partial(self._fill, place)
         options = menu_button(f"Options for model {place + 1}", fill, "dots-horizontal", "quiet")
-        detail = Line(backbone + (" · baseline" if not place else ""), "caption")
+        settings = self._comparing.entries[place].settings
+        facts = [backbone, *(f"{setting}={value}" for setting, value in settings.items())]
+        detail = Line(" · ".join(facts if place else [*facts, "baseline"]), "caption")
         words = column(Line(name), detail, gap=0)
         return box(row(TIGHT, (words, 1), options, gap=0, margin=GAP), "card")
 
@@ -75,6 +79,10 @@ class Entries(QWidget):
                 spec.backbone,
                 lambda name: self._choose(*before, replace(spec, backbone=name), *after),
             )
+        run = next((run for run in self._workspace.runs.all if str(run.path) == spec.run), None)
+        if recipe := run and recipe_of(run):
+            again = partial(self._choose, *before, recipe, *after)
+            add_item(menu, "Train it again here", again, help=_AGAIN)
         if place:
             add_item(menu, "Make it the baseline", partial(self._choose, spec, *before, *after))
         add_item(menu, "Remove", partial(self._choose, *before, *after))

@@ -5,7 +5,7 @@ from functools import partial
 from PySide6.QtWidgets import QStackedWidget
 
 from fewshift.reports.matrices import error_matrix
-from fewshift.reports.summaries import cells_table, confusion_table, scores_table
+from fewshift.reports.summaries import cells_table, confusion_table
 from fewshift_app.pages.failures.findings import Findings
 from fewshift_app.pages.failures.own import OwnFailures
 from fewshift_app.prompts import PageId
@@ -35,6 +35,7 @@ from fewshift_app.workspace.analyses.exports import (
     Export,
     heatmap_export,
     report_export,
+    scores_exports,
     table_export,
 )
 from fewshift_app.workspace.analyses.failures import Analysis, Focus
@@ -231,7 +232,7 @@ class FailuresPage(Page):
             return []
         breakdown = self._shown.breakdown
         return [
-            table_export("Scores", partial(scores_table, [breakdown.evaluation])),
+            *scores_exports("Scores", breakdown.evaluation),
             table_export("Errors by attribute", partial(cells_table, breakdown, self._label)),
             table_export("Confusion table", partial(confusion_table, breakdown)),
             heatmap_export("Error heatmap", self.errors.matrix),

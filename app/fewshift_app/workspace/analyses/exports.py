@@ -10,7 +10,9 @@ import fewshift
 from fewshift.jobs import JobContext
 from fewshift.labelling.table import Labelled, write_labels
 from fewshift.reports.matrices import Matrix
-from fewshift.reports.tables import Table
+from fewshift.reports.scores import FIGURE_FORMATS, Scored, save_scores
+from fewshift.reports.tables import TABLE_FORMATS, Table
+from fewshift.results.comparison import Comparison
 from fewshift.results.evaluation import Evaluation
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.base import Jobs
@@ -34,8 +36,7 @@ class Export:
 
 
 def table_export(title: str, make: Callable[[], Table]) -> Export:
-    formats = {".csv": "CSV", ".md": "Markdown", ".tex": "LaTeX"}
-    return Export(title, formats, lambda path, _: make().save(path))
+    return Export(title, TABLE_FORMATS, lambda path, _: make().save(path))
 
 
 def plot_export(title: str, draw: Callable[[], "Figure"]) -> Export:
@@ -44,7 +45,7 @@ def plot_export(title: str, draw: Callable[[], "Figure"]) -> Export:
 
         save_figure(draw(), path)
 
-    return Export(title, {".svg": "SVG", ".png": "PNG"}, write)
+    return Export(title, FIGURE_FORMATS, write)
 
 
 def heatmap_export(title: str, matrix: Matrix) -> Export:
@@ -56,7 +57,14 @@ def heatmap_export(title: str, matrix: Matrix) -> Export:
     return plot_export(title, draw)
 
 
-def report_export(evaluations: Sequence[Evaluation]) -> Export:
+def scores_exports(title: str, result: Scored, *, by_shots: bool = False) -> list[Export]:
+    def write(path: Path, _: JobContext) -> None:
+        save_scores(result, path, by_shots=by_shots)
+
+    return [Export(title, TABLE_FORMATS, write), Export(f"{title} figure", FIGURE_FORMATS, write)]
+
+
+def report_export(evaluations: Sequence[Evaluation] | Comparison) -> Export:
     def write(path: Path, context: JobContext) -> None:
         fewshift.write_report(evaluations, path, context)
 

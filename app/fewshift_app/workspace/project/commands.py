@@ -25,6 +25,7 @@ def command_line(
     *,
     entries: Sequence[ModelSpec] = (),
     groups: str = "",
+    more: Mapping[str, object] | None = None,
 ) -> str:
     """``fewshift WORDS DATA``, with a flag for each value that is not a default.
 
@@ -42,12 +43,13 @@ def command_line(
         parts += _pairs("--column", data.source.columns) + _flags({"groups": groups})
     for entry in entries:
         method = ":".join(filter(None, (entry.method, entry.backbone)))
+        method += "".join(f",{name}={value}" for name, value in entry.settings.items() if method)
         parts += _flags({"method": method, "model": entry.run})
     if spec:
         parts += _model_flags(spec)
     if settings:
         parts += _changed_flags(settings, EpisodeSettings(), asdict(settings))
-    return _quoted(parts)
+    return _quoted(parts + _flags(more or {}))
 
 
 def project_command(words: list[str], projects: Projects) -> str:

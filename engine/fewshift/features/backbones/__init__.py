@@ -50,6 +50,10 @@ class Backbone:
         return record_of(self.architecture)
 
     @property
+    def description(self) -> str:
+        return self.title if self.origin == "pretrained" else f"{self.title} ({self.origin})"
+
+    @property
     def has_text_tower(self) -> bool:
         """Weights of the user's own no longer line up with the published text tower."""
         return self.record.text_tower is not None and not self.weights
