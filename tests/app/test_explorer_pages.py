@@ -107,7 +107,7 @@ def test_failures_match_the_copied_command_and_export(user, capsys, save_as):
         page.scores.itemAt(2)
         .widget()
         .accessibleName()
-        .endswith(f"{printed['hm']:.1f} ± {printed['ci95']:.1f}")
+        .endswith(f"{printed['hm']:.1f} ± {printed['ci95_photos']:.1f}")
     )
     assert {(s.row, s.column): s.tally for s in page.errors.matrix.squares} == {
         (c["support_attribute"], c["query_attribute"]): f"{c['errors']:,} of {c['queries']:,}"
@@ -115,7 +115,7 @@ def test_failures_match_the_copied_command_and_export(user, capsys, save_as):
     }
     export_everything(user, page.export)
     assert {path.suffix for path in save_as.iterdir()} == {
-        *(".csv", ".md", ".tex", ".svg", ".png", ".html")
+        *(".csv", ".md", ".tex", ".svg", ".png", ".pdf", ".html")
     }
 
 
@@ -266,9 +266,12 @@ def test_compare_trains_first_matches_its_command_and_opens_a_disagreement(user,
     user.type(page.entries.form.editors["steps"], "2")
     user.press("Compare", page)
     printed, results = copied_command_prints(user, capsys), page.results
-    difference = results.table.topLevelItem(1).text(results.table.columnCount() - 1)
-    assert difference == f"{printed['difference']:.1f} ± {printed['ci95']:.1f}"
-    assert list(results.validation.lines) == ["MCD"]
+    difference = results.table.topLevelItem(2).text(results.table.columnCount() - 1)
+    assert difference == f"{printed['difference']:z.1f} ± {printed['ci95_photos']:.1f}"
+    assert results.table.topLevelItem(1).text(0) == "ProtoNet with whitening"
+    assert results.verdict.text() == printed["verdicts"][0]
+    assert page.subtitle.text().startswith("5-way 1-shot on ")
+    assert [title[:3] for title in results.validation.lines] == ["MCD"]
     export_everything(user, page.export)
     assert (save_as / "training-curves.svg").exists()
 
@@ -276,6 +279,39 @@ def test_compare_trains_first_matches_its_command_and_opens_a_disagreement(user,
     user.settle()
     assert user.workspace.model.loaded.method.name == "mcd"
     assert user.workspace.scoring.of(user.workspace.selection.current).correct is False
+
+
+def test_compare_trains_a_run_again_over_seeds_and_on_other_data(
+    user, capsys, save_as, monkeypatch, shapes_folder, small_folder
+):
+    train(user, "protonet")
+    page = user.page("Compare")
+    user.type(page.design.form.editors["seeds"], "2")
+    entries = user.workspace.comparing.entries
+    assert (entries[1].run, entries[1].settings) == ("", {"whiten": True})
+    user.workspace.comparing.choose(entries)
+    user.workspace.data.open(small_folder)
+    user.workspace.sampling.change({"episodes": 50})
+    page = user.page("Compare")
+    user.type(page.design.form.editors["by_shots"], "1, lots")
+    assert "whole number" in page.design.problem.text()
+    user.type(page.design.form.editors["by_shots"], "1, 2")
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(shapes_folder))
+    user.choose("A folder", page.design.train_on)
+    user.press("Compare", page)
+    printed, results = copied_command_prints(user, capsys), page.results
+    texts = [results.table.topLevelItem(1).text(n) for n in range(results.table.columnCount())]
+    assert {"shapes", f"{printed['difference']:z.1f} ± {printed['sd']:.1f}"} <= set(texts)
+    assert results.by_shots.headerItem().text(results.by_shots.columnCount() - 1) == "2-shot"
+
+    user.bot.keyClick(results.seed, Qt.Key.Key_Down)
+    user.settle()
+    worth = [float(detail.text().split()[0].replace("−", "-")) for _, detail in results.headings]
+    assert sum(worth) == pytest.approx(printed["seeds"][1]["difference"], abs=0.11)
+    export_everything(user, page.export)
+    assert {"scores.tex", "scores-figure.pdf", "shots-figure.pdf"} <= {
+        path.name for path in save_as.iterdir()
+    }
 
 
 def test_compare_lists_the_newest_run_of_each_method_until_the_user_chooses(user):

@@ -40,7 +40,7 @@ def _towards(plain: Model, rival: Model) -> dict[str, Model]:
     if extractor.identity != plain.extractor.identity:
         method = kind(params, shape).to(rival.device).eval()
         if extractor.layered:
-            method.prepare = _PooledView(extractor.backbone.record.width)
+            method.add_module("prepare", _PooledView(extractor.backbone.record.width))
         title += f" on {extractor.backbone.description}"
         controls[title] = Model(method, extractor, plain.words)
     if rival.method.params.whiten:

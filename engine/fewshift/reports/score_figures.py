@@ -50,10 +50,13 @@ def shots_figure(result: Scored) -> Figure:
     figure = Figure(figsize=(_WIDTH, 3.4), layout="constrained")
     axes = figure.subplots()
     shots = [point.episodes.plan.shots for point in rows[0].by_shots]
-    for row, colour, marker in zip(rows, itertools.cycle(COLOURS), itertools.cycle(_MARKERS)):
+    styles = zip(itertools.cycle(COLOURS), itertools.cycle(_MARKERS))
+    for place, (row, (colour, marker)) in enumerate(zip(rows, styles, strict=False)):
         estimates = [point.estimates[point.metric] for point in row.by_shots]
         values, bars = [e.value for e in estimates], [e.spread for e in estimates]
-        axes.errorbar(shots, values, bars, color=colour, marker=marker, ms=4, capsize=3)
+        name = textwrap.fill(marked_title(row), 28)
+        apart = [count * 1.02 ** (place - (len(rows) - 1) / 2) for count in shots]
+        axes.errorbar(apart, values, bars, color=colour, marker=marker, ms=4, capsize=3, label=name)
     axes.set_xscale("log")
     axes.set_xticks(shots, [*map(str, shots)])
     axes.minorticks_off()
@@ -61,9 +64,7 @@ def shots_figure(result: Scored) -> Figure:
     axes.set_ylabel(f"{METRIC_NAMES[rows[0].metric]} (%)", size=9)
     axes.tick_params(labelsize=8)
     axes.spines[["top", "right"]].set_visible(False)
-    titles = [textwrap.fill(marked_title(row), 28) for row in rows]
-    place = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
-    axes.legend(axes.containers, titles, frameon=False, fontsize=8, **place)
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=8)
     _caption(figure, f"{sweep_text(rows)}.", rows)
     return figure
 

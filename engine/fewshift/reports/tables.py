@@ -4,6 +4,7 @@ import csv
 import html
 import io
 import re
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,8 @@ from fewshift.storage.atomic import staged
 Cell = str | int | float | Estimate | None
 
 TABLE_FORMATS = {".csv": "CSV", ".md": "Markdown", ".tex": "LaTeX"}
+_LINE, _HEADING, _CELL = 80, 9, 19
+"""In letters. A LaTeX table that is wider than a line wraps its headings and cells."""
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -71,17 +74,30 @@ class Table:
         def escape(text: str) -> str:
             return text.translate(str.maketrans(_LATEX))
 
-        head, *body = (
-            " & ".join(map(escape, r)) + r" \\" for r in (self.columns, *self.text_rows())
-        )
+        is_wide = len("  ".join(self._aligned([[*self.columns], *self.text_rows()])[0])) > _LINE
+
+        def typeset(cell: Cell, width: int, side: str = "l") -> str:
+            text = cell_text(cell)
+            if is_wide and isinstance(cell, Estimate):
+                value, _, spread = text.partition(" ± ")
+                return rf"${value}${{\tiny$\pm{spread}$}}"
+            lines = textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
+            if not is_wide or len(lines) < 2:
+                return escape(text)
+            stack = r" \\ ".join(map(escape, lines))
+            return rf"\begin{{tabular}}[t]{{@{{}}{side}@{{}}}}{stack}\end{{tabular}}"
+
         sides = "".join(
             "r" if self.is_numeric(column) else "l" for column in range(len(self.columns))
         )
+        headings = [typeset(n, _HEADING, s) for n, s in zip(self.columns, sides, strict=True)]
+        cells = ([typeset(cell, _CELL) for cell in row] for row in self.rows)
+        head, *body = (" & ".join(row) + r" \\" for row in (headings, *cells))
         lines = [
             r"\begin{table}",
             r"\centering",
             rf"\caption{{{escape(' '.join([f'{self.title}.', *self.notes]))}}}",
-            r"\footnotesize\setlength{\tabcolsep}{4pt}\providecommand{\resizebox}[3]{#3}",
+            r"\smallskip\footnotesize\setlength{\tabcolsep}{3pt}\providecommand{\resizebox}[3]{#3}",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{sides}}}",
             *(r"\hline", head, r"\hline", *body, r"\hline"),

@@ -230,7 +230,7 @@ def over_seeds(seeds: Sequence[Evaluation]) -> Evaluation:
         name: value if all(other[name] == value for other in facts) else None
         for name, value in first.provenance.items()
     }
-    notes = {}
+    notes: dict[str, None] = {}
     for seed in seeds:
         for note in seed.provenance.get("notes", ()):
             is_common = all(note in other["notes"] for other in facts)

@@ -19,23 +19,27 @@ def photo_variance(shares: Floats, kinds: Ids, episodes: Episodes) -> float:
     A query answers for its own share. A support answers for its whole episode, since it draws
     the queries of other classes too.
     """
-    class_ids = episodes.plan.dataset.class_ids
+    dataset, shots = episodes.plan.dataset, episodes.supports.shape[2]
     queries, supports = episodes.queries.ravel(), episodes.supports.ravel()
-    surprises = _centred(shares.ravel(), class_ids[queries] * (kinds.max() + 1) + kinds.ravel())
-    of_episodes = surprises.reshape(len(episodes), -1).sum(1).repeat(episodes.supports[0].size)
+    classes = pools = dataset.class_ids
+    if episodes.plan.protocol == "shift":  # Supports are drawn from one attribute of a class.
+        pools = classes * (len(dataset.attributes) + 1) + dataset.attribute_ids + 1
+    of_queries = _centred(shares, classes[queries] * (kinds.max() + 1) + kinds)
+    of_episodes = of_queries.reshape(len(episodes), -1).sum(1).repeat(episodes.supports[0].size)
+    of_supports = _centred(of_episodes, pools[supports])
     used = np.union1d(queries, supports)
-    sizes = np.bincount(class_ids[used])[class_ids[used]]
-    spare = (sizes - episodes.supports.shape[2]) / (sizes - 1)
 
-    def by_photo(rows: Ids, values: Floats) -> Floats:
-        return np.bincount(rows, values, len(class_ids))[used].astype(np.float64)
+    def by_photo(rows: Ids, values: Floats, groups: Ids, *, shared: bool) -> tuple[Floats, Floats]:
+        """Each photo's effect, and how much of its square is only the episodes' own variance."""
+        sizes = np.bincount(groups[used])[groups[used]].clip(min=shots + 1)
+        sums, squares = (np.bincount(rows, v, len(dataset))[used] for v in (values, values**2))
+        # A support displaces others of its group, which hides some of every photo's effect.
+        spare = (sizes - shots) / (sizes - 1)
+        return sums * np.sqrt(sizes / (sizes - 1)) / spare, squares / spare ** (1 if shared else 2)
 
-    of_supports = _centred(of_episodes, class_ids[supports])
-    totals = by_photo(queries, surprises) + by_photo(supports, of_supports)
-    # The square of a single use is the episodes' own variance, which `ci95` has already.
-    noise = by_photo(queries, surprises**2) + by_photo(supports, of_supports**2) * spare
-    # A support displaces other photos of its class, which hides some of its effect.
-    return max(0.0, float(((totals**2 * sizes / (sizes - 1) - noise) / spare**2).sum()))
+    as_query, query_noise = by_photo(queries, of_queries, classes, shared=False)
+    as_support, support_noise = by_photo(supports, of_supports, pools, shared=True)
+    return max(0.0, float(((as_query + as_support) ** 2 - query_noise - support_noise).sum()))
 
 
 def _centred(values: Floats, groups: Ids) -> Floats:

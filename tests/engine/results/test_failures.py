@@ -115,9 +115,7 @@ def test_a_comparison_is_paired():
     difference = comparison.difference()
     assert difference.value == pytest.approx(second.score - first.score)
     assert 0 < difference.ci95 < first.estimates["hm"].ci95 / 2 < difference.value
-    cured, harmed = (
-        sum(r.errors for r in comparison.only_wrong_in(*pair)) for pair in ((0, 1), (1, 0))
-    )
-    assert cured - harmed == second.correct.sum() - first.correct.sum()
+    cured, harmed = (comparison.better_in(*pair).points for pair in ((1, 0), (0, 1)))
+    assert cured - harmed == pytest.approx(difference.value)
     with pytest.raises(ValueError, match="same episodes"):
         Comparison((first, simulated(0, shots=2)))

@@ -11,7 +11,6 @@ from fewshift import Cancelled, FewshiftError
 from fewshift.data.demo import GLYPHS
 from fewshift.jobs import CurvePoint
 from fewshift.models import runs
-from fewshift.reports.summaries import scores_table
 from fewshift.training import episodic
 from helpers import Watcher, at_step, draw_folder, same_weights
 
@@ -222,4 +221,4 @@ def test_a_comparison_says_when_only_some_rows_are_whitened(shapes, is_fair):
     compared = fewshift.compare(
         shapes, [baseline, {"method": "mcd", "settings": SHORT}], episodes=5
     )
-    assert ("whitened only for MCD" in scores_table(compared.evaluations).plain()) != is_fair
+    assert ("from whitening" in compared.verdict()) != is_fair
