@@ -284,7 +284,8 @@ def test_compare_trains_first_matches_its_command_and_opens_a_disagreement(user,
 def test_compare_trains_a_run_again_over_seeds_and_on_other_data(
     user, capsys, save_as, monkeypatch, shapes_folder, small_folder
 ):
-    train(user, "protonet")
+    user.workspace.training.choose(ModelSpec("protonet", settings={"whiten": True}))
+    user.workspace.training.start()
     page = user.page("Compare")
     user.type(page.design.form.editors["seeds"], "2")
     entries = user.workspace.comparing.entries

@@ -37,7 +37,7 @@ def _towards(plain: Model, rival: Model) -> dict[str, Model]:
     extractor, title, controls = rival.extractor, plain.title, {}
     kind, params = type(plain.method), plain.method.params
     shape = replace(plain.method.shape, architecture=extractor.backbone.architecture)
-    if extractor.identity != plain.extractor.identity:
+    if len({(one.backbone.name, one.identity) for one in (extractor, plain.extractor)}) > 1:
         method = kind(params, shape).to(rival.device).eval()
         if extractor.layered:
             method.add_module("prepare", _PooledView(extractor.backbone.record.width))

@@ -4,7 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QModelIndex, Qt, QTimer
-from PySide6.QtWidgets import QFrame, QTreeWidgetItem, QWidget
+from PySide6.QtWidgets import QFrame, QHeaderView, QTreeWidgetItem, QWidget
 
 from fewshift.reports import tables
 from fewshift.results.breakdown import PhotoRecord
@@ -61,7 +61,7 @@ class Results(QWidget):
         self.seed.setFixedWidth(EDITOR_WIDTH)
         self.seed.activated.connect(self._pick_seed)
         self._by_seed = Line(role="caption")
-        self._seeds = box(row(label("Photos and curves of"), self.seed, (self._by_seed, 1)))
+        self._seeds = box(row(label("Details of"), self.seed, (self._by_seed, 1)))
         self.differences = Heatmap("Points gained over the baseline")
         self.differences.chosen.connect(self._pick_pair)
         self.gained, self.lost = (
@@ -187,6 +187,7 @@ def _show(view: Table, table: tables.Table) -> list[QTreeWidgetItem]:
         view.headerItem().setToolTip(place, tip(TERMS.get(key, "")))
         is_uniform = len({row[place] for row in table.rows}) == 1
         view.setColumnHidden(place, key in _HIDDEN_IF_UNIFORM and is_uniform)
+    view.header().setSectionResizeMode(table.keys.index("additions"), QHeaderView.ResizeMode.Stretch)
     view.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     header = view.header().sizeHint().height()
     view.setFixedHeight(header + len(items) * view.sizeHintForRow(0) + PAD)
