@@ -9,6 +9,8 @@ from .api.photos import embed as embed
 from .api.photos import export as export
 from .api.photos import predict as predict
 from .api.searching import search as search
+from .api.shifts import check as check
+from .api.shifts import find_attributes as find_attributes
 from .data.demo import demo_dataset as demo_dataset
 from .data.downloads import download_dataset as download_dataset
 from .data.loading import load_dataset as load_dataset
@@ -17,6 +19,7 @@ from .errors import FewshiftError as FewshiftError
 from .estimator import FewShotClassifier as FewShotClassifier
 from .features.backbones import backbone_names as backbone_names
 from .features.backbones import register_backbone as register_backbone
+from .features.backbones.modules import module_backbone as module_backbone
 from .jobs import JobContext as JobContext
 from .labelling.sorting import copy_photos as copy_photos
 from .labelling.sorting import plan_copies as plan_copies
@@ -24,9 +27,11 @@ from .labelling.table import write_labels as write_labels
 from .methods import method_names as method_names
 from .models.runs import list_runs as list_runs
 from .models.runs import open_run as open_run
+from .plugins import load_plugin as load_plugin
 from .projects.labels import label_project as label_project
 from .projects.packing import pack_project as pack_project
 from .projects.project import open_project as open_project
+from .reports.checks import write_check as write_check
 from .reports.html import write_report as write_report
 from .reports.scores import save_scores as save_scores
 from .results.findings import find_weak_pairs as find_weak_pairs

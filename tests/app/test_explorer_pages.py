@@ -321,7 +321,7 @@ def test_compare_lists_the_newest_run_of_each_method_until_the_user_chooses(user
     user.press("Compare it")
     user.press("Compare", user.window.pages.current)
     comparison = user.workspace.comparing.outcome.comparison
-    titles = [evaluation.title for evaluation in comparison.evaluations]
+    titles = [result.title.removesuffix(" (untrained)") for result in comparison.evaluations]
     assert titles == ["ProtoNet", "MCD on shapes", "TFFCN on shapes"]
     user.workspace.comparing.choose([ModelSpec("protonet"), ModelSpec("tfh")])
     train(user, "protonet")

@@ -32,7 +32,9 @@ def nearest_mean(products, episodes):
 
 def halves(plan, trial):
     rows = plan.pool.rows
-    order = np.lexsort((np.random.default_rng(trial).random(len(rows)), plan.dataset.class_ids[rows]))
+    order = np.lexsort(
+        (np.random.default_rng(trial).random(len(rows)), plan.dataset.class_ids[rows])
+    )
     for half in range(2):
         pool = Pool.of(plan.dataset, np.sort(rows[order[half::2]]), plan.protocol)
         yield replace(plan, pool=pool, seed=2 * trial + half)
@@ -42,7 +44,9 @@ def coverage(plan, kernels):
     """Percentages, for the score and then the difference: by `ci95`, and by `ci95_photos`."""
     held = []
     for trial in range(TRIALS):
-        pairs = [[nearest_mean(k, sample_episodes(p)) for k in kernels] for p in halves(plan, trial)]
+        pairs = [
+            [nearest_mean(k, sample_episodes(p)) for k in kernels] for p in halves(plan, trial)
+        ]
         found = [(plain.estimates[plain.metric], gain(plain, unit)) for plain, unit in pairs]
         held.append(
             [

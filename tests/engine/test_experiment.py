@@ -86,6 +86,11 @@ def test_a_wrong_experiment_is_refused(shapes, wrong):
         fewshift.evaluate(shapes, **wrong)
 
 
+def test_features_of_one_data_set_cannot_train_on_another(shapes, small_folder):
+    with pytest.raises(fewshift.FewshiftError, match="Use a backbone"):
+        fewshift.evaluate(small_folder, features=np.ones((24, 4)), train_on=shapes)
+
+
 def test_rows_are_marked_as_transductive_and_untrained(shapes, monkeypatch):
     monkeypatch.setattr(ProtoNet, "is_transductive", True)
     first, second = fewshift.evaluate(shapes, seeds=2, **FEW).seeds

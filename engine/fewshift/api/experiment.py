@@ -9,6 +9,7 @@ from fewshift.data.dataset import Dataset
 from fewshift.data.names import listing
 from fewshift.episodes.plan import MOST_SEEDS, EpisodePlan, EpisodeSettings, plan_episodes
 from fewshift.errors import FewshiftError
+from fewshift.features.backbones import is_features_file
 from fewshift.jobs import Event, JobContext, Note, Progress
 from fewshift.models.evaluation import compare_models
 from fewshift.models.model import Model, needs_training
@@ -59,6 +60,11 @@ class Experiment:
             raise FewshiftError(
                 f"A saved run is trained already, so nothing can train on {self.train_on.name}. "
                 "Give a method in its place, or leave out the data to train on."
+            )
+        if self.train_on is not None and any(is_features_file(spec.backbone) for spec in specs):
+            raise FewshiftError(
+                f"The features are those of {self.dataset.name}, so they cannot train on "
+                f"{self.train_on.name}. Use a backbone, which serves both."
             )
         splitting = specs if self.train_on is None else ()
         for settings in map(self._for_scoring, repeats):

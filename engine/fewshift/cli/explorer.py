@@ -1,22 +1,23 @@
 """The commands that score episodes: ``evaluate``, ``failures`` and ``compare``."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import fewshift
-from fewshift.cli.plumbing import Arguments, Output, api_options, command, noted_data
+from fewshift.cli.plumbing import Arguments, Output, api_options, command, new_files, noted_data
 from fewshift.errors import FewshiftError
 from fewshift.jobs import JobContext
 
 if TYPE_CHECKING:
     from fewshift.reports.matrices import Matrix
     from fewshift.reports.tables import Table
+    from fewshift.results.attribute import Attribute
     from fewshift.results.comparison import Comparison
 
 _TABLES, _FIGURES, _REPORTS = (".csv", ".md", ".tex"), (".pdf", ".svg", ".png"), (".html",)
-_SUFFIXES = {"save": _TABLES + _FIGURES + _REPORTS, "plot": _FIGURES}
 
 
 @command
@@ -43,27 +44,40 @@ def _failures(arguments: Arguments, context: JobContext) -> Output:
     from fewshift.reports.matrices import error_matrix
     from fewshift.reports.summaries import cells_table
     from fewshift.results.comparison import Comparison
-    from fewshift.results.findings import find_weak_pairs, headline
+    from fewshift.results.findings import find_weak_pairs, headline, no_findings
 
     _check_targets(arguments)
     breakdown = fewshift.failures(
         noted_data(arguments, context),
         groups=arguments.get("groups"),
+        attribute=arguments.get("attribute"),
+        values=arguments.get("values", ()),
         context=context,
         **api_options(arguments),
     )
     alone = Comparison((breakdown.evaluation,))
-    _save(arguments, cells_table(breakdown), lambda: error_matrix(breakdown), alone, context)
+    cells, matrix = cells_table(breakdown), partial(error_matrix, breakdown)
+    _save(arguments, cells, matrix, alone, context, breakdown.found)
     findings = find_weak_pairs(breakdown)
     record = breakdown.evaluation.summary() | {
         "cells": [*map(asdict, breakdown.cells())],
         "findings": [*map(asdict, findings)],
         "worst_group": asdict(breakdown.worst_group),
     }
-    lines = [f"- {finding.sentence} {finding.evidence}" for finding in findings]
+    found = breakdown.found
+    if found:
+        tags = found[0].tags().items()
+        record["tags"] = [
+            {"path": p, "attribute": tag.attribute} for p, tag in tags if tag.attribute
+        ]
+        record["attributes"] = [{"kind": one.kind, "values": one.counts()} for one in found]
+    lines = [f"- {finding.sentence} {finding.evidence} {finding.advice}" for finding in findings]
     if not breakdown.dataset.attributes:
-        lines.append("These photos have no attributes. Try --groups colour or --groups clusters.")
-    lines = lines or ["No attribute pair stands out from the others beyond chance."]
+        lines.append("These photos have no attributes. Try --groups words.")
+    lines = lines or [no_findings(breakdown)]
+    lines += (
+        f"Also found, for --attribute: {one.summary}" for one in found[1:] if not one.is_arbitrary
+    )
     table = cells_table(breakdown, most=10).plain()
     return Output(record, "\n".join([headline(breakdown), *lines, "", table]))
 
@@ -90,20 +104,10 @@ def _experiment_options(arguments: Arguments, context: JobContext) -> Arguments:
 
 
 def _check_targets(arguments: Arguments) -> None:
-    """Before the work starts."""
-    taken = set()
-    for flag, suffixes in _SUFFIXES.items():
-        for target in map(Path, arguments.get(flag, ())):
-            if target.suffix.lower() not in suffixes:
-                ends = ", ".join(suffixes)
-                raise FewshiftError(f"--{flag} takes a file that ends in {ends}: {target}")
-            if target.exists():
-                raise FewshiftError(
-                    f"{target} already exists. Choose a new name, or delete that file."
-                )
-            if target.resolve() in taken:
-                raise FewshiftError(f"{target} is named twice. Give each file a name of its own.")
-            taken.add(target.resolve())
+    saved = {path.resolve() for path in new_files(arguments, _TABLES + _FIGURES + _REPORTS)}
+    for plot in new_files(arguments, _FIGURES, "plot"):
+        if plot.resolve() in saved:
+            raise FewshiftError(f"{plot} is named twice. Give each file a name of its own.")
 
 
 def _save_scores(
@@ -126,6 +130,7 @@ def _save(
     matrix: Callable[[], "Matrix"],
     result: "Comparison",
     context: JobContext,
+    attributes: Sequence["Attribute"] = (),
 ) -> None:
     for target in map(Path, arguments.get("save", ())):
         if target.suffix.lower() in _TABLES:
@@ -136,4 +141,4 @@ def _save(
 
             save_figure(matrix_figure(matrix()), target)
         else:
-            fewshift.write_report(result, target, context)
+            fewshift.write_report(result, target, context, attributes=attributes)

@@ -64,9 +64,11 @@ class Run:
     notes: Sequence[str]
     checksums: Mapping[str, str] = field(default_factory=dict)
     """Of the weights, by file name. A run of format 1 has none."""
+    plugins: Mapping[str, str] = field(default_factory=dict)
+    """The files that gave the method or the backbone, each with a digest. They are never run."""
     split_seed: int | None = None
     """None in a run of format 1, whose split came from ``seed``."""
-    chosen_splits: Sequence[str] = ()
+    chosen_splits: tuple[str, ...] = ()
     """The keys of ``classes`` that the user chose."""
     validation_task: str = ""
     """The ways and classes behind ``validation_score``. A run of format 1 does not say."""
@@ -93,7 +95,7 @@ class Run:
     def untrained_note(self) -> str:
         return (
             f"{self.name} is untrained: no step validated better than step 0, so it keeps its "
-            "starting weights, and its scores owe nothing to the training episodes."
+            "starting weights."
         )
 
     @property

@@ -23,6 +23,8 @@ class Outline:
     validation: EpisodePlan
     cautions: tuple[str, ...]
     """Where the task falls short of what was asked for, or of what it takes to learn."""
+    remarks: tuple[str, ...]
+    """How the split and the validation episodes came about."""
 
     @property
     def validation_task(self) -> str:
@@ -30,7 +32,13 @@ class Outline:
         kind = "training classes" if plan.classes[0] in self.split.train else "classes"
         return f"{plan.ways}-way on {len(plan.classes):,} {kind}"
 
-    def describe(self) -> str:
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """All that a training says before its first step."""
+        return self._description, *self.remarks, *self.cautions
+
+    @property
+    def _description(self) -> str:
         return (
             f"Trains on {episode_kind(self.training)} episodes of {len(self.training.classes):,} "
             f"classes, and validates on {episode_kind(self.validation)} episodes of "
@@ -59,9 +67,12 @@ def outline_task(dataset: Dataset, settings: EpisodeSettings, queries: int = 1) 
         cautions.append(f"The classes make training {training.ways}-way, not {wanted}-way.")
     if validation.ways < wanted:
         cautions.append(
-            f"Validation is only {validation.ways}-way, so its score may be far above the test's."
+            f"Validation is only {validation.ways}-way, so its score is a poor guide to the test's."
         )
-    return Outline(settings, split, training, validation, (*cautions, *filter(None, [note])))
+    remarks = list(split.notes)
+    if note:
+        (cautions if validation.classes[0] in split.train else remarks).append(note)
+    return Outline(settings, split, training, validation, tuple(cautions), tuple(remarks))
 
 
 def _fitted_plan(

@@ -66,4 +66,6 @@ def test_each_photo_is_on_one_side_and_the_sides_add_up_to_the_difference(protoc
     before, after = comparison.evaluations
     for record in gained.records:
         place = before.episodes.episode(record.episode).queries.index(record.photo)
-        assert after.correct[record.episode].flat[place] > before.correct[record.episode].flat[place]
+        assert (
+            after.correct[record.episode].flat[place] > before.correct[record.episode].flat[place]
+        )

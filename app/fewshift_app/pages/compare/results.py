@@ -138,6 +138,7 @@ class Results(QWidget):
         stages = {title: [*curves.stages.values()][-1] for title, curves in found.items()}
         for plot, name in ((self.losses, "total"), (self.validation, "validation")):
             plot.draw({title: stage[name] for title, stage in stages.items() if name in stage})
+        self.validation.mark_kept({title: stage["validation"] for title, stage in stages.items()})
 
     def _refresh(self) -> None:
         if self._shown:
@@ -187,7 +188,9 @@ def _show(view: Table, table: tables.Table) -> list[QTreeWidgetItem]:
         view.headerItem().setToolTip(place, tip(TERMS.get(key, "")))
         is_uniform = len({row[place] for row in table.rows}) == 1
         view.setColumnHidden(place, key in _HIDDEN_IF_UNIFORM and is_uniform)
-    view.header().setSectionResizeMode(table.keys.index("additions"), QHeaderView.ResizeMode.Stretch)
+    view.header().setSectionResizeMode(
+        table.keys.index("additions"), QHeaderView.ResizeMode.Stretch
+    )
     view.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     header = view.header().sizeHint().height()
     view.setFixedHeight(header + len(items) * view.sizeHintForRow(0) + PAD)

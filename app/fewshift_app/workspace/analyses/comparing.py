@@ -139,6 +139,12 @@ class Comparing(Part):
         self.design = replace(self.design, **changes)
         self.changed.emit()
 
+    def forget(self) -> None:
+        """A plugin has been loaded, so the same request may have another answer."""
+        self._jobs.long.drop(self)
+        self._outcome = None
+        self.changed.emit()
+
     def start(self) -> None:
         if request := self.request:
             self._prompts.withdraw()

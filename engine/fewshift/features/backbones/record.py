@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from fewshift.errors import FewshiftError
 from fewshift.jobs import JobContext
+from fewshift.plugins import Origin
 from fewshift.storage.hub import HubModel, hub_file
 
 if TYPE_CHECKING:
@@ -37,6 +38,8 @@ class TextTower:
     """Turns a cosine between an image and a phrase into a logit."""
     nouns: str | Path = ""
     """A safetensors file with unit vectors as ``nouns``. Without one, they are computed."""
+    attributes: str | Path = ""
+    """The same for the vocabulary of attributes, as ``attributes``."""
     everyday_likeness: float = -1.0
     """Photos of everyday things have a lower mean cosine to the nouns than this, and pictures from
     instruments, which are vaguely like everything, a higher one. -1 if it has not been measured."""
@@ -98,6 +101,8 @@ class BackboneRecord:
     """Photos in a batch at 224 pixels. A CPU is fastest while they stay in its cache."""
     fusable: bool = False
     """Whether the network is a ResNet of basic blocks, which `FusedResNet` can stand in for."""
+    origin: Origin = field(default_factory=Origin)
+    """Set by `register_backbone`."""
 
     def weights_file(self, context: JobContext) -> Path:
         """The pretrained weights, downloaded if they must be."""
