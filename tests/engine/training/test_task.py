@@ -11,7 +11,7 @@ from fewshift.data.loading import load_dataset
 from fewshift.episodes.plan import EpisodeSettings
 from fewshift.models import adaptation
 from fewshift.models.runs import RECORD_FILE
-from fewshift.reports.summaries import scores_table
+from fewshift.reports.scores import scores_table
 from fewshift.training import episodic
 from helpers import Watcher, draw_folder
 
@@ -38,7 +38,7 @@ def test_a_run_that_kept_step_0_says_that_it_is_untrained(eight, monkeypatch, sc
     result = fewshift.evaluate(eight, model=run, episodes=5)
     assert run.is_untrained == result.summary()["untrained"] == untrained
     assert result.title == ("MCD on eight (untrained)" if untrained else "MCD on eight")
-    assert ("(untrained)" in scores_table([result]).plain()) == untrained
+    assert ("(untrained)" in scores_table(result).plain()) == untrained
 
 
 def test_a_method_with_no_weights_is_not_called_untrained(eight):
