@@ -27,7 +27,7 @@ from fewshift.results.evaluation import Evaluation
 from fewshift.storage.versioned import package_versions
 
 
-def _notes(model: Model, plan: EpisodePlan) -> Iterator[str]:
+def _notes(model: Model, title: str, plan: EpisodePlan) -> Iterator[str]:
     if model.run and model.run.is_untrained:
         yield model.run.untrained_note
     if plan.fell_back:
@@ -48,13 +48,14 @@ def _notes(model: Model, plan: EpisodePlan) -> Iterator[str]:
     yield from copies_note(plan.dataset, plan.dataset.rows_of(plan.classes + plan.excluded))
     seen = model.seen_classes(plan.dataset)
     if scored := [name for name in plan.classes if name in seen]:
-        yield f"These are not novel: {model.title} trained on other photos of {listing(scored)}."
+        yield f"These are not novel: {title} trained on other photos of {listing(scored)}."
     elif left_out := [name for name in scored_classes(plan.dataset) if name in seen]:
-        yield f"Left out because {model.title} trained or validated on them: {listing(left_out)}."
+        yield f"Left out because {title} trained or validated on them: {listing(left_out)}."
 
 
-def evaluate_model(model: Model, plan: EpisodePlan, context: JobContext = QUIET) -> Evaluation:
-    notes = list(_notes(model, plan))
+def evaluate_model(model: Model, plan: EpisodePlan, context: JobContext = QUIET, *, title: str = "") -> Evaluation:
+    title = title or model.title
+    notes = list(_notes(model, title, plan))
     for note in notes:
         if note not in plan.dataset.notes:
             context.note(note)
@@ -71,7 +72,7 @@ def evaluate_model(model: Model, plan: EpisodePlan, context: JobContext = QUIET)
     scores = scores.reshape(*episodes.queries.shape, plan.ways)
     curves = model.run.curves() if model.run else ()
     return Evaluation(
-        model.title, episodes, scores, seconds, provenance(model) | {"notes": notes}, curves
+        title, episodes, scores, seconds, provenance(model) | {"notes": notes}, curves
     )
 
 
@@ -96,10 +97,10 @@ def compare_models(
         context.note(note)
 
     def scored(title: str, model: Model) -> Evaluation:
-        result = evaluate_model(model, plan, context)
+        result = evaluate_model(model, plan, context, title=title)
         points = (evaluate_model(model, other, context.part(progress)) for other in sweep)
         facts = {**result.provenance, "notes": [*result.provenance["notes"], *notes]}
-        return replace(result, title=title, provenance=facts, by_shots=tuple(points))
+        return replace(result, provenance=facts, by_shots=tuple(points))
 
     def progress(event: Event) -> None:
         if isinstance(event, Progress):

@@ -87,10 +87,11 @@ class Comparison:
         """Who wins, allowing for other photos, and which part earns how much of the lead."""
         first, other, lead = self.evaluations[0], self.evaluations[index], self.difference(index)
         better, worse, sign = (other, first, 1) if lead.value >= 0 else (first, other, -1)
-        size = _points(lead, sign, f" points of {METRIC_NAMES[first.metric]}", "95% interval ")
+        kind = f"95% interval over {'episodes' if lead.sd is None else 'seeds'} and photos: "
+        size = _points(lead, sign, f" points of {METRIC_NAMES[first.metric]}", kind)
         text = f"{better.title} beats {worse.title} by {size}."
         if not lead.is_clear:
-            text = f"{better.title} and {worse.title} are too close to tell apart: {size}."
+            text = f"{better.title} and {worse.title} are too close to tell apart, at {size}."
         shares = self.shares(index)
         if len(shares) > 1:
             credits = (

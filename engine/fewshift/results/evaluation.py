@@ -17,6 +17,7 @@ Floats = NDArray[np.float64]
 
 METRIC_NAMES = {"ssa": "SSA", "dsa": "DSA", "hm": "HM", "gap": "Gap", "accuracy": "Accuracy"}
 _RESAMPLES = 1000
+_MOST_SEED_NOTES = 4
 Z_95 = 1.96
 
 
@@ -230,11 +231,16 @@ def over_seeds(seeds: Sequence[Evaluation]) -> Evaluation:
         name: value if all(other[name] == value for other in facts) else None
         for name, value in first.provenance.items()
     }
-    notes: dict[str, None] = {}
-    for seed in seeds:
-        for note in seed.provenance.get("notes", ()):
-            is_common = all(note in other["notes"] for other in facts)
-            notes[note if is_common else f"Seed {seed.episodes.plan.seed}: {note}"] = None
+    notes = [n for n in facts[0].get("notes", ()) if all(n in other["notes"] for other in facts)]
+    particular = [
+        f"Seed {seed.episodes.plan.seed}: {note}"
+        for seed in seeds
+        for note in seed.provenance.get("notes", ())
+        if note not in notes
+    ]
+    notes += particular[:_MOST_SEED_NOTES]
+    if particular[_MOST_SEED_NOTES:]:
+        notes.append("More notes on single seeds are in the JSON.")
     trained = [seed for seed in seeds if not seed.provenance.get("untrained")]
     title, untrained = (trained or seeds)[0].title, len(seeds) - len(trained)
     if trained and untrained:
@@ -243,7 +249,7 @@ def over_seeds(seeds: Sequence[Evaluation]) -> Evaluation:
         first,
         title=title,
         episode_seconds=float(np.mean([seed.episode_seconds for seed in seeds])),
-        provenance=provenance | {"notes": [*notes], "untrained": untrained > 0},
+        provenance=provenance | {"notes": notes, "untrained": untrained > 0},
         seeds=tuple(seeds),
         by_shots=tuple(map(over_seeds, zip(*(seed.by_shots for seed in seeds), strict=True))),
     )
