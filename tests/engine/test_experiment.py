@@ -9,7 +9,6 @@ import pytest
 
 import fewshift
 from fewshift.data.demo import GLYPHS
-from fewshift.methods.protonet import ProtoNet
 from fewshift.reports.scores import scores_table
 from fewshift.results.evaluation import over_seeds
 from fewshift_app.launch import main
@@ -91,12 +90,12 @@ def test_features_of_one_data_set_cannot_train_on_another(shapes, small_folder):
         fewshift.evaluate(small_folder, features=np.ones((24, 4)), train_on=shapes)
 
 
-def test_rows_are_marked_as_transductive_and_untrained(shapes, monkeypatch):
-    monkeypatch.setattr(ProtoNet, "is_transductive", True)
-    first, second = fewshift.evaluate(shapes, seeds=2, **FEW).seeds
+def test_rows_are_marked_as_transductive_and_untrained(shapes):
+    options = {"dirichlet": 2, "all_classes": True, "by_shots": [1, 2], **FEW}
+    first, second = fewshift.evaluate(shapes, method="bdcspn", seeds=2, **options).seeds
     first = replace(first, title="marked", provenance={**first.provenance, "untrained": True})
     table = scores_table(over_seeds([first, second]))
-    assert table.rows[0][0] == "ProtoNet (untrained in 1 of 2 seeds)†"
+    assert table.rows[0][0] == "BD-CSPN (untrained in 1 of 2 seeds)†"
     assert "sees the other queries" in table.latex()
 
 

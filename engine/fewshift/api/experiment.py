@@ -129,7 +129,8 @@ class Experiment:
         """Every point has the classes and queries that the most shots leave."""
         if not self.by_shots:
             return []
-        settings = replace(settings, protocol=plan.protocol, ways=plan.ways)
+        ways = None if settings.all_classes else plan.ways
+        settings = replace(settings, protocol=plan.protocol, ways=ways)
         most = replace(settings, shots=max(self.by_shots))
         fullest = plan_episodes(self.dataset, plan.classes, most)
         settings = replace(settings, queries=fullest.queries)

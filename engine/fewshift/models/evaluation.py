@@ -14,6 +14,7 @@ from fewshift.data.names import listing
 from fewshift.data.splits import scored_classes
 from fewshift.episodes.plan import EpisodePlan, EpisodeSettings
 from fewshift.episodes.sampler import sample_episodes
+from fewshift.heads.zero_shot import ZeroShotAdapter
 from fewshift.jobs import QUIET, Event, JobContext, Progress
 from fewshift.models.adaptation import adapted
 from fewshift.models.controls import controls_between
@@ -46,6 +47,8 @@ def _notes(model: Model, title: str, plan: EpisodePlan) -> Iterator[str]:
             "`fewshift inspect DATA --json`, where 2.jpg comes before 10.jpg."
         )
     yield from copies_note(plan.dataset, plan.dataset.rows_of(plan.classes + plan.excluded))
+    if isinstance(model.method, ZeroShotAdapter) and not model.method.reads_names:
+        yield f"{model.title} reads no class names here: that needs a text tower, and no whitening."
     seen = model.seen_classes(plan.dataset)
     if scored := [name for name in plan.classes if name in seen]:
         yield f"These are not novel: {title} trained on other photos of {listing(scored)}."
@@ -53,15 +56,17 @@ def _notes(model: Model, title: str, plan: EpisodePlan) -> Iterator[str]:
         yield f"Left out because {title} trained or validated on them: {listing(left_out)}."
 
 
-def evaluate_model(model: Model, plan: EpisodePlan, context: JobContext = QUIET, *, title: str = "") -> Evaluation:
+def evaluate_model(
+    model: Model, plan: EpisodePlan, context: JobContext = QUIET, *, title: str = ""
+) -> Evaluation:
     title = title or model.title
-    notes = list(_notes(model, title, plan))
-    for note in notes:
-        if note not in plan.dataset.notes:
-            context.note(note)
     started = time.perf_counter()
     episodes = sample_episodes(plan)
     sampled = time.perf_counter()
+    notes = [*_notes(model, title, plan), *episodes.notes]
+    for note in notes:
+        if note not in plan.dataset.notes:
+            context.note(note)
     vocabulary = model.vocabulary(plan.dataset, episodes.supports, context)
     rows = np.concatenate([episodes.supports, episodes.queries], 2)
     maps = cached_maps(model.extractor, plan.dataset, rows, whole=model.needs.maps, context=context)

@@ -88,6 +88,8 @@ def sweep_text(rows: Sequence[Evaluation]) -> str:
     first = rows[0].by_shots[0]
     plan = first.episodes.plan
     text = f"{plan.ways}-way {plan.protocol} episodes over {first.classes_text}"
+    if plan.dirichlet:
+        text += f", with unequal queries (Dirichlet {plan.dirichlet:g})"
     if any(row.repeats[0].provenance.get("run") for row in rows):
         text += ". One training serves every number of shots"
     return text

@@ -53,8 +53,9 @@ def episode_kind(plan: EpisodePlan) -> str:
 def outline_task(dataset: Dataset, settings: EpisodeSettings, queries: int = 1) -> Outline:
     """``queries`` is the most for each class of a training episode; it changes no ways."""
     split = settings.split(dataset)
-    training = _fitted_plan(dataset, split.train, split.val + split.test, settings, queries)
-    validation, note = _validation_plan(dataset, split, settings)
+    plain = replace(settings, dirichlet=0.0, all_classes=False)  # These two are for scoring.
+    training = _fitted_plan(dataset, split.train, split.val + split.test, plain, queries)
+    validation, note = _validation_plan(dataset, split, plain)
     cautions, wanted = [], settings.ways or USUAL_WAYS
     if (count := len(training.classes)) < FEWEST_TO_LEARN_FROM:
         fewer = f", and make episodes {training.ways}-way, not {wanted}-way"

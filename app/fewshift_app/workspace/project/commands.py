@@ -111,7 +111,7 @@ def _flags(values: Mapping[str, object]) -> list[str]:
         if value not in (None, "", ())
         for part in (
             f"--{name.replace('_', '-')}",
-            *(value if isinstance(value, tuple) else [value]),
+            *(value if isinstance(value, tuple) else [] if value is True else [value]),
         )
     ]
 
