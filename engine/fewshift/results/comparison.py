@@ -1,7 +1,7 @@
 """Models on identical episodes. Every difference is the later one's score minus the first's."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -136,10 +136,14 @@ class Comparison:
         gains = _exact_shares(loser.evaluation, winner.evaluation)[selection]
         by_row = np.bincount(loser.rows[selection], gains, len(loser.dataset)).round(12)
         selection = selection[by_row[loser.rows[selection]] > 0]
-        # A record then leads to an episode that only the loser got wrong.
-        selection = selection[np.argsort(winner.wrong[selection], kind="stable")]
         points = {loser.dataset.paths[row]: by_row[row] for row in np.flatnonzero(by_row > 0)}
-        records = sorted(loser.photos(selection), key=lambda record: -points[record.photo.path])
+        # A record counts all of the loser's errors, but leads to one that the winner avoided.
+        errors = {record.photo: record.errors for record in loser.photos(selection)}
+        records = [
+            replace(record, errors=errors[record.photo])
+            for record in loser.photos(selection, loser.wrong & ~winner.wrong)
+        ]
+        records.sort(key=lambda record: -points[record.photo.path])
         return Side(records, float(sum(points.values())))
 
 
