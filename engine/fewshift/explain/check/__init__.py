@@ -10,7 +10,7 @@ from fewshift.explain.check.gaps import Gap, find_gaps
 from fewshift.explain.check.shortcuts import Shortcut, find_shortcuts
 from fewshift.explain.check.survey import take_survey
 from fewshift.features.changes import CHANGES
-from fewshift.jobs import JobContext
+from fewshift.jobs import JobContext, Partial
 from fewshift.models.model import Model
 from fewshift.results.attribute import Attribute
 from fewshift.results.sample_size import percent_interval
@@ -20,7 +20,7 @@ NO_TRIALS = "Every class has only one different photo, so nothing can be held ou
 
 @dataclass(frozen=True, eq=False)
 class Coverage:
-    """What the examples have and lack. It is quick, since it changes no photo."""
+    """What the examples have and lack. A `Partial` one comes first, without its shortcuts."""
 
     attributes: list[Attribute]
     gaps: list[Gap]
@@ -99,7 +99,8 @@ def find_coverage(model: Model, teaching: Teaching, context: JobContext) -> Cove
     survey = take_survey(model, teaching, context)
     attributes = find_attributes(survey.looks)
     gaps, loose = find_gaps(survey, attributes), int((~survey.is_example).sum())
-    return Coverage(attributes, gaps, find_shortcuts(survey), loose)
+    context.report(Partial(Coverage(attributes, gaps, [], loose)))
+    return Coverage(attributes, gaps, find_shortcuts(survey, model, context), loose)
 
 
 def check_classifier(model: Model, teaching: Teaching, context: JobContext) -> Check:

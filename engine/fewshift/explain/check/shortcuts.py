@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from PIL import ExifTags, Image
+from torch import Tensor
 
 from fewshift.data.dataset import Ids, Photo
 from fewshift.data.names import counted
@@ -13,6 +14,7 @@ from fewshift.explain.attributes.looks import Array, Mask
 from fewshift.explain.check.survey import Survey
 from fewshift.features.qualities import (
     BLUE,
+    BRIGHTNESS,
     CENTRE,
     COLOURFULNESS,
     EDGE,
@@ -21,6 +23,11 @@ from fewshift.features.qualities import (
     RED_LIGHT,
     Quality,
 )
+from fewshift.heads.gate import Gate
+from fewshift.heads.kernel import unit_views
+from fewshift.jobs import JobContext
+from fewshift.models.encoded import encode_photos
+from fewshift.models.model import Model, views_of
 from fewshift.storage.file_index import open_file
 from fewshift.words.attributes import vocabulary
 
@@ -33,6 +40,8 @@ _ALONE = 1.5
 """Multiples of a visible difference. With no other photos, a class's own nature may explain it."""
 _OTHER_BACKGROUND, _BACKGROUND_LEAD = 0.25, 4.0
 _OTHER_SIZE = 0.7
+_DARKER, _SURELY_DARKENED = 0.15, 2.3
+_FEWEST_DARKENED, _MOST_DARKENED = 8, 40
 _MOST_SHOWN = 6
 
 
@@ -59,13 +68,16 @@ class _Tie:
     """As in "every example of cat CLAIM"."""
     values: Array | None = None
     """For every photo, higher where it is like the class's examples."""
+    is_of_each: bool = True
+    """Otherwise it is of the examples on the whole, as in "your examples of cat CLAIM"."""
 
 
-def find_shortcuts(survey: Survey) -> list[Shortcut]:
+def find_shortcuts(survey: Survey, model: Model, context: JobContext) -> list[Shortcut]:
     """At most one for each class. Of two classes, each has whatever the other lacks."""
     neighbours = _neighbours(survey)
     ties = [tie for quality in QUALITIES for tie in _by_quality(survey, quality, neighbours)]
     ties.sort(key=lambda tie: tie.name != "framed")  # A frame also darkens or brightens a photo.
+    ties += _underexposed(survey, model, {tie.way for tie in ties}, context)
     ties += [*_by_background(survey), *_by_file(survey)]
     firsts = {tie.way: tie for tie in reversed(ties)}
     chosen = [tie for tie in ties if firsts[tie.way] is tie]
@@ -104,6 +116,13 @@ def _by_quality(survey: Survey, quality: Quality, neighbours: Ids | None) -> Ite
     values = everyone[survey.is_example]
     for way, is_own in _sides(survey):
         share = float((values[~is_own] < values[is_own].min()).mean())
+        can_ask_network = is_own.sum() > 1 and (~is_own).sum() >= 2 * _FEWEST_DARKENED
+        if (
+            neighbours is None
+            and (quality.measure, quality.sign) == (BRIGHTNESS, -1)
+            and can_ask_network
+        ):
+            continue  # `_underexposed` can tell a dark sea from a dark photo.
         if neighbours is None:
             is_tied = share >= 0.97 and _stands_out(values, is_own, _ALONE * quality.visible, ways)
         else:
@@ -120,6 +139,42 @@ def _by_quality(survey: Survey, quality: Quality, neighbours: Ids | None) -> Ite
             yield _Tie(way, quality.name, claim, everyone)
 
 
+def _underexposed(
+    survey: Survey, model: Model, told: set[int], context: JobContext
+) -> Iterator[_Tie]:
+    """Where classes differ in brightness anyway, darkened copies show what poor light does."""
+    darkness = -survey.qualities[:, BRIGHTNESS]
+    values, classes = darkness[survey.is_example], survey.classes[survey.is_example]
+    suspects = [
+        (way, np.flatnonzero(is_own)[:_MOST_SHOWN])
+        for way, is_own in _sides(survey)
+        if way not in told and is_own.sum() > 1
+        if np.median(values[is_own]) - np.median(values[~is_own]) >= _DARKER
+    ]
+    if not suspects:
+        return
+    turns = np.arange(len(classes)) - np.searchsorted(classes, classes)
+    rows = np.argsort(turns, kind="stable")[:_MOST_DARKENED]
+
+    def vectors(seeing: Model, some: Ids) -> Tensor:
+        paths = [survey.looks.photos.paths[row] for row in some.tolist()]
+        return unit_views(encode_photos(seeing, paths, context)[2], views_of(model.extractor))
+
+    kinds = vectors(model, rows), vectors(model.seeing("darker"), rows)
+    for way, own in suspects:
+        if len(others := np.flatnonzero(classes[rows] != way)) >= _FEWEST_DARKENED:
+            chances = Gate([kind[others] for kind in kinds])(vectors(model, own))[:, 1]
+            if (
+                chances.logit(1e-6).mean() > _SURELY_DARKENED
+                and (chances > 0.5).float().mean() > 0.5
+            ):
+                lead = np.exp(np.median(values[classes != way]) - np.median(values[own]))
+                claim = (
+                    f"underexposed, at about {lead:.0%} of the brightness of your other examples"
+                )
+                yield _Tie(way, "dark", f"look {claim}", darkness, is_of_each=False)
+
+
 def _by_background(survey: Survey) -> Iterator[_Tie]:
     looks, ways = survey.looks, survey.classes.max() + 1
     edges, centres = survey.qualities[:, EDGE], survey.qualities[:, CENTRE]
@@ -128,17 +183,27 @@ def _by_background(survey: Survey) -> Iterator[_Tie]:
         own, rest = np.flatnonzero(is_own), np.flatnonzero(~is_own)
         scores = []
         if looks.words is not None and looks.is_everyday:
-            scores = [(f"is {name}", looks.words[:, i], _BACKGROUND_LEAD, 1.0) for i, name in terms]
+            scores = [
+                (f"is {name}, and no other example is", looks.words[:, i], _BACKGROUND_LEAD, 1.0)
+                for i, name in terms
+            ]
         colour = np.median(edges[own], 0)
         away = np.linalg.norm(colour - np.median(edges[rest], 0))
         if away > 2 * np.linalg.norm(np.median(centres[own], 0) - np.median(centres[rest], 0)):
             nearness = -np.linalg.norm(edges - colour, axis=1)
-            scores.append(("has the same colour of background", nearness, _OTHER_BACKGROUND, -0.12))
+            scores.append(
+                (
+                    "has one colour of background, which no other example has",
+                    nearness,
+                    _OTHER_BACKGROUND,
+                    -0.12,
+                )
+            )
         for claim, everyone, least, floor in scores:
             values = everyone[survey.is_example]
             is_apart = values[own].min() > max(floor, values[rest].max())
             if len(own) > 1 and is_apart and _stands_out(values, is_own, least, ways):
-                yield _Tie(way, "background", f"{claim}, and no other example does so", everyone)
+                yield _Tie(way, "background", claim, everyone)
 
 
 def _by_file(survey: Survey) -> Iterator[_Tie]:
@@ -179,6 +244,7 @@ def _shortcut(survey: Survey, tie: _Tie) -> Shortcut:
         if len(own) == 1
         else f"Each of your {len(own):,} examples of {label}"
     )
+    start = start if tie.is_of_each else f"Your examples of {label}"
     advice = f"Add examples of {label} that are taken like the others, or of the others like these."
     if breakers:
         advice = f"Label {counted(len(breakers), 'photo')} from the folder, to break the tie."
