@@ -12,6 +12,7 @@ from typing import Any, ParamSpec, TypedDict, TypeVar, get_args
 from numpy.typing import ArrayLike
 from torch import nn
 
+from fewshift.data.dataset import Dataset
 from fewshift.episodes.plan import EpisodeSettings
 from fewshift.errors import FewshiftError, explaining
 from fewshift.features.backbones.modules import module_backbone
@@ -88,15 +89,29 @@ class ModelOptions(_Method, _Run, _Settings, _Recipe, _Compute, _Features):
 
 
 class SharedOptions(_Settings, _Recipe, _Compute, _Features, _Episodes):
-    """Of `compare` and `reproduce`, which choose their models in another way."""
+    """Of `reproduce`, which chooses its models in another way."""
 
 
 class TrainOptions(_Method, SharedOptions):
     """Of `train` and `estimate_training`."""
 
 
-class Options(_Method, _Run, SharedOptions):
-    """Of `evaluate` and `failures`. These are all of them, and each matches a flag."""
+class _Experiment(TypedDict, total=False):
+    seeds: int | None
+    train_on: PathLike | Dataset | None
+    by_shots: Sequence[int]
+
+
+class CompareOptions(SharedOptions, _Experiment):
+    """Of `compare`."""
+
+
+class FailureOptions(_Method, _Run, SharedOptions):
+    """Of `failures`."""
+
+
+class Options(FailureOptions, _Experiment):
+    """Of `evaluate`. These are all of them, and each matches a flag."""
 
 
 _DEFAULTS = {"recipe": "quick", "device": "auto", "precision": "auto", **asdict(EpisodeSettings())}
@@ -170,6 +185,12 @@ _MEANINGS = {
         "concentration. The usual is 2, less is more uneven, and 0 keeps them equal.",
     ),
     "episodes": ("int", "How many episodes to score."),
+    "seeds": (
+        "int",
+        "Repeat the split, the training and the episodes for this many seeds, from ``seed`` up.",
+    ),
+    "train_on": ("path or Dataset", "Train on this data set, and score ``data``."),
+    "by_shots": ("list of int", "Also score each model with these numbers of shots."),
 }
 
 

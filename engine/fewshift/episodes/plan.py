@@ -23,6 +23,7 @@ LIMITS = {
     "seed": (0, 2**32 - 1),
     "split_seed": (0, 2**32 - 1),
 }
+MOST_SEEDS = 100
 DIRICHLET_LIMITS = (0, 1_000)
 _USUAL_QUERIES = 15
 _ROOM_FOR_UNEQUAL = 3
