@@ -3,7 +3,7 @@
 import functools
 import inspect
 import textwrap
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, fields
 from pathlib import Path
 from string import Template
@@ -12,6 +12,7 @@ from typing import Any, ParamSpec, TypedDict, TypeVar, get_args
 from numpy.typing import ArrayLike
 from torch import nn
 
+from fewshift.data.dataset import Dataset
 from fewshift.episodes.plan import EpisodeSettings
 from fewshift.errors import FewshiftError, explaining
 from fewshift.features.backbones.modules import module_backbone
@@ -62,9 +63,15 @@ class _Features(TypedDict, total=False):
 class _Episodes(_Seed, total=False):
     protocol: str | None
     ways: int | None
+    all_classes: bool
     shots: int
     queries: int | None
+    dirichlet: float
     episodes: int
+    split_seed: int | None
+    train_classes: Sequence[str]
+    val_classes: Sequence[str]
+    test_classes: Sequence[str]
 
 
 class EmbedOptions(_Run, _Compute, _Seed):
@@ -82,15 +89,29 @@ class ModelOptions(_Method, _Run, _Settings, _Recipe, _Compute, _Features):
 
 
 class SharedOptions(_Settings, _Recipe, _Compute, _Features, _Episodes):
-    """Of `compare` and `reproduce`, which choose their models in another way."""
+    """Of `reproduce`, which chooses its models in another way."""
 
 
 class TrainOptions(_Method, SharedOptions):
     """Of `train` and `estimate_training`."""
 
 
-class Options(_Method, _Run, SharedOptions):
-    """Of `evaluate` and `failures`. These are all of them, and each matches a flag."""
+class _Experiment(TypedDict, total=False):
+    seeds: int | None
+    train_on: PathLike | Dataset | None
+    by_shots: Sequence[int]
+
+
+class CompareOptions(SharedOptions, _Experiment):
+    """Of `compare`."""
+
+
+class FailureOptions(_Method, _Run, SharedOptions):
+    """Of `failures`."""
+
+
+class Options(FailureOptions, _Experiment):
+    """Of `evaluate`. These are all of them, and each matches a flag."""
 
 
 _DEFAULTS = {"recipe": "quick", "device": "auto", "precision": "auto", **asdict(EpisodeSettings())}
@@ -141,19 +162,35 @@ _MEANINGS = {
         "Of the backbone. auto is the device's fastest floating point.",
     ),
     "seed": ("int", "Decides splits, training and episodes, where there are any."),
+    "split_seed": ("int", "Draws the classes that are set aside. Left out, it is ``seed``."),
+    "train_classes": ("list of str", "The classes to train on, in place of the data's own."),
+    "val_classes": ("list of str", "The classes that choose the best step."),
+    "test_classes": ("list of str", "The classes to score. Nothing learns from them."),
     "protocol": (
         "{'shift', 'standard'}",
         "Under shift, half of the queries differ from their supports in attribute. Left out, it "
         "is shift if the attributes allow that.",
     ),
     "ways": ("int", "Classes per episode. Left out, it is up to 5."),
+    "all_classes": ("bool", "Put every scored class in every episode, in place of ``ways``."),
     "shots": ("int", "Supports per class."),
     "queries": (
         "int",
         "Per class; under shift, this many with the supports' attribute and as many without. "
         "Left out, it is 1 under shift and otherwise up to 15.",
     ),
+    "dirichlet": (
+        "float",
+        "Draw each episode's shares of the queries from a Dirichlet distribution with this "
+        "concentration. The usual is 2, less is more uneven, and 0 keeps them equal.",
+    ),
     "episodes": ("int", "How many episodes to score."),
+    "seeds": (
+        "int",
+        "Repeat the split, the training and the episodes for this many seeds, from ``seed`` up.",
+    ),
+    "train_on": ("path or Dataset", "Train on this data set, and score ``data``."),
+    "by_shots": ("list of int", "Also score each model with these numbers of shots."),
 }
 
 

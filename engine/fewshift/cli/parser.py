@@ -1,5 +1,6 @@
 """The commands and their flags. Imports nothing heavy, so that help is instant."""
 
+import re
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 
@@ -48,7 +49,15 @@ def build_parser() -> ArgumentParser:
         "--estimate", action="store_true", help="only say how long --recipe paper would take"
     )
     command(
-        "evaluate", "score episodes on the test classes", _data, _method, _run, _recipe, _episodes
+        "evaluate",
+        "score episodes on the test classes",
+        _data,
+        _method,
+        _run,
+        _recipe,
+        _episodes,
+        _experiment,
+        _exports,
     )
     failures = command(
         "failures",
@@ -74,6 +83,7 @@ def build_parser() -> ArgumentParser:
         _entries,
         _recipe,
         _episodes,
+        _experiment,
         _exports,
     )
     predict = command("predict", "classify images from a few examples", _support, _method, _run)
@@ -196,11 +206,18 @@ def _run(parser: ArgumentParser) -> None:
 
 
 def _entries(parser: ArgumentParser) -> None:
-    def method(text: str) -> dict[str, str]:
-        return dict(zip(("method", "backbone"), text.split(":", 1), strict=False))
+    def method(text: str) -> dict[str, object]:
+        head, *pairs = re.split(r",(?=\w+=)", text)
+        names = dict(zip(("method", "backbone"), head.split(":", 1), strict=False))
+        return {**names, "settings": dict(pair.split("=", 1) for pair in pairs)}
 
     for flag, read, form, meaning in (
-        ("--method", method, "METHOD[:BACKBONE]", "repeat it; the first given is the baseline"),
+        (
+            "--method",
+            method,
+            "METHOD[:BACKBONE][,NAME=VALUE]",
+            "repeat it; the first is the baseline",
+        ),
         ("--model", lambda text: {"model": text}, "RUN", "a run to compare; may be repeated"),
     ):
         parser.add_argument(
@@ -209,12 +226,29 @@ def _entries(parser: ArgumentParser) -> None:
     _method_settings(parser)
 
 
+def _experiment(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("experiment")
+    group.add_argument(
+        "--seeds", type=int, metavar="N", help="repeat splits, training and episodes for N seeds"
+    )
+    group.add_argument("--train-on", metavar="DATA", help="train on this, and score the other")
+    group.add_argument(
+        "--by-shots", type=int, nargs="+", metavar="K", help="also score with each number of shots"
+    )
+    group.add_argument(
+        "--plot",
+        action="append",
+        metavar="FILE",
+        help="the scores with error bars, or with --by-shots against shots (.pdf, .svg, .png)",
+    )
+
+
 def _exports(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--save",
         action="append",
         metavar="FILE",
-        help="the table (.csv, .md, .tex), heatmap (.svg, .png) or whole report (.html)",
+        help="the table (.csv, .md, .tex), heatmap (.pdf, .svg, .png) or whole report (.html)",
     )
 
 
@@ -235,11 +269,24 @@ def _episodes(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("episodes", "Values left out are fitted to the data.")
     group.add_argument("--protocol", choices=("shift", "standard"))
     group.add_argument("--ways", type=int, help="classes per episode")
+    group.add_argument("--all-classes", action="store_true", help="every class in every episode")
     group.add_argument("--shots", type=int, help="support photos per class (default 1)")
     group.add_argument(
         "--queries", type=int, help="per class; under shift, this many SSA and as many DSA"
     )
+    group.add_argument(
+        "--dirichlet",
+        type=float,
+        metavar="ALPHA",
+        help="unequal queries per class, with this concentration; the usual is 2",
+    )
     group.add_argument("--episodes", type=int, help="how many to score (default 2000)")
+    split = parser.add_argument_group("split", "Parts left out follow the data, or are drawn.")
+    split.add_argument("--split-seed", type=int, help="draws those parts (default: --seed)")
+    for part, verb in (("train", "train"), ("val", "validate"), ("test", "test")):
+        split.add_argument(
+            f"--{part}-classes", nargs="+", metavar="CLASS", help=f"the classes to {verb} on"
+        )
 
 
 def _pairs(parser: ArgumentParser, flag: str, destination: str, form: str, meaning: str) -> None:

@@ -72,12 +72,14 @@ def output_file(arguments: Arguments, suffix: str) -> Path:
     return out
 
 
-def new_files(arguments: Arguments, suffixes: tuple[str, ...]) -> list[Path]:
-    """Those of ``--save``, checked before the work starts."""
-    targets = [Path(name) for name in arguments.get("save", ())]
+def new_files(arguments: Arguments, suffixes: tuple[str, ...], flag: str = "save") -> list[Path]:
+    """Those of a flag, checked before the work starts."""
+    targets = [Path(name) for name in arguments.get(flag, ())]
     for target in targets:
         if target.suffix.lower() not in suffixes:
-            raise FewshiftError(f"--save takes a file that ends in {', '.join(suffixes)}: {target}")
+            raise FewshiftError(
+                f"--{flag} takes a file that ends in {', '.join(suffixes)}: {target}"
+            )
         if target.exists():
             raise FewshiftError(f"{target} already exists. Choose a new name, or delete that file.")
     return targets

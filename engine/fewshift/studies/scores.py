@@ -21,7 +21,7 @@ from fewshift.studies.request import Outcome, StudyRequest
 from fewshift.training.keys import key_of
 from fewshift.training.task import prepare_task
 
-_FORMAT_VERSION = 2
+_FORMAT_VERSION = 3
 
 Summary = dict[str, Any]
 
@@ -46,7 +46,7 @@ def _summary(request: StudyRequest, row: Row, plan: EpisodePlan) -> Summary:
     """Score one cell, unless an interrupted or earlier study has already done so."""
     spec = request.row_spec(row)
     task = prepare_task(request.dataset, spec, request.training_settings(plan.shots))
-    episodes = plan.protocol, plan.ways, plan.shots, plan.queries, plan.episodes
+    episodes = plan.protocol, plan.ways, plan.shots, plan.queries, plan.episodes, plan.dirichlet
     key = key_of(task.key(), task.scoring, episodes)
     saved: Path = cache_folder("scores") / f"{key}.v{_FORMAT_VERSION}.json"
     with suppress(FewshiftError, KeyError):
@@ -67,6 +67,14 @@ def _metrics(plan: EpisodePlan) -> tuple[str, ...]:
     return ("ssa", "dsa", "hm") if plan.protocol == "shift" else ("accuracy",)
 
 
+def _untrained_mark(summaries: list[Summary]) -> str:
+    """The Paper recipe may train one run for each number of shots."""
+    shots = [f"{summary['shots']}-shot" for summary in summaries if summary["untrained"]]
+    if len(shots) == len(summaries):
+        return " (untrained)"
+    return f" ({', '.join(shots)} untrained)" if shots else ""
+
+
 def _table(request: StudyRequest, plans: list[EpisodePlan], results: list[list[Summary]]) -> Table:
     study, first = request.study, results[0][0]
     benchmark = request.dataset.benchmark
@@ -85,12 +93,13 @@ def _table(request: StudyRequest, plans: list[EpisodePlan], results: list[list[S
             published_score(benchmark, label, plan.shots, first["backbone"])
             for label in (*labels, *study.published_only)
         ]
-        if any(published) and plan.ways == 5:
+        if any(published) and plan.ways == 5 and not plan.dirichlet:
             columns[f"{plan.shots}-shot published"] = published
             has_published = True
+    titles = [label + _untrained_mark(row) for label, row in zip(labels, results, strict=True)]
     lines = [
         [label, *(column[index] if index < len(column) else None for column in columns.values())]
-        for index, label in enumerate((*labels, *study.published_only))
+        for index, label in enumerate((*titles, *study.published_only))
     ]
     notes = [
         *(f"{plan.describe()}; {plan.queries_text}." for plan in plans),

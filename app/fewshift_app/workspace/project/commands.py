@@ -28,6 +28,7 @@ def command_line(
     *,
     entries: Sequence[ModelSpec] = (),
     groups: Mapping[str, str] | None = None,
+    more: Mapping[str, object] | None = None,
 ) -> str:
     """``fewshift WORDS DATA``, with a flag for each value that is not a default.
 
@@ -45,12 +46,13 @@ def command_line(
         parts += _pairs("--column", data.source.columns) + _flags(groups or {})
     for entry in entries:
         method = ":".join(filter(None, (entry.method, entry.backbone)))
+        method += "".join(f",{name}={value}" for name, value in entry.settings.items() if method)
         parts += _flags({"method": method, "model": entry.run})
     if spec:
         parts += _model_flags(spec)
     if settings:
         parts += _changed_flags(settings, EpisodeSettings(), asdict(settings))
-    return _quoted(parts)
+    return _quoted(parts + _flags(more or {}))
 
 
 def project_command(words: list[str], projects: Projects) -> str:
@@ -116,7 +118,15 @@ def _quoted(parts: list[str]) -> str:
 
 
 def _flags(values: Mapping[str, object]) -> list[str]:
-    return [part for name, value in values.items() if value for part in (f"--{name}", str(value))]
+    return [
+        str(part)
+        for name, value in values.items()
+        if value not in (None, "", ())
+        for part in (
+            f"--{name.replace('_', '-')}",
+            *(value if isinstance(value, tuple) else [] if value is True else [value]),
+        )
+    ]
 
 
 def _changed_flags(given: object, usual: object, names: Iterable[str]) -> list[str]:
