@@ -23,7 +23,6 @@ from fewshift_app.workspace.analyses.failures import Section
 from helpers import draw_textures
 
 
-
 def blur(paths):
     for path in paths:
         Image.open(path).filter(ImageFilter.GaussianBlur(2.5)).save(path)
@@ -69,8 +68,7 @@ def test_own_photos_get_attributes_that_can_be_typed_corrected_and_undone(sorter
     workspace.tagging.tag([Photo(mine)], "soft")
     view = section(sorter, Section.ATTRIBUTES)
     card = view.cards[0]
-    print(card.attribute.summary, [p[-16:] for p in card.attribute.paths("blurred")], card.strips["blurred"].photos)
-    assert all(is_blurred(photo.path) for photo in card.strips["blurred"].photos)
+    assert {is_blurred(photo.path) for photo in card.strips["blurred"].photos} == {True}
     sorter.press("Use as the attribute", card)
     assert workspace.data.tags[mine] == Tag("soft")
     assert workspace.data.tags[mine.replace("1-0", "1-2")] == Tag("blurred", True)

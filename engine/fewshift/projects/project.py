@@ -65,8 +65,10 @@ class Project:
 
     @property
     def has_work(self) -> bool:
-        desk = self.desk
-        return any((self.name, desk.is_edited, desk.set_aside, self.review.photos, self.tags))
+        desk, taught = self.desk, self.model.robust_to or self.changes_on_hold
+        return any(
+            (self.name, desk.is_edited, desk.set_aside, self.review.photos, self.tags, taught)
+        )
 
     @property
     def title(self) -> str:

@@ -56,11 +56,12 @@ class Attribute:
         return [self.photos.paths[row] for row in self.rows(value).tolist()]
 
     def examples(self, value: str, most: int) -> list[str]:
-        """Typical photos, from each class in turn."""
+        """Typical photos, from each class in turn. A class's doubtful ones wait till last."""
         rows = self.rows(value)[: 50 * most]
         classes = self.photos.class_ids[rows]
         turns = np.tril(classes[:, None] == classes).sum(1)
-        return [self.photos.paths[row] for row in rows[np.argsort(turns, kind="stable")[:most]]]
+        order = np.lexsort((turns, np.arange(len(rows)) > self.counts()[value] / 2))
+        return [self.photos.paths[row] for row in rows[order[:most]]]
 
     def counts(self) -> dict[str, int]:
         counts = np.bincount(self.groups[self.groups != NONE], minlength=len(self.values))

@@ -129,9 +129,7 @@ class BreaksView(SectionView):
         is_advised = found.is_clear and found.drop > 0 and not may_mislead
         restyle(self.teach, "role", "primary" if is_advised else "")
         photos = [*dict.fromkeys((*found.broken, *tried.trials.photos))]
-        text = (
-            f"This change breaks {len(found.broken):,} of {len(photos):,}. Click one to try it."
-        )
+        text = f"This change breaks {len(found.broken):,} of {len(photos):,}. Click one to try it."
         self.side.present("Held-out photos", text, photos)
         photo = self._photo if self._photo and self._photo in photos else photos[0]
         self.preview.present(found.name, photo)

@@ -72,7 +72,7 @@ class GapsView(SectionView):
         super().__init__(workspace, "Photos in the gap", lambda p: Caption(Path(p.path).name))
         self._list = column()
         self.prepare(scrolling(column(self._list, None)))
-        self._shown: Coverage | None = None
+        self._shown: object = None
         self.cards: list[CoverageCard] = []
 
     def refresh(self) -> str:
@@ -82,8 +82,8 @@ class GapsView(SectionView):
             self._say_why(workspace.checking.problem, "Comparing the photos…")
             return ""
         self.show_content()
-        if coverage is not self._shown:
-            self._shown = coverage
+        if (shown := (coverage, workspace.checking.problem)) != self._shown:
+            self._shown = shown
             self._present(coverage)
         if workspace.photos.known:
             return f"Your examples, beside {counted(coverage.unlabelled, 'unlabelled photo')}."
@@ -111,11 +111,14 @@ class GapsView(SectionView):
             )
             for found in coverage.shortcuts
         ]
+        problem, no_shortcuts = workspace.checking.problem, coverage.no_shortcuts
+        if not workspace.checking.has_shortcuts(coverage):
+            no_shortcuts = problem.text if problem else "Looking for shortcuts…"
         empty(self._list)
         self.cards = [*gaps, *shortcuts]
         for title, cards, nothing in (
             ("What your examples lack", gaps, coverage.no_gaps),
-            ("Shortcuts", shortcuts, coverage.no_shortcuts),
+            ("Shortcuts", shortcuts, no_shortcuts),
         ):
             heading = label(title, "figure")
             heading.setContentsMargins(0, GAP if self._list.count() else 0, 0, 0)
@@ -123,6 +126,8 @@ class GapsView(SectionView):
                 self._list.addWidget(widget)
             if not cards:
                 self._list.addWidget(label(nothing, "muted", wrap=True))
+        for name, action in problem.actions.items() if problem else ():
+            self._list.addWidget(button(name, action, "link"))
         if first := next((card.act for card in self.cards if card.act), None):
             restyle(first, "role", "primary")
         if coverage.gaps:

@@ -42,7 +42,7 @@ class Attributes(Part):
         super().__init__(jobs)
         self._data, self._model, self._photos = data, model, photos
         self._checking, self._tagging = checking, tagging
-        self._of_data = Derived[Found](jobs.analysis, "Finding attributes", self.changed)
+        self._of_data = Derived[Found](jobs.surveys, "Finding attributes", self.changed)
         self._sorted = Derived[Attribute](jobs.searches, "Sorting by words", self.changed)
         self._found: Found | None = None
         self._typed: Attribute | None = None
@@ -59,7 +59,16 @@ class Attributes(Part):
 
     @property
     def problem(self) -> Notice | None:
-        return self._of_data.problem if self.dataset else self._checking.problem
+        """Names take the best backbone, so whoever declines it is offered the one in use."""
+        problem, model = self._of_data.problem, self._model
+        if self.dataset is None:
+            return self._checking.problem
+        if problem and model.loaded and not (model.run or model.spec.backbone):
+            backbone = model.loaded.extractor.backbone
+            if not backbone.has_text_tower:
+                use = partial(model.use_backbone, backbone.name)
+                return Notice(problem.text, {**problem.actions, f"Group by {backbone.title}": use})
+        return problem
 
     @property
     def typing_problem(self) -> Notice | None:

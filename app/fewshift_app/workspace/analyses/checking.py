@@ -89,7 +89,7 @@ class Checking(Part):
         super().__init__(jobs)
         self._data, self._episode, self._model, self._scoring = data, episode, model, scoring
         self._photos, self._labelling = photos, labelling
-        self._coverage: Derived[Coverage] = Derived(jobs.analysis, "Comparing photos", self.changed)
+        self._coverage: Derived[Coverage] = Derived(jobs.surveys, "Comparing photos", self.changed)
         photos.changed.connect(self.changed)
         scoring.changed.connect(self.changed)
 
@@ -109,12 +109,18 @@ class Checking(Part):
             lessons += (known.review.photos, known.review.answers, known.folders)
         if model is None or len(classes) < 2:
             return None
-        place = self._data.untagged, self._episode.index
+        place = self._data.untagged, None if known else self._episode.index
         return Subject(model, *place, lessons, self._scoring.strictness, episode, known)
 
     def coverage(self) -> "Coverage | None":
-        subject = self.subject
-        return self._coverage.get(subject, partial(_cover, subject)) if subject else None
+        """It may lack its shortcuts at first."""
+        if (subject := self.subject) is None:
+            return None
+        return self._coverage.get(subject, partial(_cover, subject)) or self._coverage.so_far
+
+    def has_shortcuts(self, coverage: "Coverage") -> bool:
+        """Whether they have been looked for."""
+        return coverage is not self._coverage.so_far
 
     def truly(self, photos: Sequence[Photo]) -> list[Photo]:
         """With the data set's own labels in place of the guessed ones."""

@@ -12,8 +12,8 @@ from fewshift.labelling.table import Labelled, write_labels
 from fewshift.reports.matrices import Matrix
 from fewshift.reports.scores import FIGURE_FORMATS, Scored, save_scores
 from fewshift.reports.tables import TABLE_FORMATS, Table
-from fewshift.results.comparison import Comparison
 from fewshift.results.attribute import Attribute
+from fewshift.results.comparison import Comparison
 from fewshift.results.evaluation import Evaluation
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.base import Jobs
@@ -68,7 +68,9 @@ def scores_exports(title: str, result: Scored, *, by_shots: bool = False) -> lis
     return [Export(title, TABLE_FORMATS, write), Export(f"{title} figure", FIGURE_FORMATS, write)]
 
 
-def report_export(evaluations: Sequence[Evaluation] | Comparison, attributes: Sequence[Attribute] = ()) -> Export:
+def report_export(
+    evaluations: Sequence[Evaluation] | Comparison, attributes: Sequence[Attribute] = ()
+) -> Export:
     def write(path: Path, context: JobContext) -> None:
         fewshift.write_report(evaluations, path, context, attributes=attributes)
 

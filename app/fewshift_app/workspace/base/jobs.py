@@ -40,6 +40,8 @@ class Jobs(QObject):
         """Predicting the photos to label."""
         self.checks = JobQueue(self, agreed)
         """Comparing the project with the disk."""
+        self.surveys = JobQueue(self, agreed)
+        """Finding attributes and gaps, for which every photo may have to be read."""
         self.previews = JobQueue(self, agreed)
         """One photo changing by degrees."""
         self.trials = JobQueue(self, agreed)

@@ -1,12 +1,12 @@
 """What the parts that work in the background start from."""
 
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, cast
 
 from PySide6.QtCore import QObject, Signal, SignalInstance
 
 from fewshift.errors import Cancelled, FewshiftError
-from fewshift.jobs import Event, JobContext
+from fewshift.jobs import Event, JobContext, Partial
 from fewshift_app.prompts import Notice
 from fewshift_app.workers.queue import Job, JobQueue
 from fewshift_app.workspace.base.jobs import Jobs
@@ -47,23 +47,28 @@ class Derived(Generic[T]):
         self._queue, self._title, self._changed = queue, title, changed
         self._subject: object = None
         self._value: T | None = None
+        self.so_far: T | None = None
+        """The latest `Partial` answer."""
         self.problem: Notice | None = None
 
     def get(self, subject: object, work: Callable[[JobContext], T]) -> T | None:
         """None until ``work`` has answered for ``subject``."""
         if subject != self._subject:
             self._subject, self._value, self.problem = subject, None, None
-            explains = (FewshiftError,)
+            self.so_far, explains = None, (FewshiftError,)
             self._queue.submit(
-                Job(
-                    self._title, work, self._arrived, self, stopped=self._stopped, explains=explains
-                )
+                Job(self._title, work, self._arrived, self, self._heard, self._stopped, explains)
             )
         return self._value
 
     def forget(self) -> None:
-        self._subject = self._value = self.problem = None
+        self._subject = self._value = self.so_far = self.problem = None
         self._queue.drop(self)
+
+    def _heard(self, event: Event) -> None:
+        if isinstance(event, Partial):
+            self.so_far = cast(T, event.value)
+            self._changed.emit()
 
     def _arrived(self, value: T) -> None:
         self._value = value
