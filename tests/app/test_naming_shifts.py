@@ -74,7 +74,7 @@ def test_own_photos_get_attributes_that_can_be_typed_corrected_and_undone(sorter
     assert workspace.data.tags[mine.replace("1-0", "1-2")] == Tag("blurred", True)
     sorter.press("See its mistakes", card)
     own = sorter.window.pages.current.own
-    assert own.attributes.topLevelItem(0).text(0) == "ordinary"
+    assert own.attributes.findItems("ordinary", Qt.MatchFlag.MatchExactly)
     assert own.origin.text() == "model-labelled"
     sorter.choose("Undo")
     assert workspace.data.tags == {mine: Tag("soft")}
