@@ -165,29 +165,31 @@ def robustness(sets):
             supports[name], rest = tuple(order[:SHOTS]), rest + order[SHOTS:]
         teaching = Teaching(Episode(supports), OtherPhotos(), 0.5)
         ranked = check_classifier(sets.model, teaching, QUIET).changes
-        is_sign = data.name == "signs"
-        worst = next(c.name for c in ranked if not (is_sign and CHANGES[c.name].may_change_class))
+        safe = next(c.name for c in ranked if not CHANGES[c.name].may_change_class)
         some = [rest[place] for place in generator.permutation(len(rest))[:200]]
-        scores = []
-        for model in (sets.model, sets.model.taught([worst])):
-            encoded = encode_episode(model, Episode(supports), QUIET)
-            changed = replace(encoded, model=model.seeing(worst)).with_queries(some, QUIET)
-            verdicts = changed.verdicts(encoded.classifier(QUIET), QUIET)
-            truth = [encoded.classes.index(photo.label) for photo in some]
-            is_right = (
-                verdicts.probabilities.argmax(1).numpy() == truth
-            ) & ~verdicts.unknown.numpy()
-            rows = classify_episode(model, Episode(supports, tuple(rest))).rows
-            plain = {row.photo: row.label == row.photo.label for row in rows}
-            means = is_right, [plain[photo] for photo in some], [*plain.values()]
-            scores.append([100 * np.mean(values) for values in means])
-        (broken, whole, before), (cured, _, after) = scores
-        share, detail = (
-            (cured - broken) / (whole - broken),
-            f"{whole:.1f}, {broken:.1f}, {cured:.1f}",
-        )
-        yield Figure(f"{data.name}, {worst}: share of the loss won back", share, ">= 0.5", detail)
-        yield Figure(f"{data.name}: points lost on unchanged photos", before - after, "<= 1")
+        for worst in dict.fromkeys([ranked[0].name, safe]):
+            yield from _cured(sets, data, supports, worst, some, rest)
+
+
+def _cured(sets, data, supports, worst, some, rest):
+    scores = []
+    for model in (sets.model, sets.model.taught([worst])):
+        encoded = encode_episode(model, Episode(supports), QUIET)
+        changed = replace(encoded, model=model.seeing(worst)).with_queries(some, QUIET)
+        verdicts = changed.verdicts(encoded.classifier(QUIET), QUIET)
+        truth = [encoded.classes.index(photo.label) for photo in some]
+        is_right = (verdicts.probabilities.argmax(1).numpy() == truth) & ~verdicts.unknown.numpy()
+        rows = classify_episode(model, Episode(supports, tuple(rest))).rows
+        plain = {row.photo: row.label == row.photo.label for row in rows}
+        means = is_right, [plain[photo] for photo in some], [*plain.values()]
+        scores.append([100 * np.mean(values) for values in means])
+    (broken, whole, before), (cured, _, after) = scores
+    share, detail = (
+        (cured - broken) / (whole - broken),
+        f"{whole:.1f}, {broken:.1f}, {cured:.1f}",
+    )
+    yield Figure(f"{data.name}, {worst}: share of the loss won back", share, ">= 0.5", detail)
+    yield Figure(f"{data.name}: points lost on unchanged photos", before - after, "<= 1")
 
 
 def speed(sets):

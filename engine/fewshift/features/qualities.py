@@ -33,6 +33,8 @@ class Quality:
     """As in "they are MORE than the examples"."""
     visible: float
     """The least difference that anyone would see at a glance."""
+    outright: float = -np.inf
+    """What a photo must reach for the name to be true of it, whatever the others are like."""
     is_flaw: bool = True
     """Otherwise it is only the lack of one, and names no group."""
 
@@ -43,17 +45,17 @@ EDGE, CENTRE = slice(9, 12), slice(12, 15)
 
 QUALITIES = (
     Quality(SHARPNESS, -1, "blurred", "more blurred", 0.6),
+    Quality(FRAME, 1, "framed", "more plainly framed", 0.4),
     Quality(BRIGHTNESS, -1, "dark", "darker", 0.35),
+    Quality(COLOURFULNESS, -1, "colourless", "less colourful", 0.9, outright=3.5),
+    Quality(GRAIN, 1, "grainy", "grainier", 0.7, outright=1.5),
     Quality(RED, 1, "reddish", "redder", 0.12),
     Quality(RED_LIGHT, 1, "reddish", "redder", 0.12),
+    Quality(CONTRAST, -1, "low in contrast", "lower in contrast", 0.5),
     Quality(BRIGHTNESS, 1, "bright", "brighter", 0.25),
     Quality(BLUE, 1, "bluish", "bluer", 0.12),
     Quality(BLUE, -1, "yellowish", "yellower", 0.12),
     Quality(RED, -1, "greenish", "greener", 0.12),
-    Quality(FRAME, 1, "framed", "more plainly framed", 0.4),
-    Quality(COLOURFULNESS, -1, "colourless", "less colourful", 0.9),
-    Quality(GRAIN, 1, "grainy", "grainier", 0.7),
-    Quality(CONTRAST, -1, "low in contrast", "lower in contrast", 0.5),
     Quality(SHARPNESS, 1, "sharp", "sharper", 1.5, is_flaw=False),
     Quality(COLOURFULNESS, 1, "colourful", "more colourful", 0.9, is_flaw=False),
 )

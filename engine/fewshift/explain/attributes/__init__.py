@@ -54,13 +54,13 @@ def _as_attribute(looks: Looks, clusters: Clusters, names: list[Name | None]) ->
 
 def _says_the_same(attribute: Attribute, grouped: Attribute) -> bool:
     """Whether each value lies in one group, as "lying down" does in "seen from above"."""
-    values = [attribute.groups == value for value in range(len(attribute.values))]
-    inside = [np.bincount(grouped.groups[has], minlength=1) for has in values]
-    is_largest = [part.argmax() == 0 and len(values) > 2 for part in inside]
-    is_inside = [part.max() >= _MOSTLY * part.sum() for part in inside]
-    if np.bincount(grouped.groups).max() > 0.8 * len(grouped.groups):
-        return bool(np.mean(np.logical_and(is_inside, np.logical_not(is_largest))) >= _SAME)
-    return bool(np.mean(is_inside) >= _SAME)
+    parts = [
+        np.bincount(grouped.groups[attribute.groups == value], minlength=1)
+        for value in range(len(attribute.values))
+    ]
+    is_nearly_all = np.bincount(grouped.groups) > _MOSTLY * len(grouped.groups)
+    is_inside = [p.max() >= _MOSTLY * p.sum() and not is_nearly_all[p.argmax()] for p in parts]
+    return bool({*attribute.values} & {*grouped.values}) or np.mean(is_inside).item() >= _SAME
 
 
 def _explained(looks: Looks, attribute: Attribute) -> float:

@@ -57,7 +57,9 @@ def _names(looks: Looks, groups: Ids, group: int) -> Iterator[Name]:
     flaws = [quality for quality in QUALITIES if quality.is_flaw]
     values = np.stack([q.sign * looks.qualities[:, q.measure] for q in flaws], 1)
     chances, leads = separation(values, groups, group)
-    seen = [(q, c) for q, c, lead in zip(flaws, chances, leads, strict=True) if lead >= q.visible]
+    levels = np.median(values[groups == group], 0)
+    rows = zip(flaws, chances, leads, levels, strict=True)
+    seen = [(q, c) for q, c, lead, level in rows if lead >= q.visible and level >= q.outright]
     words = _words(looks, groups, group)
     yield from (Name(QUALITY, q.name) for q, c in seen if c >= _SURE and q.measure == SHARPNESS)
     yield from (name for name in words if name.kind == STYLE)
@@ -74,9 +76,12 @@ def _words(looks: Looks, groups: Ids, group: int) -> list[Name]:
     outright, _ = separation(logits, groups, group)
     within, leads = separation(less_class(logits, looks.classes[looks.sample]), groups, group)
     is_style = np.array([term.kind == STYLE for term in terms])
-    is_word = (leads >= _WORD_LEAD) & (np.minimum(outright, within) >= _FAIR) & looks.is_everyday
-    is_plain = (leads >= _STYLE_LEAD) & (np.minimum(outright, within) >= _CLEAR)
-    fits = np.where(is_style, is_plain, is_word) & (logits[groups == group].mean(0) > -0.5)
+    is_apart = np.minimum(outright, within) >= _FAIR
+    is_word = (leads >= _WORD_LEAD) & looks.is_everyday
+    own = logits[groups == group].mean(0)
+    # Any odd photo suits many styles better than a usual one does.
+    is_plain = (leads >= _STYLE_LEAD) & (own >= max(1, np.sort(own[is_style])[-2]))
+    fits = np.where(is_style, is_plain, is_word & (own > -0.5)) & is_apart
     return [Name(terms[i].kind, terms[i].name) for i in np.argsort(-leads) if fits[i]]
 
 

@@ -101,6 +101,8 @@ def _by_quality(survey: Survey, quality: Quality) -> _Candidate | None:
     surprise, rows, beyond = outright if is_outright else within
     if surprise < (_SURPRISE_IF_COMMON if quality.name in _COMMON else _SURPRISE):
         return None
+    if np.median(values[rows]) < quality.outright:
+        return None
     examples, loose = survey.is_example.sum(), np.count_nonzero(~survey.is_example)
     sentence = (
         f"Your examples {'have too few' if len(beyond) else 'lack'} {quality.name} photos: "

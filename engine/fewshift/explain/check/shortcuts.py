@@ -76,7 +76,6 @@ def find_shortcuts(survey: Survey, model: Model, context: JobContext) -> list[Sh
     """At most one for each class. Of two classes, each has whatever the other lacks."""
     neighbours = _neighbours(survey)
     ties = [tie for quality in QUALITIES for tie in _by_quality(survey, quality, neighbours)]
-    ties.sort(key=lambda tie: tie.name != "framed")  # A frame also darkens or brightens a photo.
     ties += _underexposed(survey, model, {tie.way for tie in ties}, context)
     ties += [*_by_background(survey), *_by_file(survey)]
     firsts = {tie.way: tie for tie in reversed(ties)}
@@ -131,7 +130,7 @@ def _by_quality(survey: Survey, quality: Quality, neighbours: Ids | None) -> Ite
             is_tied = share >= (1 if quality.measure in _COLOURS else 0.5) and _stands_out(
                 excess, is_own, quality.visible, ways
             )
-        if is_tied:
+        if is_tied and np.median(values[is_own]) >= quality.outright:
             than = "any" if share == 1 else f"{int(100 * share)}%"
             claim = f"is {quality.more} than {than} of your other examples"
             if neighbours is not None:
