@@ -325,7 +325,6 @@ class Monkey:
         """A few things in one section of the Failures page, with time for its answers to come."""
         section = self.rng.choice([*Section])
         self.workspace.failures.show(section)
-        spin(0.01)
         if (page := self.window.pages.current) is None:
             return False
         for _ in range(self.rng.randint(1, 3)):
@@ -351,7 +350,6 @@ class Monkey:
 
     def browse(self):
         self.window.pages.show(PageId.EPISODE)
-        spin(0.01)
         page = self.window.pages.current
         if not page.browser.isVisible():
             QTest.mouseClick(page.browse, LEFT)

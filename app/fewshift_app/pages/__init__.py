@@ -29,7 +29,7 @@ PAGES = {
         "Train", "chart-bell-curve-cumulative", "Train a method, and manage saved runs."
     ),
     PageId.FAILURES: PageEntry(
-        "Failures", "alert-decagram-outline", "Find the attribute pairs that fail most."
+        "Failures", "alert-decagram-outline", "Find where it fails, and what would break it."
     ),
     PageId.MAP: PageEntry(
         "Map", "scatter-plot-outline", "See which photos the method finds alike."

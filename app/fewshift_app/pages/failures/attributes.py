@@ -89,6 +89,7 @@ class AttributeCard(QFrame):
         self._mistakes.setVisible(is_in_use)
 
     def _toggle(self) -> None:
+        self.use.setFocus()  # In the field, Ctrl+Z would undo the typing instead.
         if self._workspace.tagging.is_in_use(self.attribute):
             self._workspace.tagging.stop_using(self.attribute)
         else:
