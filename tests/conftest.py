@@ -21,7 +21,7 @@ from fewshift import methods, plugins  # noqa: E402
 from fewshift.data.demo import GLYPHS  # noqa: E402
 from fewshift.data.loading import load_dataset  # noqa: E402
 from fewshift.features import backbones  # noqa: E402
-from fewshift.runtime import devices  # noqa: E402
+from fewshift.runtime import devices, gpu_workers  # noqa: E402
 from helpers import draw_folder, draw_shapes, use_stand_ins  # noqa: E402
 
 
@@ -30,6 +30,12 @@ def home(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("FEWSHIFT_HOME", str(folder))
     return folder
+
+
+@pytest.fixture(autouse=True)
+def no_window_has_chosen_a_device(monkeypatch):
+    monkeypatch.setattr(devices, "_pinned", None)
+    monkeypatch.setattr(gpu_workers, "_is_quitting", False)
 
 
 @pytest.fixture

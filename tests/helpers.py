@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import torch
@@ -16,6 +17,7 @@ from fewshift.features import backbones
 from fewshift.heads.conformance import SHAPE, fitted
 from fewshift.jobs import CurvePoint, JobContext
 from fewshift.methods import method_class
+from fewshift.runtime import devices
 from fewshift.words import encoder
 
 
@@ -176,3 +178,19 @@ def draw_textures(root, photos, seed=0):
             picture = Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
             picture.save(root / name / f"{seed}-{number}.png")
     return root
+
+
+def pretend_cards(monkeypatch, cards, targets="sm_75 sm_80 sm_86 sm_90 sm_100 sm_120"):
+    """NVIDIA cards of these compute capabilities, as far as choosing a device can tell."""
+    cuda = SimpleNamespace(
+        is_available=lambda: True,
+        is_initialized=lambda: False,
+        device_count=lambda: len(cards),
+        get_arch_list=targets.split,
+        get_device_capability=cards.__getitem__,
+        get_device_name="Card {}".format,
+    )
+    monkeypatch.setattr(devices, "torch", SimpleNamespace(**vars(torch) | {"cuda": cuda}))
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+    monkeypatch.delenv("FEWSHIFT_DEVICE", raising=False)
+    devices._say_once.cache_clear()

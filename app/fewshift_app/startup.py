@@ -18,8 +18,6 @@ def open_window(path: str | None = None, plugins: Sequence[str] = ()) -> int:
     gc.disable()
     if sys.platform == "win32":
         import_module("torch")  # Its libraries fail to load there once Qt's are in.
-    if sys.platform == "darwin":
-        os.environ.setdefault("FEWSHIFT_DEVICE", "cpu")  # Two threads on MPS abort the process.
     from PySide6.QtCore import QTimer
     from PySide6.QtWidgets import QApplication, QWidget
 

@@ -15,6 +15,14 @@ _NO_MEMORY = re.compile(r"out of memory|can't allocate memory|not enough memory|
 class FewshiftError(Exception):
     """A request that cannot be met. The message names the cause and the cure."""
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Unpickling would otherwise hand the message to each subclass's own ``__init__``."""
+        return _restored, (type(self), self.args), vars(self)
+
+
+def _restored(kind: type[FewshiftError], args: tuple[object, ...]) -> FewshiftError:
+    return kind.__new__(kind, *args)
+
 
 class Int8Refused(FewshiftError):
     """The same request can be met in floating point."""

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QCheckBox, QLabel
 import fewshift
 from fewshift import methods, plugins
 from fewshift.features.backbones import small
+from fewshift.models.spec import ModelSpec
 from helpers import soft_kmeans_by_loop
 
 pytestmark = pytest.mark.usefixtures("stand_in_hub")
@@ -102,8 +103,19 @@ def test_features_and_a_checkpoint_serve_as_the_backbone(user, pick, tmp_path, s
     assert scored(user).score == 100
     assert "--features" in user.window.pages.current.command()
 
-    user.workspace.data.open(str(shutil.copytree(shapes_folder, tmp_path / "as long")))
+    workspace, given = user.workspace, ModelSpec("mcd", backbone=model.spec.backbone)
+    holders = workspace.training, workspace.studies, workspace.second_model
+    for holder in holders:
+        holder.spec = given
+    workspace.comparing.choose([ModelSpec("protonet"), given, ModelSpec("mcd")])
+    user.page("Data")
+    workspace.data.reopen()
     user.settle()
+    assert (workspace.training.spec, workspace.comparing.entries[1]) == (given, given)
+    workspace.data.open(str(shutil.copytree(shapes_folder, tmp_path / "as long")))
+    user.settle()
+    assert [holder.spec for holder in holders] == [ModelSpec("mcd")] * 3
+    assert workspace.comparing.entries == (ModelSpec("protonet"), ModelSpec("mcd"))
     assert not model.loaded.extractor.backbone.is_precomputed
 
     torch.save(small.conv4(84).state_dict(), tmp_path / "mine.pth")

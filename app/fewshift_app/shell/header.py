@@ -48,7 +48,7 @@ class Header(QFrame):
         explain(self.data, "The data set that episodes are drawn from.")
         explain(self.method, "How a few supports become a classifier, or a saved run.")
         explain(self.backbone, TERMS["backbone"])
-        self.device = menu_button("Device and precision", self._fill_precisions, "chip", "quiet")
+        self.device = menu_button("Device and precision", self._fill_devices, "chip", "quiet")
         copy = f"Copy as command ({native('Ctrl+Shift+C')})"
         layout, self._labels = row(), []
         for choice in (self.project, self.data, self.method, self.backbone):
@@ -63,7 +63,7 @@ class Header(QFrame):
         )
         layout.setContentsMargins(WIDE, GAP, GAP, GAP)
         self.setLayout(layout)
-        for signal in (workspace.data.changed, workspace.model.changed):
+        for signal in (workspace.data.changed, workspace.model.changed, workspace.engine.fell_back):
             signal.connect(self._refresh)
         workspace.projects.changed.connect(self._name)
         self._refresh()
@@ -95,8 +95,23 @@ class Header(QFrame):
         title = "GPU not in use" if device.problem else device.title
         set_caption(self.device, f"{title} · {precision}", 150)
         set_icon(self.device, "alert-outline" if device.problem else "chip")
-        about = f"Fewshift computes on the {device.title}. Click to choose the precision."
+        about = f"Fewshift computes on the {device.title}. Click for other devices and precisions."
         explain(self.device, device.problem or about)
+
+    def _fill_devices(self, menu: QMenu) -> None:
+        engine = self._workspace.engine
+        menu.addAction("Device").setEnabled(False)
+        for name, device in engine.devices.items():
+            title = f"{device.title}\t{name}" if ":" in name else device.title
+            if name == "auto":
+                title = f"Default\t{device.title}"
+            use = partial(engine.choose_device, name)
+            add_item(menu, title, use, ticked=name == engine.choice)
+        if engine.device and engine.device.problem:
+            tell = partial(self._workspace.prompts.tell, engine.device.problem)
+            add_item(menu, "Why is the GPU not in use?", tell)
+        menu.addSeparator()
+        self._fill_precisions(menu)
 
     def _fill_precisions(self, menu: QMenu) -> None:
         model, device = self._workspace.model, self._workspace.engine.device
@@ -111,10 +126,6 @@ class Header(QFrame):
             use = partial(model.use_precision, name)
             item = add_item(menu, title, use, ticked=name == model.spec.precision, help=help)
             item.setEnabled(name != "int8" or can_be_int8)
-        if device and device.problem:
-            menu.addSeparator()
-            tell = partial(self._workspace.prompts.tell, device.problem)
-            add_item(menu, "Why is the GPU not in use?", tell)
 
     def _fill_projects(self, menu: QMenu) -> None:
         fill_recent_menu(self._workspace, menu)

@@ -136,6 +136,8 @@ class Menus:
     def _copy_command(self) -> None:
         workspace, pages = self._workspace, self._pages
         if command := pages.current.command() if pages.current else "":
+            if workspace.engine.choice != "auto" and pages.shown != PageId.DATA:
+                command += f" --device {workspace.engine.choice}"
             QGuiApplication.clipboard().setText(command)
             text = f"Copied: {command}"
         elif workspace.ownership.is_own and pages.shown in (PageId.EPISODE, PageId.LABEL):

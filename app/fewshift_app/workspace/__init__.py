@@ -53,7 +53,7 @@ class Workspace(QObject):
         self.prompts, self.preferences = Prompts(self), Preferences()
         self.jobs = jobs = Jobs(self, self.prompts, self.preferences)
         self.thumbnails = Thumbnails(self)
-        self.engine = engine = Engine(jobs)
+        self.engine = engine = Engine(jobs, self.preferences)
 
         self.data = data = OpenDataset(jobs)
         self.episode = episode = EditedEpisode(jobs)
@@ -134,5 +134,6 @@ class Workspace(QObject):
 
     def close(self) -> None:
         self.projects.close()
+        self.engine.close()
         self.jobs.close()
         self.thumbnails.close()

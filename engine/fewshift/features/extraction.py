@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import torch
 import xxhash
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from fewshift.data.dataset import Dataset
@@ -25,7 +26,7 @@ from fewshift.features.pixels import KnownPhoto, Pixels, photo_batches, pixel_ba
 from fewshift.features.qualities import remember_qualities
 from fewshift.features.store import Batch, Features, FeatureStore
 from fewshift.jobs import JobContext
-from fewshift.runtime import cluster
+from fewshift.runtime import cluster, gpu_workers
 from fewshift.runtime.devices import DTYPES, float_precision, seeded
 from fewshift.runtime.parallel import map_on_own_cores
 from fewshift.storage.cache import trim_cache
@@ -35,6 +36,8 @@ from fewshift.storage.file_index import file_digest
 _PREPROCESSING_VERSION = 1
 _FEWEST_TO_SHARE = 64
 """Fewer photos than this are not worth dealing out to cores or processes."""
+
+_PooledAndMaps = tuple[NDArray[np.float32], NDArray[np.float16] | None]
 
 _loading = threading.Lock()
 
@@ -171,7 +174,8 @@ class Extractor:
             return
         context.progress(f"Loading {self.backbone.title}")
         unheld = replace(self)  # A copy keeps no store in use.
-        context.wait_for(functools.partial(_shared_network, unheld))
+        load = functools.partial(_load_network, unheld)
+        context.wait_for(functools.partial(gpu_workers.compute, load, self.device))
         photos = [(path, key) for key, path in missing.items()]
         work = functools.partial(_computed, unheld, maps)
         batches = (
@@ -199,21 +203,20 @@ def _computed(
     extractor: Extractor, maps: bool, photos: Sequence[KnownPhoto]
 ) -> Generator[Batch, None, None]:
     device = cluster.own_device(extractor.device)
-    # The user's network may give values too small for 16 bits, or too large.
-    dtype = torch.float32 if extractor.code else torch.float16
-    forward = InFittingBatches(_shared_network(extractor.on(device)), device, dtype)
+    read = (
+        functools.partial(_read_by_worker, extractor, maps)
+        if gpu_workers.device()
+        else _reader(extractor.on(device), maps)
+    )
     backbone = extractor.backbone
 
     def compute(batch: Sequence[KnownPhoto], pixels: Pixels) -> Batch:
-        with torch.inference_mode():
-            whole = forward(pixels)
-            pooled = whole.mean((1, 2), keepdim=True, dtype=torch.float32).cpu().numpy()
-            halves = whole.half().cpu().numpy() if maps else None
+        pooled, halves = read(pixels)
         finite = np.isfinite(pooled if halves is None else halves).all((1, 2, 3))
         if not finite.all():
             raise FewshiftError(
                 f"{backbone.title} gives features that are not numbers for "
-                f"{batch[finite.argmin()][0]}. Its weights ({extractor.weights}) are damaged or "
+                f"{batch[int(finite.argmin())][0]}. Its weights ({extractor.weights}) are damaged or "
                 "too large for 16 bits; choose other weights or another backbone."
             )
         digests, is_plain = [key for _, key in batch], not (extractor.change or backbone.crop_from)
@@ -229,6 +232,30 @@ def _computed(
         lambda batch: compute(batch, read_pixels(batch, backbone, extractor.change)),
         photo_batches(photos, backbone, device),
     )
+
+
+def _reader(extractor: Extractor, maps: bool) -> Callable[[Pixels], _PooledAndMaps]:
+    # The user's network may give values too small for 16 bits, or too large.
+    dtype = torch.float32 if extractor.code else torch.float16
+    forward = InFittingBatches(_shared_network(extractor), extractor.device, dtype)
+
+    def read(pixels: Pixels) -> _PooledAndMaps:
+        with torch.inference_mode():
+            whole = forward(pixels)
+            pooled = whole.mean((1, 2), keepdim=True, dtype=torch.float32).cpu().numpy()
+            return pooled, whole.half().cpu().numpy() if maps else None
+
+    return read
+
+
+def _read_by_worker(extractor: Extractor, maps: bool, pixels: Pixels) -> _PooledAndMaps:
+    return gpu_workers.compute(
+        lambda device: _reader(extractor.on(device), maps)(pixels), extractor.device
+    )
+
+
+def _load_network(extractor: Extractor, device: torch.device) -> None:
+    _shared_network(extractor.on(device))
 
 
 def _shared_network(extractor: Extractor) -> Callable[[Tensor], Tensor]:

@@ -21,6 +21,7 @@ import torch
 from torch import distributed
 
 from fewshift.errors import FewshiftError, explaining
+from fewshift.runtime.devices import usable_cards
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -42,7 +43,9 @@ def own_device(leaders: torch.device) -> torch.device:
     """On CUDA, each process of a machine takes the next card."""
     if leaders.type != "cuda" or not rank():
         return leaders
-    index = ((leaders.index or 0) + int(os.environ["LOCAL_RANK"])) % torch.cuda.device_count()
+    cards = usable_cards()
+    first = sum(card < (leaders.index or 0) for card in cards)
+    index = cards[(first + int(os.environ["LOCAL_RANK"])) % len(cards)]
     torch.cuda.set_device(index)
     return torch.device("cuda", index)
 
@@ -51,7 +54,7 @@ def join() -> None:
     # Imported later, it would hold on to the group, whose threads then abort the exit.
     importlib.import_module("torch.distributed.nn")
     # NCCL refuses two processes on one card.
-    enough_cards = torch.cuda.device_count() >= int(os.environ["LOCAL_WORLD_SIZE"])
+    enough_cards = len(usable_cards()) >= int(os.environ["LOCAL_WORLD_SIZE"])
     backend = "cpu:gloo,cuda:nccl" if enough_cards and distributed.is_nccl_available() else "gloo"
     distributed.init_process_group(backend, timeout=_PATIENCE)
 

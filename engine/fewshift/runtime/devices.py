@@ -1,8 +1,12 @@
 """Which device computes, in what precision, and with which random numbers."""
 
+import functools
+import logging
 import os
+import re
 import shutil
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -16,7 +20,16 @@ from fewshift.errors import FewshiftError
 
 DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
 
+_FIT_TORCH = (
+    "To install the build that fits, run `python run.py torch` in Fewshift's folder. Without "
+    "run.py, uninstall torch and torchvision, then install them as pytorch.org describes."
+)
+
 _random_state_lock = threading.RLock()
+_pinned: torch.device | None = None
+
+# Its cure for such a card leaves pip "already satisfied", and `_unused_gpu_reason` has ours.
+warnings.filterwarnings("ignore", r"(?s).*(compute|CUDA) capability", module=r"torch\.cuda")
 
 
 @dataclass(frozen=True)
@@ -30,30 +43,82 @@ class DeviceInfo:
 
 
 def choose_device(name: str = "auto") -> torch.device:
-    """CUDA or MPS where present and the CPU otherwise, unless ``name`` picks one.
+    """`find_device`, unless `pin` has said what ``auto`` means."""
+    return _pinned if _pinned and name == "auto" else find_device(name)
+
+
+def pin(device: torch.device) -> None:
+    global _pinned
+    _pinned = device
+
+
+def find_device(name: str = "auto") -> torch.device:
+    """A GPU that torch can use and the CPU otherwise, unless ``name`` picks one.
 
     ``FEWSHIFT_DEVICE`` says what ``auto`` means.
     """
     if name == "auto":
         name = os.environ.get("FEWSHIFT_DEVICE") or name
-    usable = ["cpu"]
-    if torch.backends.mps.is_available():
-        usable.insert(0, "mps")
-    if torch.cuda.is_available():
-        usable[:0] = ["cuda", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+    if name == "cpu":
+        return torch.device(name)
+    usable, cards = usable_devices(), usable_cards()
+    if name == "auto" and usable == ["cpu"] and (reason := _unused_gpu_reason()):
+        _say_once(f"Fewshift is using the CPU. {reason}")
+    if name in ("auto", "cuda") and cards:
+        return torch.device("cuda" if cards[0] == 0 else usable[0])
     if name not in ("auto", *usable):
+        choices = ["cuda", *usable] if cards else usable
         raise FewshiftError(
-            f"The device {name!r} is not available; use auto or {' or '.join(usable)}. "
+            f"The device {name!r} is not available; use auto or {' or '.join(choices)}. "
             f"{_unused_gpu_reason()}".strip()
         )
     return torch.device(usable[0] if name == "auto" else name)
 
 
+def usable_devices() -> list[str]:
+    """The best first."""
+    apple = ["mps"] if torch.backends.mps.is_available() else []
+    return [*(f"cuda:{index}" for index in usable_cards()), *apple, "cpu"]
+
+
+def usable_cards() -> list[int]:
+    return [index for index in _cards() if _has_kernels(index)]
+
+
+def _cards() -> range:
+    return range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
+
+
+def _has_kernels(index: int) -> bool:
+    targets = torch.cuda.get_arch_list()
+    if torch.version.hip or not targets:  # AMD's targets follow other rules.
+        return True
+    return any(_runs_on(target, torch.cuda.get_device_capability(index)) for target in targets)
+
+
+def _runs_on(target: str, card: tuple[int, int]) -> bool:
+    """Machine code (``sm_80``) also serves later minor versions, and PTX (``compute_80``) every
+    later card. The suffix ``a`` keeps either to one version, and ``f`` to one major version.
+    """
+    if not (parts := re.fullmatch(r"(sm|compute)_(\d+)(\d)([af]?)", target)):
+        return True
+    kind, major, minor, suffix = parts.groups()
+    built = int(major), int(minor)
+    if suffix == "a":
+        return card == built
+    return card >= built and (card[0] == built[0] or (kind == "compute" and not suffix))
+
+
+@functools.cache
+def _say_once(text: str) -> None:
+    logging.getLogger("fewshift").warning(text)
+
+
 def fast_dtype(device: torch.device) -> torch.dtype:
     """bf16 only where the hardware has it: emulated, it is slower than fp32."""
     if device.type == "cuda":
-        with torch.cuda.device(device):  # It would answer for the current card.
-            native = torch.cuda.is_bf16_supported(including_emulation=False)
+        # torch.cuda.is_bf16_supported answers only for the current card.
+        native = torch.version.hip or torch.cuda.get_device_capability(device) >= (8, 0)
         return torch.bfloat16 if native else torch.float16
     if device.type == "cpu" and torch.backends.mkldnn.is_available():
         abilities = torch.cpu.get_capabilities()
@@ -91,15 +156,24 @@ def memory_for_tables(device: torch.device) -> int:
 
 
 def describe_device(name: str = "auto") -> DeviceInfo:
-    device = choose_device(name)
+    device = find_device(name)
     if device.type == "cuda":
         title = torch.cuda.get_device_name(device)
     else:
         title = "Apple GPU" if device.type == "mps" else "CPU"
-    return DeviceInfo(str(device), title, float_precision(device), _unused_gpu_reason())
+    problem = _unused_gpu_reason() if usable_devices() == ["cpu"] else ""
+    return DeviceInfo(str(device), title, float_precision(device), problem)
 
 
 def _unused_gpu_reason() -> str:
+    for index in _cards():
+        if not _has_kernels(index):
+            major, minor = torch.cuda.get_device_capability(index)
+            return (
+                f"This torch (CUDA {torch.version.cuda}) has no kernels for the "
+                f"{torch.cuda.get_device_name(index)}, of compute capability {major}.{minor}. "
+                f"{_FIT_TORCH}"
+            )
     if torch.cuda.is_available() or torch.backends.mps.is_available():
         return ""
     if torch.backends.mps.is_built():
@@ -109,11 +183,12 @@ def _unused_gpu_reason() -> str:
     if torch.version.cuda is None:
         return (
             "An NVIDIA driver is installed, but this torch was built for the CPU only. "
-            "Install a CUDA build from pytorch.org."
+            f"{_FIT_TORCH}"
         )
     return (
         f"An NVIDIA driver is installed, but torch (CUDA {torch.version.cuda}) finds no usable "
-        "GPU. Update the driver, and check that CUDA_VISIBLE_DEVICES does not hide the card."
+        "GPU. Check that CUDA_VISIBLE_DEVICES does not hide the card, and update the driver or "
+        f"change torch. {_FIT_TORCH}"
     )
 
 

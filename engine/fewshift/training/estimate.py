@@ -3,6 +3,10 @@
 import math
 import statistics
 import time
+from dataclasses import replace
+from functools import partial
+
+import torch
 
 from fewshift.data.dataset import Dataset
 from fewshift.episodes.plan import EpisodeSettings
@@ -10,11 +14,12 @@ from fewshift.errors import FewshiftError
 from fewshift.jobs import QUIET, JobContext
 from fewshift.models.source import Source
 from fewshift.models.spec import ModelSpec
+from fewshift.runtime import gpu_workers
 from fewshift.training.augmentation import PixelLoader
 from fewshift.training.episodic import end_to_end_stage, frozen_stage, new_method
 from fewshift.training.pretraining import Classifier, label_stage
 from fewshift.training.stage import Stage, Stepper
-from fewshift.training.task import prepare_task
+from fewshift.training.task import Task, prepare_task
 
 _SECONDS_PER_STAGE = 0.5
 _PROBE_PHOTOS = 64
@@ -25,7 +30,12 @@ def estimate_seconds(
 ) -> dict[str, float]:
     """Seconds for each stage by name, from its start."""
     task = prepare_task(dataset, spec, settings)
-    paper = task.paper
+    return gpu_workers.train(partial(_estimates, task), task.device, context)
+
+
+def _estimates(task: Task, device: torch.device, context: JobContext) -> dict[str, float]:
+    task = replace(task, device=device)
+    dataset, paper = task.dataset, task.paper
     if paper is None:
         raise FewshiftError("Only the Paper recipe is estimated. Quick takes minutes at most.")
     context.progress("Timing a few steps")

@@ -23,6 +23,7 @@ from fewshift.methods import method_class
 from fewshift.models.source import Vocabulary, look_up_words
 from fewshift.models.spec import DEFAULT_METHOD, ModelSpec
 from fewshift.params import Value
+from fewshift.runtime import gpu_workers
 from fewshift.runtime.devices import choose_device
 from fewshift.training.keys import backbone_key, behaviour_of, key_of
 from fewshift.training.outline import Outline, outline_task
@@ -49,6 +50,10 @@ class Task:
     device: torch.device
     precision: str
     validation: Episodes
+    begun_on: torch.device
+    """Keys name this device, so that the CPU can go on from a failed GPU worker's checkpoint."""
+    behaviour: list[object]
+    """Of the method, as the process that loaded its code knows it."""
 
     @property
     def split(self) -> ClassSplit:
@@ -115,7 +120,7 @@ class Task:
 
     def backbone_key(self) -> str:
         """Names everything that decides a backbone trained here, the recipe's lengths aside."""
-        return backbone_key(self.dataset, self.split, self.seed, self.backbone, self.device)
+        return backbone_key(self.dataset, self.split, self.seed, self.backbone, self.begun_on)
 
     def key(self) -> str:
         """Names everything that decides the trained run, including how the method behaves."""
@@ -123,7 +128,7 @@ class Task:
         return key_of(
             self.backbone_key(),
             episodes_fingerprint(self.dataset),
-            behaviour_of(self.method),
+            self.behaviour,
             self.method.name,
             self.params,
             self.paper,
@@ -162,6 +167,8 @@ def prepare_task(dataset: Dataset, spec: ModelSpec, settings: EpisodeSettings) -
         device,
         spec.precision,
         sample_episodes(replace(validation, episodes=_VALIDATION_EPISODES[validation.protocol])),
+        gpu_workers.device() or device,
+        behaviour_of(method),
     )
 
 

@@ -19,6 +19,7 @@ from fewshift.models.adaptation import load_adapted
 from fewshift.models.model import SEEN_PHOTOS, Model, load_model, needs_training
 from fewshift.models.spec import ModelSpec
 from fewshift.plugins import plugins_of
+from fewshift.runtime import gpu_workers
 from fewshift.storage.atomic import discard, staged
 from fewshift.storage.cache import trim_cache
 from fewshift.storage.checksums import is_intact, read_checksum, write_checksum
@@ -115,6 +116,16 @@ def _train(
 ) -> runs.Run:
     for note in task.outline.notes:
         context.note(note)
+
+    def work(device: torch.device, context: JobContext) -> runs.Run:
+        return _train_here(replace(task, device=device), target, name, context, with_checksum)
+
+    return gpu_workers.train(work, task.device, context)
+
+
+def _train_here(
+    task: Task, target: Path, name: str, context: JobContext, with_checksum: bool
+) -> runs.Run:
     with staged(target) as draft:
         draft.mkdir()
         trained = train_paper(task, draft, context) if task.paper else train_quick(task, context)

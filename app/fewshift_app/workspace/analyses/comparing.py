@@ -20,6 +20,7 @@ from fewshift_app.workspace.analyses.failures import Focus
 from fewshift_app.workspace.analyses.training import Curves
 from fewshift_app.workspace.base import Derived, Jobs, Part
 from fewshift_app.workspace.model import ChosenModel, Recovery, Runs, Sampling
+from fewshift_app.workspace.model.chosen import without_features
 from fewshift_app.workspace.session import EditedEpisode, OpenDataset, Selection
 
 if TYPE_CHECKING:
@@ -98,6 +99,7 @@ class Comparing(Part):
         for part in (data, sampling, model, runs):
             part.changed.connect(self.changed)
         jobs.long.changed.connect(self.changed)
+        model.features_outdated.connect(self._drop_features)
 
     @property
     def entries(self) -> tuple[ModelSpec, ...]:
@@ -138,6 +140,11 @@ class Comparing(Part):
     def change_design(self, **changes: Any) -> None:
         self.design = replace(self.design, **changes)
         self.changed.emit()
+
+    def _drop_features(self) -> None:
+        if self._chosen:
+            specs = [*map(without_features, self._chosen)]
+            self.choose([spec for place, spec in enumerate(specs) if spec not in specs[:place]])
 
     def forget(self) -> None:
         """A plugin has been loaded, so the same request may have another answer."""

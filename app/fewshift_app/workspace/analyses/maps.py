@@ -19,6 +19,7 @@ from fewshift_app.prompts import Notice
 from fewshift_app.workspace.analyses.evaluation import Evaluator
 from fewshift_app.workspace.base import Derived, Jobs, Part
 from fewshift_app.workspace.model import ChosenModel, Known, Recovery, Sampling
+from fewshift_app.workspace.model.chosen import without_features
 from fewshift_app.workspace.session import EditedEpisode, OpenDataset
 
 if TYPE_CHECKING:
@@ -159,6 +160,9 @@ class SecondModel(Part):
         self.spec: ModelSpec | None = None
         self._parts: tuple[object, dict[str, str]] = None, {}
         self._loading: Derived[Model] = Derived(jobs.long, "Preparing the second map", self.changed)
+        model.features_outdated.connect(
+            lambda: self.choose(self.spec and without_features(self.spec))
+        )
 
     @property
     def problem(self) -> Notice | None:

@@ -14,6 +14,7 @@ from fewshift.studies import STUDIES
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.base import Derived, Jobs, Part
 from fewshift_app.workspace.model import ChosenModel, Recovery
+from fewshift_app.workspace.model.chosen import without_features
 from fewshift_app.workspace.session import OpenDataset
 
 if TYPE_CHECKING:
@@ -48,6 +49,7 @@ class Studies(Part):
         self._results: dict[str, StudyResult] = {}
         self._interrupted: set[str] = set()
         data.changed.connect(self.changed)
+        model.features_outdated.connect(lambda: self.choose(without_features(self.spec)))
         jobs.long.changed.connect(self.changed)
 
     def choose(self, spec: ModelSpec) -> None:

@@ -24,6 +24,7 @@ from fewshift_app.prompts import Notice, PageId
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.base import Derived, Engine, Jobs, Part
 from fewshift_app.workspace.model import ChosenModel, Recovery, Runs, Sampling
+from fewshift_app.workspace.model.chosen import without_features
 from fewshift_app.workspace.session import OpenDataset
 
 
@@ -112,6 +113,7 @@ class Training(Part):
         for signal in (data.changed, sampling.changed, jobs.long.changed, jobs.analysis.changed):
             signal.connect(self.changed)
         model.changed.connect(self.changed)
+        model.features_outdated.connect(self._drop_features)
         recovery.paper_wanted.connect(self.use_paper)
 
     @property
@@ -271,6 +273,9 @@ class Training(Part):
     def clear_overlay(self) -> None:
         self._overlaid = {}
         self.changed.emit()
+
+    def _drop_features(self) -> None:
+        self.spec = without_features(self.spec)
 
     def _show(self, title: str, curves: Curves, notes: list[str], run: Run | None = None) -> None:
         self.shown_run = run

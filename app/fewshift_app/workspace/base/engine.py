@@ -4,6 +4,7 @@ import ctypes
 import os
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -19,13 +20,14 @@ from fewshift.plugins import LOADED, load_installed, load_plugin
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.base.jobs import Jobs
 from fewshift_app.workspace.base.part import Part
+from fewshift_app.workspace.base.preferences import Preferences
 
 if TYPE_CHECKING:
     from fewshift.runtime.devices import DeviceInfo
     from fewshift.training.descriptions import MethodInfo
 
-_Loaded = tuple[list["MethodInfo"], "DeviceInfo", list[str]]
-"""With the message of each plugin that failed."""
+_Loaded = tuple[list["MethodInfo"], dict[str, "DeviceInfo"], list[str]]
+"""With the devices by name, and the message of each plugin that failed."""
 
 
 class Engine(Part):
@@ -35,11 +37,21 @@ class Engine(Part):
     """
 
     ready = Signal()
+    device_chosen = Signal()
+    fell_back = Signal()
+    """The CPU has taken over from a GPU worker. Loaded models and running jobs stay valid."""
+    _gpu_failed = Signal(str)
 
-    def __init__(self, jobs: Jobs) -> None:
+    def __init__(self, jobs: Jobs, preferences: Preferences) -> None:
         super().__init__(jobs)
+        self._preferences = preferences
         self.methods: dict[str, MethodInfo] = {}
+        self.devices: dict[str, DeviceInfo] = {}
+        """What each choice means, ``auto`` first."""
+        self.choice = "auto"
         self.device: DeviceInfo | None = None
+        """The one in use."""
+        self._gpu_failed.connect(self._fall_back)
         self._plugins: list[str] = []
         """Those to load as it starts."""
 
@@ -68,9 +80,48 @@ class Engine(Part):
             done = partial(self._loaded, files)
             self._jobs.predictions.submit(Job("Loading the plugin", partial(_add, files), done))
 
+    def choose_device(self, name: str) -> None:
+        """For the jobs that start from now on, and for the next launch."""
+        self._preferences.prefer_device(name)
+        self._prompts.withdraw()
+        self._use(name)
+        self.device_chosen.emit()
+
+    def close(self) -> None:
+        if self.is_ready:
+            from fewshift.runtime import gpu_workers
+
+            gpu_workers.close()
+
+    def _use(self, name: str) -> None:
+        from fewshift.runtime import gpu_workers
+
+        self.choice, self.device = name, self.devices[name]
+        gpu_workers.use(self.device.name, self._gpu_failed.emit)
+
+    def _use_remembered(self) -> list[str]:
+        wanted = self._preferences.device
+        self._use(wanted if wanted in self.devices else "auto")
+        if wanted == self.choice:
+            return []
+        using = self.devices[self.choice].title
+        return [f"The device {wanted} is not available, so Fewshift computes on the {using}."]
+
+    def _fall_back(self, reason: str) -> None:
+        title = self.devices[self.choice].title
+        problem = f"The work goes on with the CPU, since the {title} failed: {reason.rstrip('.')}."
+        retry = partial(self.choose_device, self.choice)
+        self.choice, self.device = "cpu", replace(self.devices["cpu"], problem=problem)
+        self.fell_back.emit()
+        self._prompts.refuse(problem, {"Use the GPU again": retry})
+
     def _loaded(self, files: Sequence[str], loaded: _Loaded) -> None:
         was_ready = self.is_ready
-        methods, self.device, faults = loaded
+        methods, self.devices, faults = loaded
+        if was_ready:
+            self._use(self.choice)  # A worker would keep the code of a plugin's old backbone.
+        else:
+            faults += self._use_remembered()
         self.methods = {method.name: method for method in methods}
         (self.changed if was_ready else self.ready).emit()
         if faults:
@@ -110,12 +161,11 @@ def _load(plugins: Sequence[str], context: JobContext) -> _Loaded:
     ):
         import_module(module)
     installed = load_installed()
-    methods, device, faults = _add(plugins, context)
-    return methods, device, [*installed, *faults]
+    methods, devices, faults = _add(plugins, context)
+    return methods, devices, [*installed, *faults]
 
 
 def _add(plugins: Sequence[str], _: JobContext) -> _Loaded:
-    from fewshift.runtime.devices import describe_device
     from fewshift.training.descriptions import describe_methods
 
     faults = []
@@ -124,4 +174,15 @@ def _add(plugins: Sequence[str], _: JobContext) -> _Loaded:
             load_plugin(file)
         except FewshiftError as error:
             faults.append(str(error))
-    return describe_methods(), describe_device(), faults
+    return describe_methods(), _devices(), faults
+
+
+def _devices() -> dict[str, "DeviceInfo"]:
+    from fewshift.runtime.devices import describe_device, usable_devices
+
+    devices = {name: describe_device(name) for name in usable_devices()}
+    try:
+        automatic = describe_device()
+    except FewshiftError as error:
+        automatic = replace(devices["cpu"], problem=f"FEWSHIFT_DEVICE cannot be followed. {error}")
+    return {"auto": automatic, **devices}

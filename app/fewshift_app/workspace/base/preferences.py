@@ -20,6 +20,15 @@ class Preferences:
         self._stored.setValue("backbone", name)
         self._stored.sync()
 
+    @property
+    def device(self) -> str:
+        """As ``--device`` takes it. It belongs to this machine, so no project holds it."""
+        return str(self._stored.value("device", "auto"))
+
+    def prefer_device(self, name: str) -> None:
+        self._stored.setValue("device", name)
+        self._stored.sync()
+
     def is_unfolded(self, name: str) -> bool:
         return bool(self._stored.value(f"unfolded/{name}", False, bool))
 

@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+from PySide6.QtCore import Signal
+
 from fewshift.data.dataset import Dataset
 from fewshift.data.splits import NONE_CHOSEN, ClassSplit
 from fewshift.errors import FewshiftError
@@ -26,7 +28,15 @@ if TYPE_CHECKING:
     from fewshift.training.descriptions import MethodInfo
 
 
+def without_features(spec: ModelSpec) -> ModelSpec:
+    """For another data set: their rows would silently fit any of the same length."""
+    return replace(spec, backbone="") if is_features_file(spec.backbone) else spec
+
+
 class ChosenModel(Part):
+    features_outdated = Signal()
+    """Another data set has opened, so whoever holds a spec must drop its precomputed features."""
+
     def __init__(
         self,
         jobs: Jobs,
@@ -53,8 +63,11 @@ class ChosenModel(Part):
         """The files that gave the last model, for a project to name when they are not loaded."""
         self._features_for = ""
         """The data set that precomputed features were chosen for."""
+        self._source = ""
+        data.changed.connect(self._follow_data)
         engine.ready.connect(self.reload)
         engine.changed.connect(self.reload)
+        engine.device_chosen.connect(self.reload)
         ownership.changed.connect(self._follow_photos)
 
     @property
@@ -133,7 +146,7 @@ class ChosenModel(Part):
         self.reload()
 
     def restore(self, spec: ModelSpec, is_chosen: bool, plugins: tuple[str, ...] = ()) -> None:
-        self.spec, self.is_chosen, self.run = spec, is_chosen, None
+        self.spec, self.is_chosen, self.run = replace(spec, device="auto"), is_chosen, None
         self.plugins, self._features_for = plugins, ""
         self._backbone = "" if spec.backbone == self._preferences.own_backbone else spec.backbone
         if spec.run:
@@ -196,14 +209,19 @@ class ChosenModel(Part):
             self.run.backbone.is_precomputed if self.run else is_features_file(self.spec.backbone)
         )
 
+    def _follow_data(self) -> None:
+        if dataset := self._data.dataset:
+            last, self._source = self._source, str(dataset.source)
+            if last not in ("", self._source):
+                self.features_outdated.emit()
+
     def _follow_photos(self) -> None:
         dataset = self._data.dataset
         if dataset and self._features_for not in ("", str(dataset.source)):
-            self._features_for = ""  # Their rows would silently fit any data set of that length.
+            self._features_for = ""
             if is_features_file(self._backbone):
                 self._backbone = ""
-            if is_features_file(self.spec.backbone):
-                self.spec = replace(self.spec, backbone="")
+            self.spec = without_features(self.spec)
         if not self.is_chosen:
             self.spec = self._spec_of(self._default_method())
         if (not self.run or self._has_features()) and self._subject() != self._loaded_for:
