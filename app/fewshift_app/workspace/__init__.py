@@ -104,6 +104,7 @@ class Workspace(QObject):
         reconciler.replaced.connect(self.thumbnails.look_for_changes)
         engine.changed.connect(self.comparing.forget)
         engine.changed.connect(self.second_model.reload)
+        engine.device_chosen.connect(self.second_model.reload)
         projects.opened.connect(labelling.forget_marks)
         recovery.class_unwanted.connect(episode.remove_class)
         self.data.changed.connect(self.thumbnails.forget)
