@@ -216,8 +216,8 @@ def _computed(
         if not finite.all():
             raise FewshiftError(
                 f"{backbone.title} gives features that are not numbers for "
-                f"{batch[int(finite.argmin())][0]}. Its weights ({extractor.weights}) are damaged or "
-                "too large for 16 bits; choose other weights or another backbone."
+                f"{batch[int(finite.argmin())][0]}. Its weights ({extractor.weights}) are damaged "
+                "or too large for 16 bits; choose other weights or another backbone."
             )
         digests, is_plain = [key for _, key in batch], not (extractor.change or backbone.crop_from)
         if extractor.layered and is_plain and device.type == "cpu":
