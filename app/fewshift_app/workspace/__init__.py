@@ -56,7 +56,7 @@ class Workspace(QObject):
         self.prompts, self.preferences = Prompts(self), Preferences()
         self.jobs = jobs = Jobs(self, self.prompts, self.preferences)
         self.thumbnails = Thumbnails(self)
-        self.engine = engine = Engine(jobs)
+        self.engine = engine = Engine(jobs, self.preferences)
 
         self.data = data = OpenDataset(jobs)
         self.episode = episode = EditedEpisode(jobs)
@@ -110,6 +110,7 @@ class Workspace(QObject):
         reconciler.replaced.connect(self.thumbnails.look_for_changes)
         engine.changed.connect(self.comparing.forget)
         engine.changed.connect(self.second_model.reload)
+        engine.device_chosen.connect(self.second_model.reload)
         projects.opened.connect(labelling.forget_marks)
         recovery.class_unwanted.connect(episode.remove_class)
         self.data.changed.connect(self.thumbnails.forget)
@@ -140,5 +141,6 @@ class Workspace(QObject):
 
     def close(self) -> None:
         self.projects.close()
+        self.engine.close()
         self.jobs.close()
         self.thumbnails.close()
