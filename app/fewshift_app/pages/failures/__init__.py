@@ -127,8 +127,8 @@ class FailuresPage(Page):
         view = self._view()
         can_score = known and known.folders and workspace.evaluator.can_start
         self._episodes.setVisible(bool(can_score and not view))
-        leaving = self._stack.currentWidget()
-        if leaving is not (view or self.state) and leaving.isAncestorOf(self.focusWidget() or self):
+        is_leaving = self._stack.currentWidget() is not (view or self.state)
+        if is_leaving and self._stack.isAncestorOf(self.window().focusWidget() or self):
             self.setFocus()  # Otherwise Qt hands the focus to the rail.
         self._stack.setCurrentWidget(view or self.state)
         self._sides.setCurrentIndex(self._sides.indexOf(view.side) if view else 0)
