@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QFrame, QMenu, QStackedWidget, QTreeWidgetItem
 
 from fewshift.data.dataset import NONE, SPLITS, Dataset, Ids, Photo, numbered
 from fewshift.data.downloads import DOWNLOADS
+from fewshift.data.names import counted
 from fewshift_app.prompts import PageId
 from fewshift_app.views.captions import NONE_OF_THESE, labelled_caption
 from fewshift_app.views.drops import DropTarget
@@ -36,7 +37,6 @@ from fewshift_app.widgets.parts import (
 )
 from fewshift_app.widgets.states import Actions, Placeholder
 from fewshift_app.widgets.theme import GAP, TIGHT, dot
-from fewshift_app.widgets.wording import counted
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.model import Known
 from fewshift_app.workspace.project.commands import command_line

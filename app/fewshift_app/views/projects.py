@@ -5,13 +5,13 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog, QMenu, QWidget
 
+from fewshift.data.names import counted
 from fewshift.projects.library import recent_projects
 from fewshift.projects.project import episode_title
 from fewshift.storage.home import data_folder
 from fewshift.storage.portable import claim_name, folded
 from fewshift_app.widgets.dialogs import ask_name, confirm, pick_folder
 from fewshift_app.widgets.parts import add_item
-from fewshift_app.widgets.wording import counted
 from fewshift_app.workspace import Workspace
 
 _MOST_LISTED = 20

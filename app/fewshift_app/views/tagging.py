@@ -4,10 +4,10 @@ from functools import partial
 
 from PySide6.QtWidgets import QMenu, QPushButton, QWidget
 
+from fewshift.data.names import counted
 from fewshift_app.views.exporting import ask_target
 from fewshift_app.widgets.dialogs import ask_name
 from fewshift_app.widgets.parts import add_item, menu_button
-from fewshift_app.widgets.wording import counted
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.analyses.failures import Section
 

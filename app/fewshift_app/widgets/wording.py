@@ -5,8 +5,6 @@ from html import escape
 
 from PySide6.QtGui import QKeySequence
 
-from fewshift.data.names import counted as counted
-
 TERMS = {
     "attribute shift": "A query differs from its class's supports in an attribute, such as colour, "
     "pattern or state.",

@@ -43,7 +43,7 @@ class Attribute:
     def remark(self) -> str:
         """What a reader should know before trusting the groups."""
         if self.is_arbitrary:
-            return "These groups are no more distinct than any cut through these photos would be."
+            return "These groups shade into each other, as those of any cut would."
         unclear = np.count_nonzero(self.groups == NONE)
         return f"{counted(int(unclear), 'photo')} fit none of these clearly." if unclear > 1 else ""
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QModelIndex, Qt, QTimer
 from PySide6.QtWidgets import QFrame, QHeaderView, QTreeWidgetItem, QWidget
 
+from fewshift.data.names import counted
 from fewshift.reports import tables
 from fewshift.results.breakdown import PhotoRecord
 from fewshift.results.comparison import Comparison, Side
@@ -15,7 +16,7 @@ from fewshift_app.widgets.form import EDITOR_WIDTH, Choice
 from fewshift_app.widgets.heatmap import Heatmap
 from fewshift_app.widgets.parts import Line, Table, box, card, column, label, row, scrolling
 from fewshift_app.widgets.theme import GAP, PAD, WIDE
-from fewshift_app.widgets.wording import TERMS, counted, tip
+from fewshift_app.widgets.wording import TERMS, tip
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.analyses.comparing import Outcome, Repeat
 from fewshift_app.workspace.analyses.exports import (

@@ -4,6 +4,7 @@ from functools import partial
 
 from PySide6.QtGui import QKeySequence, QResizeEvent, QShortcut
 
+from fewshift.data.names import counted
 from fewshift.features.backbones import BACKBONES, DEFAULT_BACKBONE
 from fewshift_app.pages.episode.advice import AdviceStrip
 from fewshift_app.pages.episode.browser import Browser
@@ -19,7 +20,7 @@ from fewshift_app.widgets.form import commit_typing
 from fewshift_app.widgets.parts import Item, box, button, column, explain, label, menu_button, row
 from fewshift_app.widgets.states import Banner, Placeholder
 from fewshift_app.widgets.theme import PAD, TIGHT
-from fewshift_app.widgets.wording import TERMS, counted, native
+from fewshift_app.widgets.wording import TERMS, native
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.project.commands import command_line, episode_command
 

@@ -7,11 +7,11 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QPushButton
 
 from fewshift.data.dataset import Photo
+from fewshift.data.names import counted
 from fewshift.episodes.coverage import coverage_note
 from fewshift_app.views.photo_view import PhotoView
 from fewshift_app.widgets.parts import Line, Tile, button, column, empty, label, row
 from fewshift_app.widgets.theme import GAP, PAD, TIGHT
-from fewshift_app.widgets.wording import counted
 from fewshift_app.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -69,7 +69,9 @@ class AdviceStrip(QFrame):
             text = "No other photo would help." if advice else "Trying each photo…"
             self._row.addSpacing(TIGHT)
             self._row.addWidget(label(problem.text if problem else text, "muted", wrap=True), 1)
-            for name, action in problem.actions.items() if problem else ():
+            model = workspace.model.loaded
+            can_retry = not (model and model.method.is_transductive)
+            for name, action in problem.actions.items() if problem and can_retry else ():
                 self._row.addWidget(button(name, action))
 
     def _offer(self, advice: "Advice", wrong: str, lacking: str, room: int) -> list[QPushButton]:

@@ -7,6 +7,7 @@ import numpy as np
 from PySide6.QtWidgets import QFrame
 
 from fewshift.data.dataset import NONE, Dataset, Photo
+from fewshift.data.names import counted
 from fewshift.episodes.edits import all_photos
 from fewshift_app.views.captions import labelled_caption
 from fewshift_app.views.photo_grid import PhotoGrid
@@ -14,7 +15,6 @@ from fewshift_app.widgets.form import Choice
 from fewshift_app.widgets.grid_model import LazyPhotos
 from fewshift_app.widgets.parts import Line, button, column, label, row
 from fewshift_app.widgets.theme import GAP, TIGHT
-from fewshift_app.widgets.wording import counted
 from fewshift_app.workspace import Workspace
 
 

@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QWidget
 
+from fewshift.data.names import counted
 from fewshift_app.views.estimate import ProjectEstimate
 from fewshift_app.widgets.parts import column, label, set_text
 from fewshift_app.widgets.theme import GAP, TIGHT
-from fewshift_app.widgets.wording import TERMS, counted
+from fewshift_app.widgets.wording import TERMS
 from fewshift_app.workspace import Workspace
 
 if TYPE_CHECKING:

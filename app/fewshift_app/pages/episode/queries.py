@@ -8,6 +8,7 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame, QWidget
 
 from fewshift.data.dataset import Photo
+from fewshift.data.names import counted
 from fewshift_app.views.captions import query_caption
 from fewshift_app.views.drops import DropTarget
 from fewshift_app.views.photo_grid import PhotoGrid
@@ -15,7 +16,7 @@ from fewshift_app.views.pickers import add_photos
 from fewshift_app.widgets.parts import Line, box, button, column, label, row
 from fewshift_app.widgets.states import Placeholder, restyle
 from fewshift_app.widgets.theme import GAP, TIGHT
-from fewshift_app.widgets.wording import TERMS, counted
+from fewshift_app.widgets.wording import TERMS
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.project.finding import Dropped
 

@@ -8,6 +8,7 @@ from PySide6.QtGui import QMouseEvent, QResizeEvent
 from PySide6.QtWidgets import QBoxLayout, QFrame, QLabel, QMenu, QSizePolicy, QWidget
 
 from fewshift.data.dataset import Photo
+from fewshift.data.names import counted
 from fewshift.episodes.coverage import coverage_note, known_attributes, swap_supports
 from fewshift_app.views.captions import support_warnings
 from fewshift_app.views.drops import DropTarget
@@ -29,7 +30,7 @@ from fewshift_app.widgets.parts import (
 from fewshift_app.widgets.states import restyle
 from fewshift_app.widgets.theme import GAP, TIGHT, icon
 from fewshift_app.widgets.tiles import Caption
-from fewshift_app.widgets.wording import TERMS, counted, tip
+from fewshift_app.widgets.wording import TERMS, tip
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.project.finding import Dropped
 

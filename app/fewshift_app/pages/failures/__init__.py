@@ -5,6 +5,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QStackedWidget
 
+from fewshift.data.names import counted
 from fewshift.reports.matrices import error_matrix
 from fewshift.reports.summaries import cells_table, confusion_table
 from fewshift_app.pages.failures.attributes import AttributesView
@@ -36,7 +37,7 @@ from fewshift_app.widgets.parts import (
 )
 from fewshift_app.widgets.states import Placeholder
 from fewshift_app.widgets.theme import GAP, PAD, TIGHT, WIDE
-from fewshift_app.widgets.wording import TERMS, counted
+from fewshift_app.widgets.wording import TERMS
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.analyses.exports import (
     Export,

@@ -10,6 +10,7 @@ from PySide6.QtGui import QFocusEvent
 from PySide6.QtWidgets import QFrame, QLineEdit, QMenu
 
 from fewshift.data.dataset import Photo
+from fewshift.data.names import counted
 from fewshift.results.attribute import Attribute
 from fewshift_app.pages.failures.section import MOST_IN_A_STRIP, SectionView, Strip, capitalised
 from fewshift_app.views.drops import DropTarget
@@ -29,7 +30,6 @@ from fewshift_app.widgets.parts import (
 )
 from fewshift_app.widgets.theme import PAD
 from fewshift_app.widgets.tiles import Caption
-from fewshift_app.widgets.wording import counted
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.analyses.failures import Section
 from fewshift_app.workspace.project.finding import Dropped

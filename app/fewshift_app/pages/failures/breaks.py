@@ -5,6 +5,7 @@ from functools import partial
 from PySide6.QtCore import QSignalBlocker, Qt
 
 from fewshift.data.dataset import Photo
+from fewshift.data.names import counted
 from fewshift.explain.check import NO_TRIALS, held_out_sentence
 from fewshift.explain.check.breaks import Break, worst_first
 from fewshift.features.changes import CHANGES
@@ -15,7 +16,6 @@ from fewshift_app.widgets.parts import Line, Table, box, button, card, column, l
 from fewshift_app.widgets.states import Actions, restyle
 from fewshift_app.widgets.theme import GAP, TIGHT
 from fewshift_app.widgets.tiles import Caption
-from fewshift_app.widgets.wording import counted
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.analyses.breaking import Tried
 

@@ -5,6 +5,7 @@ from functools import partial
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame, QWidget
 
+from fewshift.data.names import counted
 from fewshift.results.breakdown import Cell, Examples
 from fewshift.results.findings import describe_cell, no_findings
 from fewshift_app.views.photo_grid import PhotoGrid
@@ -12,7 +13,6 @@ from fewshift_app.views.records import RecordGrid
 from fewshift_app.widgets.parts import button, column, empty, label, row
 from fewshift_app.widgets.theme import GAP, PAD, TIGHT
 from fewshift_app.widgets.tiles import LINE_HEIGHT, Caption
-from fewshift_app.widgets.wording import counted
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.analyses.failures import Analysis, Focus
 

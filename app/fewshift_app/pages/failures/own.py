@@ -9,6 +9,7 @@ from PySide6.QtCore import QSignalBlocker, QSize
 from PySide6.QtWidgets import QFrame
 
 from fewshift.data.dataset import Photo
+from fewshift.data.names import counted
 from fewshift.reports import tables
 from fewshift.results.mistakes import Mistakes, Tally
 from fewshift_app.views.estimate import verdict
@@ -27,7 +28,6 @@ from fewshift_app.widgets.parts import (
 )
 from fewshift_app.widgets.theme import TIGHT, WIDE, dot
 from fewshift_app.widgets.tiles import Caption
-from fewshift_app.widgets.wording import counted
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.analyses.exports import Export, heatmap_export, table_export
 from fewshift_app.workspace.analyses.mistakes import HeldOut

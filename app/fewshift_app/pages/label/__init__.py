@@ -9,7 +9,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QHideEvent, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QMenu, QStackedWidget, QWidget
 
-from fewshift.data.names import listing
+from fewshift.data.names import counted, listing
 from fewshift.labelling.audit import audit_queue
 from fewshift.labelling.review import Label
 from fewshift.labelling.sorting import CopyPlan
@@ -26,7 +26,6 @@ from fewshift_app.views.page import Page
 from fewshift_app.widgets.dialogs import confirm, pick_files, pick_folder
 from fewshift_app.widgets.parts import Segments, add_item, box, column, menu_button
 from fewshift_app.widgets.states import Actions, Banner, Placeholder
-from fewshift_app.widgets.wording import counted
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.analyses.exports import labels_export
 from fewshift_app.workspace.project.commands import project_command

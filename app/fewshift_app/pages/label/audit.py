@@ -2,10 +2,10 @@
 
 from PySide6.QtWidgets import QWidget
 
+from fewshift.data.names import counted
 from fewshift.labelling.audit import AUDIT_SIZE, audit_estimate, audit_queue
 from fewshift_app.widgets.parts import button, column, label, set_text
 from fewshift_app.widgets.theme import TIGHT
-from fewshift_app.widgets.wording import counted
 from fewshift_app.workspace import Workspace
 
 

@@ -8,6 +8,7 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QMenu
 
 from fewshift.data.dataset import Photo
+from fewshift.data.names import counted
 from fewshift.labelling.guesses import Guesses
 from fewshift.labelling.review import Label
 from fewshift_app.pages.label.batches import Batch, Kind
@@ -21,7 +22,7 @@ from fewshift_app.widgets.shortening import names_in, shortened
 from fewshift_app.widgets.states import Placeholder
 from fewshift_app.widgets.theme import GAP, PAD
 from fewshift_app.widgets.tiles import Caption
-from fewshift_app.widgets.wording import counted, literal, native
+from fewshift_app.widgets.wording import literal, native
 from fewshift_app.workspace import Workspace
 
 _LAST_PAGE = 200

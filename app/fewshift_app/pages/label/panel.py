@@ -8,6 +8,7 @@ from pathlib import Path
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
+from fewshift.data.names import counted
 from fewshift.labelling.review import Label
 from fewshift_app.pages.label.accuracy import advice
 from fewshift_app.pages.label.audit import Audit
@@ -18,7 +19,7 @@ from fewshift_app.views.estimate import ProjectEstimate
 from fewshift_app.views.strictness import Strictness
 from fewshift_app.widgets.parts import box, button, column, label, row, set_text
 from fewshift_app.widgets.theme import GAP, PAD, TIGHT, WIDE
-from fewshift_app.widgets.wording import counted, native
+from fewshift_app.widgets.wording import native
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.session.episode import class_names
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
+from fewshift.data.names import counted
 from fewshift.labelling.sorting import CopyPlan
 from fewshift_app.widgets.dialogs import Dialog
 from fewshift_app.widgets.parts import Table
-from fewshift_app.widgets.wording import counted
 from fewshift_app.workspace import Workspace
 
 

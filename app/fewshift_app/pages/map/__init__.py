@@ -9,6 +9,7 @@ from PySide6.QtCore import QSignalBlocker
 from PySide6.QtWidgets import QMenu
 
 from fewshift.data.dataset import Photo
+from fewshift.data.names import counted
 from fewshift.data.splits import SPLIT_TITLES
 from fewshift.reports.summaries import points_table
 from fewshift_app.pages.map.legend import Legend, colour_points
@@ -35,7 +36,6 @@ from fewshift_app.widgets.parts import (
 )
 from fewshift_app.widgets.theme import GAP, TIGHT
 from fewshift_app.widgets.tiles import Caption
-from fewshift_app.widgets.wording import counted
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.analyses.exports import Export, plot_export, report_export, table_export
 from fewshift_app.workspace.model import Known

@@ -3,13 +3,12 @@
 from PySide6.QtWidgets import QFrame, QLabel
 
 from fewshift.data.dataset import SPLITS
-from fewshift.data.names import listing
+from fewshift.data.names import counted, listing
 from fewshift.data.splits import SPLIT_TITLES
 from fewshift.training.outline import episode_kind
 from fewshift_app.pages.train.classes import SplitDialog
 from fewshift_app.widgets.parts import Line, box, button, column, explain, label, row
 from fewshift_app.widgets.theme import GAP, PAD, TIGHT, WIDE, colours, icon
-from fewshift_app.widgets.wording import counted
 from fewshift_app.workspace import Workspace
 
 

@@ -1,5 +1,6 @@
 """Finding attributes in photos that have none. docs/attributes.md gives the method."""
 
+from dataclasses import replace
 from string import ascii_uppercase
 
 import numpy as np
@@ -22,7 +23,7 @@ def find_attributes(looks: Looks) -> list[Attribute]:
     grouped = _as_attribute(looks, clusters, names)
     found = [
         attribute
-        for attribute in word_attributes(looks)
+        for attribute in word_attributes(_unaltered(looks, clusters, names))
         if not (clusters.is_distinct and _says_the_same(attribute, grouped))
     ]
     is_repeated = not clusters.is_distinct and any({*a.values} & {*grouped.values} for a in found)
@@ -33,6 +34,14 @@ def find_attributes(looks: Looks) -> list[Attribute]:
 def unnamed_groups(looks: Looks) -> Attribute:
     clusters = find_clusters(looks)
     return _as_attribute(looks, clusters, [None] * (clusters.groups.max() + 1))
+
+
+def _unaltered(looks: Looks, clusters: Clusters, names: list[Name | None]) -> Looks:
+    """Words misread altered photos: to them a blurred bird is far away, and a negative blue."""
+    altered = [group for group, name in enumerate(names) if name and name.is_alteration]
+    if looks.words is None or not clusters.is_distinct:
+        return looks
+    return replace(looks, words=looks.words * ~np.isin(clusters.groups, altered)[:, None])
 
 
 def _as_attribute(looks: Looks, clusters: Clusters, names: list[Name | None]) -> Attribute:

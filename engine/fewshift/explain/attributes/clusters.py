@@ -6,7 +6,7 @@ import numpy as np
 
 from fewshift.data.dataset import Ids
 from fewshift.explain.attributes.looks import Array, Looks, Mask, less_class
-from fewshift.explain.attributes.naming import ORDINARY, QUALITY, STYLE, name_groups
+from fewshift.explain.attributes.naming import name_groups
 
 _DIRECTIONS = 12
 _MOST_GROUPS = 8
@@ -55,7 +55,7 @@ def find_clusters(looks: Looks) -> Clusters:
 
 def _named(looks: Looks, groups: Ids) -> int:
     names = filter(None, name_groups(looks, groups[looks.sample]))
-    return sum(name.kind in (QUALITY, STYLE) and name.text != ORDINARY for name in names)
+    return sum(name.is_alteration for name in names)
 
 
 def _by_size(groups: Ids) -> Ids:

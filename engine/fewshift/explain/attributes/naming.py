@@ -23,6 +23,10 @@ class Name(NamedTuple):
     kind: str
     text: str
 
+    @property
+    def is_alteration(self) -> bool:
+        return self.kind in (QUALITY, STYLE) and self.text != ORDINARY
+
 
 def name_groups(looks: Looks, groups: Ids) -> list[Name | None]:
     """``groups`` are of ``looks.sample``, and count from 0. No two get the same name."""

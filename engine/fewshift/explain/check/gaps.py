@@ -162,14 +162,16 @@ def _by_attribute(survey: Survey, attribute: Attribute) -> Iterator[_Candidate]:
                 "unlabelled photos are."
             )
             yield _Candidate(name, sentence, rows, max(surprise, _SURPRISE) + 1, lacking)
-        elif name and (found := _in_some_classes(survey, attribute, name, rows, lacking)):
+        elif (name or attribute.is_distinct) and (
+            found := _in_some_classes(survey, attribute, name, rows, lacking)
+        ):
             yield found
 
 
 def _in_some_classes(
     survey: Survey, attribute: Attribute, name: str, rows: Ids, lacking: Ids
 ) -> _Candidate | None:
-    """A few examples lack most things, so such a gap must also make the classifier less sure."""
+    """A few examples lack most things, so one that is not distinct must also cause doubt."""
     from scipy.stats import mannwhitneyu
 
     counts = np.bincount(survey.classes[rows], minlength=survey.classes.max() + 1)
@@ -181,17 +183,20 @@ def _in_some_classes(
         return None
     ours, theirs = survey.confidence[rows], survey.confidence[rest]
     doubt = float(theirs.mean() - ours.mean())
-    if doubt < _LESS_SURE or mannwhitneyu(ours, theirs, alternative="less").pvalue > 0.01:
+    is_felt = doubt >= _LESS_SURE and mannwhitneyu(ours, theirs, alternative="less").pvalue < 0.01
+    if not (is_felt or attribute.is_distinct):
         return None
     names = listing([survey.looks.photos.classes[index] for index in lacking], 3)
     shown = np.unique(attribute.leanings[is_of & survey.is_example])
-    start, end = f"None of your examples of {names} is {name}", "are"
+    start, end = f"None of your examples of {names} is {name or 'like these'}", "are"
     only = attribute.values[shown[0]] if len(shown) == 1 and shown[0] != NONE else ""
-    if only and only not in attribute.unnamed:
+    if name and only and only not in attribute.unnamed:
         start, end = f"Your examples of {names} are all {only}", f"are {name}"
     these = "that class" if len(lacking) == 1 else "those classes"
     sentence = f"{start}, but {len(rows):,} photos that seem to be of {these} {end}."
-    return _Candidate(name, sentence, rows, doubt * len(rows) / len(survey.classes), lacking)
+    return _Candidate(
+        name, sentence, rows, max(doubt, _LESS_SURE) * len(rows) / len(survey.classes), lacking
+    )
 
 
 def _unknown(survey: Survey) -> Iterator[_Candidate]:
