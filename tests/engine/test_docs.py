@@ -85,7 +85,15 @@ def test_the_project_example_sorts_the_photos(monkeypatch):
 
 @pytest.mark.parametrize(
     "page",
-    ["../README.md", "commands.md", "methods.md", "reliability.md", "tutorial-researcher.md"],
+    [
+        "../README.md",
+        "attributes.md",
+        "checking.md",
+        "commands.md",
+        "methods.md",
+        "reliability.md",
+        "tutorial-researcher.md",
+    ],
 )
 def test_command_examples_run(page):
     assert set(run_commands(page)) == {0}

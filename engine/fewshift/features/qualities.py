@@ -44,7 +44,7 @@ EDGE, CENTRE = slice(9, 12), slice(12, 15)
 """The mean colour of a photo's border and of its middle, from 0 to 1."""
 
 QUALITIES = (
-    Quality(SHARPNESS, -1, "blurred", "more blurred", 0.6),
+    Quality(SHARPNESS, -1, "blurred", "more blurred", 0.8),
     Quality(FRAME, 1, "framed", "more plainly framed", 0.4),
     Quality(BRIGHTNESS, -1, "dark", "darker", 0.35),
     Quality(COLOURFULNESS, -1, "colourless", "less colourful", 0.9, outright=3.5),

@@ -92,7 +92,7 @@ def headline(breakdown: Breakdown) -> str:
         return f"{task}: {estimates['accuracy'].value:.0f}% of queries are classified correctly."
     if breakdown.dataset.has_arbitrary_attributes:
         gap = estimates["gap"].value
-        return f"{task}: a gap of {gap:.0f} points, as groups in noise would show one."
+        return f"{task}: a gap of {gap:.0f} points, but any groups would show one."
     return (
         f"{task}: {estimates['ssa'].value:.0f}% right with the supports' attribute, "
         f"{estimates['dsa'].value:.0f}% without."

@@ -46,8 +46,8 @@ def find_clusters(looks: Looks) -> Clusters:
         finer = groups.copy()
         finer[rows] = np.where(parts.groups, groups.max() + parts.groups, groups[rows])
         # A name is evidence from another source, so half as clear a split will do.
-        is_named = parts.distinctness > 0.5 and _named(looks, finer) > _named(looks, groups)
-        if (parts.is_distinct or is_named) and finer.max() < _MOST_GROUPS:
+        gained = _named(looks, finer) - _named(looks, groups) if parts.distinctness > 0.5 else -1
+        if gained >= (0 if parts.is_distinct else 1) and finer.max() < _MOST_GROUPS:
             groups, typicality[rows] = finer, parts.typicality
             waiting += np.unique(groups[rows]).tolist()
     return Clusters(_by_size(groups), typicality, first.distinctness)

@@ -16,6 +16,7 @@ from fewshift.models.model import Model
 from fewshift.results.attribute import Attribute
 from fewshift.results.sample_size import percent_interval
 
+_FEW_EXAMPLES = 20
 NO_TRIALS = "Every class has only one different photo, so nothing can be held out and tested."
 
 
@@ -35,7 +36,10 @@ class Coverage:
     def no_gaps(self) -> str:
         if self.unlabelled < 10:
             return "To learn what your examples lack, add at least ten unlabelled photos."
-        return f"Nothing that {self.unlabelled:,} unlabelled photos show is clearly missing."
+        text = f"No gap stands out between your examples and {self.unlabelled:,} unlabelled photos."
+        if (examples := len(self.looks.photos) - self.unlabelled) < _FEW_EXAMPLES:
+            text += f" With only {examples} examples, a gap must be glaring to show."
+        return text
 
     no_shortcuts = "No class's examples stand out by light, sharpness, background, size or camera."
 

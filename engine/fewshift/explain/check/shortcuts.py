@@ -16,11 +16,12 @@ from fewshift.features.qualities import (
     BLUE,
     BRIGHTNESS,
     CENTRE,
-    COLOURFULNESS,
     EDGE,
+    FRAME,
     QUALITIES,
     RED,
     RED_LIGHT,
+    SHARPNESS,
     Quality,
 )
 from fewshift.heads.gate import Gate
@@ -34,13 +35,13 @@ from fewshift.words.attributes import vocabulary
 _NEIGHBOURS = 7
 _FALSE_ALARM_RATE = 0.002
 """For one measure, over all the classes."""
-_COLOURS = {RED, RED_LIGHT, BLUE, COLOURFULNESS}
-"""These are often the class's own, so they must set every example apart."""
+_OF_THE_CAMERA, _CASTS = {BRIGHTNESS, SHARPNESS, FRAME}, {RED, RED_LIGHT, BLUE}
+"""A colour is often the class's own, so it counts only with a folder to compare."""
 _ALONE = 1.5
 """Multiples of a visible difference. With no other photos, a class's own nature may explain it."""
 _OTHER_BACKGROUND, _BACKGROUND_LEAD = 0.25, 4.0
 _OTHER_SIZE = 0.7
-_DARKER, _SURELY_DARKENED = 0.15, 2.3
+_DARKER, _SURELY_DARKENED = 0.15, 3.0
 _FEWEST_DARKENED, _MOST_DARKENED = 8, 40
 _MOST_SHOWN = 6
 
@@ -75,8 +76,14 @@ class _Tie:
 def find_shortcuts(survey: Survey, model: Model, context: JobContext) -> list[Shortcut]:
     """At most one for each class. Of two classes, each has whatever the other lacks."""
     neighbours = _neighbours(survey)
-    ties = [tie for quality in QUALITIES for tie in _by_quality(survey, quality, neighbours)]
-    ties += _underexposed(survey, model, {tie.way for tie in ties}, context)
+    measures = _OF_THE_CAMERA if neighbours is None else _OF_THE_CAMERA | _CASTS
+    ties = [
+        tie
+        for q in QUALITIES
+        if q.measure in measures
+        for tie in _by_quality(survey, q, neighbours)
+    ]
+    ties += _underexposed(survey, neighbours, model, {tie.way for tie in ties}, context)
     ties += [*_by_background(survey), *_by_file(survey)]
     firsts = {tie.way: tie for tie in reversed(ties)}
     chosen = [tie for tie in ties if firsts[tie.way] is tie]
@@ -127,7 +134,7 @@ def _by_quality(survey: Survey, quality: Quality, neighbours: Ids | None) -> Ite
         else:
             # A forest is dark in every photo, and so are the photos like its examples.
             excess = values - np.median(everyone[neighbours], 1).astype(np.float32)
-            is_tied = share >= (1 if quality.measure in _COLOURS else 0.5) and _stands_out(
+            is_tied = share >= (1 if quality.measure in _CASTS else 0.5) and _stands_out(
                 excess, is_own, quality.visible, ways
             )
         if is_tied and np.median(values[is_own]) >= quality.outright:
@@ -139,7 +146,7 @@ def _by_quality(survey: Survey, quality: Quality, neighbours: Ids | None) -> Ite
 
 
 def _underexposed(
-    survey: Survey, model: Model, told: set[int], context: JobContext
+    survey: Survey, neighbours: Ids | None, model: Model, told: set[int], context: JobContext
 ) -> Iterator[_Tie]:
     """Where classes differ in brightness anyway, darkened copies show what poor light does."""
     darkness = -survey.qualities[:, BRIGHTNESS]
@@ -163,10 +170,11 @@ def _underexposed(
     for way, own in suspects:
         if len(others := np.flatnonzero(classes[rows] != way)) >= _FEWEST_DARKENED:
             chances = Gate([kind[others] for kind in kinds])(vectors(model, own))[:, 1]
-            if (
-                chances.logit(1e-6).mean() > _SURELY_DARKENED
-                and (chances > 0.5).float().mean() > 0.5
-            ):
+            is_usual = neighbours is not None and (
+                np.median(values[own]) - np.median(darkness[neighbours[own]]) < _DARKER
+            )
+            needed = 2 * _SURELY_DARKENED if is_usual else _SURELY_DARKENED
+            if chances.logit(1e-6).mean() > needed and (chances > 0.5).float().mean() > 0.5:
                 lead = np.exp(np.median(values[classes != way]) - np.median(values[own]))
                 claim = (
                     f"underexposed, at about {lead:.0%} of the brightness of your other examples"
