@@ -113,7 +113,7 @@ def gaps(sets):
             rows = np.random.default_rng(10 + number).permutation(len(data))[: FOLDER // 3]
             planted = [sets.planted(name, data, row) for row in rows]
             for seed in range(DRAWS):
-                chosen, rest = _draw(data, 20 + seed, rows)
+                chosen, rest = _draw(data, 200 + seed, rows)
                 supports = {label: _paths(data, some) for label, some in chosen.items()}
                 folder = planted + _paths(data, rest[: 2 * len(planted)])
                 first = sets.coverage(supports, folder).gaps[:1]
@@ -121,7 +121,7 @@ def gaps(sets):
                     gap.name == name and len({*gap.paths[:10]} & {*planted}) >= 9 for gap in first
                 )
         for seed in range(3 * DRAWS):
-            chosen, rest = _draw(data, 30 + seed)
+            chosen, rest = _draw(data, 300 + seed)
             supports = {label: _paths(data, some) for label, some in chosen.items()}
             found = sets.coverage(supports, _paths(data, rest[:FOLDER])).gaps
             claims.append(any(gap.name in PLANTED for gap in found))
@@ -134,10 +134,10 @@ def shortcuts(sets):
         hits, quiet = {}, {}
         for data in sets.field:
             for seed in range(2 * DRAWS):
-                chosen, rest = _draw(data, 40 + seed)
+                chosen, rest = _draw(data, 400 + seed)
                 supports = {label: _paths(data, some) for label, some in chosen.items()}
                 folder = _paths(data, rest[:FOLDER]) if has_folder else []
-                label = str(np.random.default_rng(seed).choice(data.classes))
+                label = str(np.random.default_rng(400 + seed).choice(data.classes))
                 quiet[f"{data.name} {seed}"] = not sets.coverage(supports, folder).shortcuts
                 for name in ("dark", "framed"):
                     tied = {label: [sets.planted(name, data, row) for row in chosen[label]]}
