@@ -129,7 +129,9 @@ def _by_quality(survey: Survey, quality: Quality, neighbours: Ids | None) -> Ite
             and can_ask_network
         ):
             continue  # `_underexposed` can tell a dark sea from a dark photo.
-        if neighbours is None:
+        if quality.measure == FRAME:  # No class is framed by nature.
+            is_tied = share >= 0.5 and _stands_out(values, is_own, quality.visible, ways)
+        elif neighbours is None:
             is_tied = share >= 0.97 and _stands_out(values, is_own, _ALONE * quality.visible, ways)
         else:
             # A forest is dark in every photo, and so are the photos like its examples.
@@ -140,7 +142,7 @@ def _by_quality(survey: Survey, quality: Quality, neighbours: Ids | None) -> Ite
         if is_tied and np.median(values[is_own]) >= quality.outright:
             than = "any" if share == 1 else f"{int(100 * share)}%"
             claim = f"is {quality.more} than {than} of your other examples"
-            if neighbours is not None:
+            if neighbours is not None and quality.measure != FRAME:
                 claim += ", and the unlabelled photos that resemble them are not so"
             yield _Tie(way, quality.name, claim, everyone)
 
