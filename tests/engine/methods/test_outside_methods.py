@@ -202,8 +202,8 @@ def test_a_subclass_that_scores_its_own_way_inherits_no_promises():
 
 def test_its_training_is_keyed_on_its_source(soft_kmeans, shapes, monkeypatch):
     monkeypatch.setattr(soft_kmeans, "revision", 1)
-    task = prepare_task(shapes, ModelSpec("softkmeans"), EpisodeSettings())
-    before = task.key()
+    asked = shapes, ModelSpec("softkmeans"), EpisodeSettings()
+    before = prepare_task(*asked).key()
     with Path(sys.modules["mine"].__file__).open("a") as file:
         file.write("# An edit.\n")
-    assert task.key() != before
+    assert prepare_task(*asked).key() != before
