@@ -7,6 +7,7 @@ from fewshift.cli.plumbing import (
     Arguments,
     Output,
     api_options,
+    as_given,
     command,
     load_data,
     noted_data,
@@ -52,7 +53,7 @@ def _inspect(arguments: Arguments, context: JobContext) -> Output:
     splits = {split: dataset.classes_in(split) for split in SPLITS if dataset.classes_in(split)}
     record = {
         "images": len(dataset),
-        "paths": dataset.paths,
+        "paths": as_given(dataset.paths, dataset, arguments),
         "classes": dataset.classes,
         "attributes": dataset.attributes,
         "skipped": [*map(asdict, dataset.skipped)],

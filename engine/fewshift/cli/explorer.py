@@ -7,7 +7,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import fewshift
-from fewshift.cli.plumbing import Arguments, Output, api_options, command, new_files, noted_data
+from fewshift.cli.plumbing import (
+    Arguments,
+    Output,
+    api_options,
+    as_given,
+    command,
+    new_files,
+    noted_data,
+)
 from fewshift.errors import FewshiftError
 from fewshift.jobs import JobContext
 
@@ -66,10 +74,9 @@ def _failures(arguments: Arguments, context: JobContext) -> Output:
     }
     found = breakdown.found
     if found:
-        tags = found[0].tags().items()
-        record["tags"] = [
-            {"path": p, "attribute": tag.attribute} for p, tag in tags if tag.attribute
-        ]
+        tags = {path: tag.attribute for path, tag in found[0].tags().items() if tag.attribute}
+        pairs = zip(as_given(tags, breakdown.dataset, arguments), tags.values(), strict=True)
+        record["tags"] = [{"path": path, "attribute": name} for path, name in pairs]
         record["attributes"] = [{"kind": one.kind, "values": one.counts()} for one in found]
     lines = [f"- {finding.sentence} {finding.evidence} {finding.advice}" for finding in findings]
     if not breakdown.dataset.attributes:

@@ -1,7 +1,8 @@
 """What the commands share: their registry, their output, and reading their arguments."""
 
 import glob
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -62,6 +63,15 @@ def photo_paths(arguments: Arguments, name: str = "paths") -> list[str]:
         return [] if Path(path).exists() else sorted(glob.glob(pattern))  # noqa: PTH207
 
     return [found for path in arguments.get(name, ()) for found in matches(path) or [path]]
+
+
+def as_given(paths: Iterable[str], dataset: "Dataset", arguments: Arguments) -> list[str]:
+    """A data set's paths are absolute. A folder's go back under the name that it was given."""
+    given = arguments["data"]
+    root, start = (os.path.join(folder, "") for folder in (dataset.source, given))  # noqa: PTH118
+    if not Path(given).is_dir():
+        return [*paths]
+    return [start + path.removeprefix(root) if path.startswith(root) else path for path in paths]
 
 
 def output_file(arguments: Arguments, suffix: str) -> Path:

@@ -33,7 +33,7 @@ def check_text(check: Check) -> str:
 
 
 def _paths(photos: Sequence[Photo]) -> str:
-    return "".join(f"\n    {photo.path}" for photo in photos[:5])
+    return "".join(f"\n    {photo.path}" for photo in photos)
 
 
 def write_check(check: Check, path: str | Path, context: JobContext = QUIET) -> None:

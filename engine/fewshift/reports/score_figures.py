@@ -57,6 +57,7 @@ def shots_figure(result: Scored) -> Figure:
         name = textwrap.fill(marked_title(row), 28)
         apart = [count * 1.02 ** (place - (len(rows) - 1) / 2) for count in shots]
         axes.errorbar(apart, values, bars, color=colour, marker=marker, ms=4, capsize=3, label=name)
+    axes.set_ylim(max(0, axes.get_ylim()[0]), min(100.5, axes.get_ylim()[1]))
     axes.set_xscale("log")
     axes.set_xticks(shots, [*map(str, shots)])
     axes.minorticks_off()

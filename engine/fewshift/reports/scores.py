@@ -67,7 +67,11 @@ def scores_table(result: Scored) -> Table:
     columns |= {name: [row.estimates[name] for row in rows] for name in first.estimates}
     if len(rows) > 1:
         columns["difference"] = [None, *(gain(first, row) for row in rows[1:])]
-    notes = [f"{first.describe()}.", first.spread_text, *_notes(rows)]
+    notes = [
+        f"{first.describe()}, with {first.episodes.plan.queries_text}.",
+        first.spread_text,
+        *_notes(rows),
+    ]
     names = [headings[key] for key in columns]
     return Table("Scores", names, [*zip(*columns.values(), strict=True)], notes, [*columns])
 
@@ -88,8 +92,9 @@ def sweep_text(rows: Sequence[Evaluation]) -> str:
     first = rows[0].by_shots[0]
     plan = first.episodes.plan
     text = f"{plan.ways}-way {plan.protocol} episodes over {first.classes_text}"
+    text += f", with {plan.queries_text} at every number of shots"
     if plan.dirichlet:
-        text += f", with unequal queries (Dirichlet {plan.dirichlet:g})"
+        text += f" (unequal, Dirichlet {plan.dirichlet:g})"
     if any(row.repeats[0].provenance.get("run") for row in rows):
         text += ". One training serves every number of shots"
     return text

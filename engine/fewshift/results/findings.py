@@ -100,6 +100,8 @@ def headline(breakdown: Breakdown) -> str:
 
 
 def no_findings(breakdown: Breakdown) -> str:
+    if breakdown.found and len(breakdown.found[0].values) < 2:
+        return "These photos are too few, or too alike, to fall into groups."
     if breakdown.dataset.has_arbitrary_attributes:
         return (
             "The groups are no more distinct than those that noise gives. Any groups cut from the "

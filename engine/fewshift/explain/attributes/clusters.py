@@ -79,9 +79,9 @@ def _split(points: Array, classes: Ids, is_sampled: Mask, spread: float = _SPREA
         (score - chance) / needed if wide else 0
         for (score, _), (chance, _), wide in zip(found, by_chance, is_wide, strict=True)
     ]
-    best = max(range(len(found)), key=lambda cut: (leads[cut] > 1, is_wide[cut], found[cut][0]))
+    best = max(range(len(found)), key=lambda cut: (is_wide[cut], found[cut][0]))
     groups, typicality = _nearest(points, found[best][1])
-    return Clusters(_by_size(groups), typicality, float(leads[best]))
+    return Clusters(_by_size(groups), typicality, float(max(leads)))
 
 
 def _shared_directions(everyone: Array, is_sampled: Mask, classes: Ids) -> Array:

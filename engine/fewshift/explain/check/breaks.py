@@ -172,7 +172,6 @@ def worst_first(breaks: Sequence[Break]) -> list[Break]:
 
 
 def measure_cure(model: Model, teaching: Teaching, change: str, context: JobContext) -> Cure:
-    """Whatever else the model has been taught stays on both sides."""
-    others = [name for name in model.robust_to if name != change]
-    sides = (model.taught(others), model.taught([*others, change]))
+    """Against a classifier that was taught nothing, since one lesson can disturb another."""
+    sides = (model.taught([]), model.taught([*model.robust_to, change]))
     return Cure(*(Trials(side, teaching, context).measure(change, context) for side in sides))

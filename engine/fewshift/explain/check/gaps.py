@@ -233,6 +233,11 @@ def _gap(survey: Survey, found: _Candidate) -> Gap:
     )
     closers += np.random.default_rng(0).permutation(spare)[:wanted].tolist()
     advice = f"Label {counted(len(closers), 'such photo')} from the folder."
+    if survey.is_unknown[rows].mean() > 0.5:
+        advice = (
+            "Most of them are called unknown, and may be of no class. If they are of yours, "
+            f"label {len(closers):,}."
+        )
     sizes = np.bincount(survey.classes[rest], minlength=len(table.classes))
     missing = np.setdiff1d(found.lacking, survey.classes[rows])
     missing = missing[(len(rest) / (len(rest) + len(rows))) ** sizes[missing] < _BY_CHANCE]

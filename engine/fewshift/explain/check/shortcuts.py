@@ -153,11 +153,17 @@ def _underexposed(
     """Where classes differ in brightness anyway, darkened copies show what poor light does."""
     darkness = -survey.qualities[:, BRIGHTNESS]
     values, classes = darkness[survey.is_example], survey.classes[survey.is_example]
+
+    def usual(is_own: Mask) -> float:
+        """Few other classes teach the gate little, so it must then be darker than each of them."""
+        others = [np.median(values[classes == way]) for way in np.unique(classes[~is_own])]
+        return float(np.median(values[~is_own]) if len(others) > 3 else max(others))
+
     suspects = [
         (way, np.flatnonzero(is_own)[:_MOST_SHOWN])
         for way, is_own in _sides(survey)
         if way not in told and is_own.sum() > 1
-        if np.median(values[is_own]) - np.median(values[~is_own]) >= _DARKER
+        if np.median(values[is_own]) - usual(is_own) >= _DARKER
     ]
     if not suspects:
         return
