@@ -211,7 +211,7 @@ def test_no_download_starts_unasked_and_the_smaller_backbone_is_remembered(
 def test_auto_learns_from_a_data_sets_training_classes_as_the_api_does(
     user, shapes_folder, monkeypatch
 ):
-    monkeypatch.setattr("fewshift.models.adaptation._FEWEST_CLASSES", 2)
+    monkeypatch.setattr("fewshift.models.adaptation.FEWEST_TO_LEARN_FROM", 2)
     user.choose("Auto", user.window.header.method)
     user.press("Score 2,000 episodes")
     expected = fewshift.evaluate(shapes_folder, method="auto")

@@ -26,8 +26,9 @@ from torch.utils.backend_registration import _setup_privateuseone_for_python_bac
 
 import fewshift.api
 from fewshift.data.demo import COLOUR_NAMES, GLYPHS
-from fewshift.episodes.episode import Episode, OtherPhotos
+from fewshift.episodes.episode import Episode, OtherPhotos, Teaching
 from fewshift.explain import advice, explanation, health
+from fewshift.explain.check import check_classifier
 from fewshift.explain.groups import find_groups
 from fewshift.explain.maps import map_episode
 from fewshift.exporting import graph
@@ -174,11 +175,15 @@ def exercise(data, **options):
     explanation.explain_query(model, episode, episode.queries[0])
     explanation.support_attention(model, episode)
     explanation.generated_clouds(model, episode)
-    advice.advise(model, episode, data)
+    if not model.method.is_transductive:
+        advice.advise(model, episode, data)
     health.check_supports(model, episode)
     map_episode(model, episode)
     if options["method"] == "protonet":
         find_groups("clusters", ModelSpec(device=str(model.device)), data)
+    if options["method"] == "auto":
+        taught = load_model(ModelSpec("auto", robust_to=("darker",)), for_demo=True)
+        check_classifier(taught, Teaching(episode, others, 0.5), QUIET)
     if model.method.is_exportable:
         size = model.extractor.backbone.size
         parts = graph.Parts.of(model, encode_episode(model, episode, QUIET).lesson(QUIET), 0.5)
