@@ -48,3 +48,16 @@ def test_the_copied_command_gives_the_label_pages_guesses_while_it_is_open(owner
     assert {
         row["path"]: (row["label"], round(row["confidence"], 3)) for row in rows["predictions"]
     } == {path: (guess.label, round(guess.confidence, 3)) for path, guess in guesses.items()}
+
+
+def test_int8_predicts_and_exports(owner, page, photos, pick, monkeypatch):
+    monkeypatch.setattr("fewshift.runtime.second_process.SecondProcess.run", lambda _, f, c: f())
+    monkeypatch.setattr("fewshift.features.backbones.Backbone.has_int8", True)
+    monkeypatch.setattr("fewshift.features.backbones.quantising._CROPS", 2)
+    owner.choose("int8", owner.window.header.device)
+    assert owner.workspace.model.loaded.extractor.is_int8
+    assert owner.workspace.labelling.guesses
+    pick(photos / "model.onnx")
+    owner.choose("Export the classifier", settle=False)
+    owner.press("Export…", owner.dialog)
+    assert "agrees with Fewshift on" in owner.window.banner.notice.text

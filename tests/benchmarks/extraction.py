@@ -163,4 +163,4 @@ def _product_rate(precision):
 if __name__ == "__main__":
     older = torch.cpu.get_capabilities() | {"avx512_bf16": False, "amx_bf16": False}
     torch.cpu.get_capabilities = lambda: older
-    print(json.dumps(_with_and_without_integers(sys.argv[1], sys.argv[2:], 4)))
+    print(json.dumps(_against_torchvision(sys.argv[1], sys.argv[2:], 4)))

@@ -1,11 +1,10 @@
 """The strip that says, and lets the user change, what data and model are in use."""
 
-import platform
 from functools import partial
 
 from PySide6.QtWidgets import QFrame, QMenu
 
-from fewshift.features.backbones import DEFAULT_BACKBONE, is_file_name
+from fewshift.features.backbones import BACKBONES, DEFAULT_BACKBONE, is_file_name
 from fewshift.models.spec import ModelSpec
 from fewshift_app.prompts import PageId
 from fewshift_app.shell.menus import Menus
@@ -29,8 +28,8 @@ _PRECISIONS = {
     "fp32": ("fp32\tfull precision", "The slowest, and the most alike from machine to machine."),
     "int8": (
         "int8\tfastest",
-        "1.7 to 3 times as fast, and can cost half a point of accuracy. Only for the pretrained "
-        "ResNet-18 on an x86 CPU.",
+        "8-bit integers, which can cost a third of a point of accuracy. Only for the pretrained "
+        "ResNet-18, DINOv2-S and SigLIP 2 on a CPU.",
     ),
 }
 
@@ -115,12 +114,8 @@ class Header(QFrame):
 
     def _fill_precisions(self, menu: QMenu) -> None:
         model, device = self._workspace.model, self._workspace.engine.device
-        can_be_int8 = (
-            self._backbone_in_use() == DEFAULT_BACKBONE
-            and device is not None
-            and device.name == "cpu"
-            and platform.machine().lower() in ("x86_64", "amd64")
-        )
+        backbone = BACKBONES.get(self._backbone_in_use())
+        can_be_int8 = bool(backbone and backbone.has_int8 and device and device.name == "cpu")
         menu.addAction("The backbone's precision").setEnabled(False)
         for name, (title, help) in _PRECISIONS.items():
             use = partial(model.use_precision, name)

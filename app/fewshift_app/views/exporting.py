@@ -59,9 +59,6 @@ def export_classifier(parent: QWidget, workspace: Workspace) -> None:
         workspace.prompts.tell("To export a classifier, label a photo in each of two classes.")
     elif model is None:
         workspace.prompts.tell("There is no classifier to export until predictions are showing.")
-    elif workspace.model.spec.precision == "int8":
-        cure = {"Use floating point": partial(workspace.model.use_precision, "auto")}
-        workspace.prompts.tell("An exported classifier cannot compute in int8.", cure)
     else:
         ExportDialog(
             parent,

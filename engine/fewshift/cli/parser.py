@@ -179,7 +179,7 @@ def _compute(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--precision",
         choices=("auto", "fp32", "int8"),
-        help="of the backbone; int8 is faster on a CPU, and costs up to half a point",
+        help="of the backbone; int8 is faster on a CPU, and can cost a third of a point",
     )
     parser.add_argument("--seed", type=int, help="decides splits, training and episodes")
 

@@ -68,7 +68,7 @@ def grouping_extractor(
     method = OWN_METHOD if reads_words else spec.method or DEFAULT_METHOD
     default = method_class(method).default_backbone
     backbone = choose_backbone(spec.backbone, for_demo=dataset.is_demo, default=default)
-    precision = spec.precision if spec.precision != "int8" or backbone.record.fusable else "auto"
+    precision = spec.precision if spec.precision != "int8" or backbone.has_int8 else "auto"
     extractor = open_extractor(backbone, choose_device(spec.device), context, precision)
     return extractor.of(dataset).with_layers(context)
 

@@ -15,7 +15,7 @@ from fewshift.data.dataset import Photo
 from fewshift.data.images import UnreadableImage, read_image
 from fewshift.data.names import listing
 from fewshift.episodes.episode import Episode, Teaching
-from fewshift.errors import FewshiftError, Int8Refused
+from fewshift.errors import FewshiftError
 from fewshift.exporting.checking import compare_with_app
 from fewshift.exporting.companions import with_companions
 from fewshift.exporting.facts import Accuracy, Estimate, Exported, confusion_of
@@ -29,7 +29,6 @@ from fewshift.models.classifier import learns_from_unlabelled
 from fewshift.models.classify import predictions_of
 from fewshift.models.encoded import EncodedEpisode, encode_episode
 from fewshift.models.model import Model
-from fewshift.runtime.devices import DTYPES
 from fewshift.runtime.second_process import SecondProcess
 from fewshift.storage.atomic import staged
 
@@ -76,8 +75,8 @@ def write_model(
     """The ONNX file alone. ``estimate`` is the project's, for its own classifier."""
     if not small and not model.method.is_exportable:
         raise NotExportable(model.method)
-    if not small and model.extractor.precision not in DTYPES:
-        raise Int8Refused("An exported model computes in floating point. Leave out int8.")
+    if not small and model.extractor.is_int8:  # The file computes in floating point.
+        model = replace(model, extractor=model.extractor.in_floating_point(), query_codes={})
     if not 0 <= teaching.strictness <= 1:
         raise FewshiftError(f"strictness must be from 0 to 1, not {teaching.strictness}.")
     classes = teaching.episode.supports

@@ -1,9 +1,6 @@
 """An episode's classifier as an ONNX graph, from one photo's pixels to its label."""
 
 import json
-import logging
-import warnings
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,14 +9,13 @@ import torch
 from onnx import TensorProto, compose, helper, numpy_helper
 from torch import Tensor, nn
 
-from fewshift.data.reader import stop_onnx_telemetry
 from fewshift.exporting.parts import Parts
 from fewshift.features.backbones import Backbone
+from fewshift.features.backbones.quantising import quantise_products, trace
 from fewshift.features.extraction import Extractor
 from fewshift.heads.metric import pool
 
 FORMAT_VERSION = 1
-_OPSET = 20
 _OUTPUTS = ("probabilities", "confidence", "unknown")
 
 
@@ -46,43 +42,19 @@ class _Pooled(nn.Module):
         return pool(self.network(pixels[None]))[0]
 
 
-def _trace(
-    module: nn.Module, source: str, shape: Sequence[int], outputs: Sequence[str]
-) -> onnx.ModelProto:
-    stop_onnx_telemetry()  # The exporter may import ONNX Runtime.
-    for talker in ("torch.onnx", "onnxscript"):
-        logging.getLogger(talker).setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):
-        program = torch.onnx.export(
-            module.eval(),
-            (torch.zeros(*shape),),
-            input_names=[source],
-            output_names=outputs,
-            opset_version=_OPSET,
-            verbose=False,
-        )
-    assert program is not None
-    model: onnx.ModelProto = program.model_proto
-    return model
-
-
 @torch.no_grad()
 def write_quantised(extractor: Extractor, path: Path) -> None:
     """A network from ``pixels`` to ``vector``, whose matrix products take integers."""
     size = extractor.backbone.size
-    model = _trace(_Pooled(extractor.float_network()), "pixels", (size, size, 3), ["vector"])
-    from onnxruntime.quantization import quant_utils, quantize_dynamic
-
-    model.graph.ClearField("value_info")  # The quantiser infers shapes, and may transpose weights.
-    quant_utils.add_pre_process_metadata(model)  # The exporter has optimised it already.
+    model = trace(_Pooled(extractor.float_network()), "pixels", (size, size, 3), ["vector"])
     # The full range of 8 bits would overflow on x86 processors without VNNI.
-    quantize_dynamic(model, path, ["MatMul"], per_channel=True, reduce_range=True)
+    quantise_products(model, path, reduce_range=True)
 
 
 def _on_top_of(network: Path, parts: Parts) -> onnx.ModelProto:
     width = parts.lesson.vectors.shape[1]
     as_map = nn.Unflatten(1, (1, 1, width))
-    head = _trace(_Classifier(parts, as_map), "head_vector", (width,), _OUTPUTS)
+    head = trace(_Classifier(parts, as_map), "head_vector", (width,), _OUTPUTS)
     body = compose.add_prefix(onnx.load(network), "body_", rename_inputs=False)
     return compose.merge_models(body, head, [("body_vector", "head_vector")])
 
@@ -95,7 +67,7 @@ def write_graph(parts: Parts, classes: tuple[str, ...], path: Path, network: Pat
     else:
         # Weights rounded as the app rounds them bring the two closer on near ties.
         whole = _Classifier(parts, parts.extractor.float_network().float())
-        model = _trace(whole, "pixels", (backbone.size, backbone.size, 3), _OUTPUTS)
+        model = trace(whole, "pixels", (backbone.size, backbone.size, 3), _OUTPUTS)
     _prepend_resizing(model.graph, backbone)
     _append_label(model.graph, classes)
     for node in model.graph.node:

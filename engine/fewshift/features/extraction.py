@@ -25,7 +25,7 @@ from fewshift.features.backbones.weights import load_weights
 from fewshift.features.pixels import KnownPhoto, Pixels, photo_batches, pixel_batches, read_pixels
 from fewshift.features.qualities import remember_qualities
 from fewshift.features.store import Batch, Features, FeatureStore
-from fewshift.jobs import JobContext
+from fewshift.jobs import QUIET, JobContext
 from fewshift.runtime import cluster, gpu_workers
 from fewshift.runtime.devices import DTYPES, float_precision, seeded
 from fewshift.runtime.parallel import map_on_own_cores
@@ -50,7 +50,7 @@ class Extractor:
     """Changes with the weights or the preprocessing. A run accepts only its own."""
     device: torch.device
     precision: str
-    """A key of `DTYPES`, or ``int8``, or ``int7`` where the weights have one bit less."""
+    """A key of `DTYPES`, or ``int8``."""
     layered: tuple["Extractor", ...] = ()
     """If set, the features are those of each of these in turn: pooled vector, then layers."""
     change: str = ""
@@ -77,13 +77,11 @@ class Extractor:
         if precision == "auto":
             # A caller's module is known to work only as they run it.
             precision = "fp32" if backbone.origin == "module" else float_precision(device)
-        elif precision == "int8":
-            if not (can_fuse(backbone, device) and int8.shipped_ranges(identity)):
-                raise Int8Refused(
-                    "The precision int8 is only for the pretrained resnet18 on an x86 CPU. Leave "
-                    "it out, or choose that backbone and the device cpu."
-                )
-            precision = f"int{int8.weight_bits()}"
+        elif precision == "int8" and not (backbone.has_int8 and device.type == "cpu"):
+            raise Int8Refused(
+                "The precision int8 is only for the pretrained resnet18, dinov2 and siglip2 on a "
+                "CPU. Leave it out, or choose one of those and the device cpu."
+            )
         return cls(backbone, weights, identity, device, precision, code=backbone.record.origin.code)
 
     def of(self, dataset: Dataset) -> "Extractor":
@@ -104,9 +102,22 @@ class Extractor:
     def on(self, device: torch.device) -> "Extractor":
         return replace(self, device=device, layered=tuple(one.on(device) for one in self.layered))
 
+    @property
+    def is_int8(self) -> bool:
+        return self.precision == "int8"
+
+    def in_floating_point(self) -> "Extractor":
+        precision = float_precision(self.device) if self.is_int8 else self.precision
+        layered = tuple(one.in_floating_point() for one in self.layered)
+        return replace(self, precision=precision, layered=layered)
+
     @functools.cached_property
     def store(self) -> FeatureStore:
         """Its file stays in the cache for as long as this extractor exists."""
+        return FeatureStore(self._cache_name)
+
+    @property
+    def _cache_name(self) -> str:
         name = self.backbone.name.partition(".")[0]
         sources = [
             (one.identity, [(layer.block, layer.pooling) for layer in one.backbone.record.layers])
@@ -115,7 +126,17 @@ class Extractor:
         identity = xxhash.xxh3_64_hexdigest(repr(sources).encode()) if sources else self.identity
         codes = [one.code for one in self.layered or [self] if one.code]
         seen = [f"{self.change}{changes.VERSION}"] if self.change else []
-        return FeatureStore("-".join([name, identity, *codes, self.precision, *seen]))
+        precision = f"int8v{int8.VERSION}" if self.is_int8 else self.precision
+        return "-".join([name, identity, *codes, precision, *seen])
+
+    def int8_files(self, context: JobContext) -> list[Path]:
+        """One for each backbone. It has the layers too, so it serves every method."""
+        members = [replace(one, change="") for one in self.layered or [self]]
+        keys = [replace(one, layered=(one,))._cache_name for one in members]
+        return [
+            int8.network_file(one.backbone, key, one.own_network, context)
+            for one, key in zip(members, keys, strict=True)
+        ]
 
     def float_network(self) -> nn.Module:
         """A new network on the device, in fp32 if this extractor computes in integers."""
@@ -172,10 +193,14 @@ class Extractor:
         }
         if not missing:
             return
+        if self.is_int8:
+            self.int8_files(context)
         context.progress(f"Loading {self.backbone.title}")
         unheld = replace(self)  # A copy keeps no store in use.
-        load = functools.partial(_load_network, unheld)
-        context.wait_for(functools.partial(gpu_workers.compute, load, self.device))
+        load: Callable[[torch.device], None] = functools.partial(_load_network, unheld)
+        if not self.is_int8:
+            load = functools.partial(gpu_workers.compute, load)
+        context.wait_for(functools.partial(load, self.device))
         photos = [(path, key) for key, path in missing.items()]
         work = functools.partial(_computed, unheld, maps)
         batches = (
@@ -205,7 +230,7 @@ def _computed(
     device = cluster.own_device(extractor.device)
     read = (
         functools.partial(_read_by_worker, extractor, maps)
-        if gpu_workers.device()
+        if gpu_workers.device() and not extractor.is_int8
         else _reader(extractor.on(device), maps)
     )
     backbone = extractor.backbone
@@ -224,7 +249,8 @@ def _computed(
             remember_qualities(digests, pixels)  # Beside these networks it costs nothing.
         return Batch(digests, pooled, halves)
 
-    if len(photos) < _FEWEST_TO_SHARE or not can_fuse(backbone, device):
+    is_worth_sharing = len(photos) >= _FEWEST_TO_SHARE and can_fuse(backbone, device)
+    if not (is_worth_sharing or extractor.is_int8):
         yield from starmap(compute, pixel_batches(photos, backbone, device, extractor.change))
         return
     # Decoding takes much of the time, and would keep threads that share a layer waiting.
@@ -265,14 +291,14 @@ def _shared_network(extractor: Extractor) -> Callable[[Tensor], Tensor]:
 
 @functools.lru_cache(maxsize=3)
 def _network(extractor: Extractor) -> Callable[[Tensor], Tensor]:
+    if extractor.is_int8:
+        parts = [int8.Int8Network(file) for file in extractor.int8_files(QUIET)]
+        width = None if extractor.layered else extractor.backbone.record.width or None
+        return lambda pixels: torch.cat([part(pixels) for part in parts], -1)[..., :width]
     if extractor.layered:
         return extractor.float_network()
     network = extractor.own_network()
-    if extractor.precision in DTYPES:
-        # In fp32 these kernels gain little, and under AVX2 they are far slower.
-        if extractor.precision == "bf16" and can_fuse(extractor.backbone, extractor.device):
-            network.body = FusedResNet(network.body)
-        return network
-    ranges = int8.shipped_ranges(extractor.identity)
-    assert ranges is not None
-    return int8.Int8ResNet(network, ranges, int(extractor.precision.removeprefix("int")))
+    # In fp32 these kernels gain little, and under AVX2 they are far slower.
+    if extractor.precision == "bf16" and can_fuse(extractor.backbone, extractor.device):
+        network.body = FusedResNet(network.body)
+    return network

@@ -17,7 +17,7 @@ LIMITS_GB = (0.001, 100_000.0)
 _FORMAT_VERSION = 1
 _SETTINGS_FILE = "cache-v1.json"
 KINDS = {
-    "Features": ("features/[!.]*.sqlite", "arrays/[!.]*", "modules/[!.]*"),
+    "Features": ("features/[!.]*.sqlite", "arrays/[!.]*", "modules/[!.]*", "networks/[!.]*"),
     "Word vectors": ("words/[!.]*",),
     "Quick runs and scores": ("trained/[!.]*", "scores/[!.]*"),
     "Unpacked archives": ("archives-v*/[!.]*",),

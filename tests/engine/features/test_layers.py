@@ -1,6 +1,7 @@
 """Middle layers and a partner backbone, from extraction to the exported file."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -116,3 +117,25 @@ def test_unlabelled_is_a_flag_and_a_keyword_of_auto_alone(shapes, small_folder, 
     assert printed == pytest.approx(taught) != alone
     assert main([*command, "--method", "protonet"]) == 2
     assert "does not learn from unlabelled photos" in capsys.readouterr().err
+
+
+def test_int8_serves_both_transformers_with_their_layers_and_exports_in_floating_point(
+    model, small_folder, tmp_path
+):
+    data, spec = fewshift.load_dataset(small_folder), ModelSpec("auto", backbone="first")
+    rounded = load_model(replace(spec, precision="int8", device="cpu"))
+    photos = data.paths, data.digests.tolist()
+    plain = replace(rounded.extractor, layered=()).features(*photos, maps=False, context=QUIET)
+    fast, exact = (
+        one.extractor.features(*photos, maps=False, context=QUIET)[:, 0, 0]
+        for one in (rounded, model)
+    )
+    ends = np.cumsum([32] * 4 + [16] * 3)
+    for ours, theirs in zip(np.split(fast, ends, 1), np.split(exact, ends, 1), strict=True):
+        assert 0 < np.linalg.norm(ours - theirs) / np.linalg.norm(theirs) < 0.05
+    np.testing.assert_array_equal(plain[:, 0, 0], fast[:, :32])
+
+    teaching = Teaching(Episode(read_supports(small_folder, QUIET)[0]), OtherPhotos(), 0.5)
+    exported = export_classifier(rounded, teaching, tmp_path / "model.onnx")
+    assert exported.checked > 0
+    assert exported.largest_difference < 0.1

@@ -70,6 +70,12 @@ class Backbone:
         return self.record.text_tower is not None and not self.weights
 
     @property
+    def has_int8(self) -> bool:
+        """Other networks, and other weights, may not survive the rounding."""
+        is_published = self.origin == "pretrained" and not self.weights
+        return is_published and (self.record.fusable or bool(self.record.layers))
+
+    @property
     def has_pretrained_weights(self) -> bool:
         return bool(self.repository or self.record.weights)
 

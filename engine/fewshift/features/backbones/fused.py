@@ -17,11 +17,7 @@ def can_fuse(backbone: Backbone, device: torch.device) -> bool:
     return bool(fits and device.type == "cpu" and has_kernels)
 
 
-def residual_blocks(body: nn.Module) -> dict[str, Any]:
-    return {name: part for name, part in body.named_modules() if hasattr(part, "conv2")}
-
-
-def max_pool(maps: Tensor) -> Tensor:
+def _max_pool(maps: Tensor) -> Tensor:
     """3×3 with stride 2 on even sides, as two passes of `maximum`, which keep no indices."""
     for _ in range(2):
         pooled = torch.maximum(maps[:, :, 0::2], maps[:, :, 1::2])
@@ -42,13 +38,14 @@ class FusedResNet(nn.Module):
                 _Convolution(block.conv2),
                 block.downsample and _Convolution(block.downsample[0]),
             )
-            for block in residual_blocks(body).values()
+            for block in body.modules()
+            if hasattr(block, "conv2")
         ]
 
     def forward(self, images: Tensor) -> Tensor:
         maps = self.stem(images)
         # Numbers that are not negative have the order of their bits, which compare faster.
-        maps = max_pool(maps.view(torch.int16)).view(maps.dtype)
+        maps = _max_pool(maps.view(torch.int16)).view(maps.dtype)
         for first, second, shortcut in self._blocks:
             inner = first(maps)
             maps = second.onto(shortcut(maps, "none") if shortcut else maps, inner)
