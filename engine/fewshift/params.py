@@ -31,6 +31,8 @@ class Field:
     """Whether this switches on something that the method's paper does not have."""
     after_training: bool = False
     """Whether a trained run may be scored under another value."""
+    is_recent: bool = False
+    """Whether runs were stored before this switch existed. They score with it off."""
     zero: str = ""
     """What a form shows in place of 0, where that has a meaning of its own."""
 
@@ -94,6 +96,12 @@ class Params:
         check_names(settings, known)
         changes: dict[str, Any] = {name: known[name].parse(v) for name, v in settings.items()}
         return dataclasses.replace(self, **changes)
+
+    @classmethod
+    def recorded(cls, settings: Mapping[str, object]) -> Self:
+        """The settings of a stored run."""
+        earlier = {field.name: False for field in cls.fields() if field.is_recent}
+        return cls().updated(earlier | dict(settings))
 
     def as_dict(self) -> dict[str, Value]:
         return dataclasses.asdict(self)

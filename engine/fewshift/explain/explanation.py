@@ -14,7 +14,7 @@ from fewshift.jobs import QUIET, JobContext
 from fewshift.models.encoded import EncodedEpisode, encode_episode
 from fewshift.models.model import Model
 from fewshift.models.scoring import Scores, score_codes
-from fewshift.models.source import cached_maps, look_up_words
+from fewshift.models.source import cached_maps
 
 Grid = NDArray[np.float32]
 """``[side, side]``, covering the part of the photo that `Backbone.visible_share` gives."""
@@ -131,14 +131,7 @@ def support_attention(
         return {}
     encoded = encode_episode(model, Episode(episode.supports), context)
     rows = np.arange(len(encoded.supports))
-    vocabulary = look_up_words(
-        model.words.vectors,
-        encoded.support_table,
-        class_rows=rows,
-        attribute_rows=rows,
-        device=model.device,
-        context=context,
-    )
+    vocabulary = model.vocabulary(encoded.support_table, rows, context, with_attributes=True)
     examples = model.method.prepared(vocabulary.examples(rows, encoded.source.maps(rows)))
     views = model.method.word_attention(examples)
     return {

@@ -6,6 +6,7 @@ from typing import ClassVar, Self
 import torch
 from torch import Tensor, nn
 
+from fewshift.heads.attributes import AttributeChange
 from fewshift.heads.classifiers import classifier_evidence, fit_classifier
 from fewshift.heads.inputs import BaseClasses, Examples, Needs, Shape, TrainingEpisode
 from fewshift.heads.method import Landmarks, Method, QueryFunction, TrainingOptions
@@ -34,7 +35,7 @@ class Generator(Method):
     Params = GeneratorParams
     confidence_kind = "distance"
     shots_exponent = 0.05
-    revision = 1
+    revision = 2
     takes_slices = True
     training_options = TrainingOptions(schedule="tffcn")
     is_replayable = True
@@ -48,6 +49,7 @@ class Generator(Method):
         super().__init__(params, shape)
         self.register_buffer("low", torch.zeros(shape.channels))
         self.register_buffer("span", torch.ones(shape.channels))
+        self.change = AttributeChange(shape.channels) if params.other_attributes else None
         self._bank: Tensor | None = None
         self._sums: dict[bytes, Tensor] = {}
 
@@ -92,6 +94,8 @@ class Generator(Method):
 
     def fit(self, base: BaseClasses) -> None:
         super().fit(base)
+        if self.change is not None:
+            self.change.fit(base, self.prepare)
         if self.params.rescale:
             values = self.prepare(base.sample_maps).flatten(0, 2)
             low, high = values.amin(0), values.amax(0)
@@ -129,7 +133,11 @@ class Generator(Method):
                         check_cancelled()
                         maps = self.sample_banked(conditions[rows], skips[rows], bank)
                         block[:] = maps.sum((2, 3))
-        return torch.addcmul(self.low, vectors, self.span / self.shape.side**2)
+        vectors = torch.addcmul(self.low, vectors, self.span / self.shape.side**2)
+        if self.change is not None:  # With no noise there is no variety of any kind.
+            strength = min(1, self.params.noise)
+            vectors += strength * self.change(pool(prototypes), self.params.generated)
+        return vectors
 
     def encode_supports(self, supports: Examples) -> Tensor:
         return supports.maps

@@ -94,6 +94,10 @@ class BaseClasses:
     """``[nouns, word_width]``: names that the pretrained backbone itself can recognise."""
     noun_directions: Tensor | None = None
     """``[nouns, channels]``"""
+    attribute_ids: Tensor | None = None
+    """``[n]``, negative for a photo with no attribute."""
+    attribute_words: Tensor | None = None
+    """``[attributes, word_width]``, by id."""
 
 
 def membership(counts: list[int], device: torch.device) -> Tensor:

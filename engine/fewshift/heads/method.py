@@ -190,6 +190,12 @@ class Method(nn.Module):
         """For ``class`` and ``attribute``: ``[n, side, side]`` attention and ``[n]`` gates."""
         return {}
 
+    def decoupled_features(self, photos: Examples) -> dict[str, Tensor]:
+        """For ``class`` and ``attribute``: the ``[n, channels]`` that the word takes from each
+        prepared photo, without the word's own vector.
+        """
+        return {}
+
     def points(self, codes: Tensor) -> Tensor:
         """``[n, width]`` vectors to draw for query codes."""
         vectors = pool(codes) if codes.ndim == 4 else codes

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from fewshift.params import Params, param
 
+WIDE_WAYS = 30
+
 
 @dataclass(frozen=True)
 class MethodParams(Params):
@@ -18,9 +20,17 @@ class MethodParams(Params):
 @dataclass(frozen=True)
 class TrainedParams(MethodParams):
     whiten: bool = True
-    steps: int = param(300, "Steps", "Training episodes in the Quick recipe.", high=10_000_000)
+    steps: int = param(
+        300, "Steps", "The most training episodes in the Quick recipe.", high=10_000_000
+    )
     learning_rate: float = param(
-        1e-4, "Learning rate", "The optimiser's step size.", high=10, advanced=True
+        1e-4,
+        "Learning rate",
+        "The optimiser's step size. With 0, Quick lowers it whenever validation stalls, and stops "
+        "once that no longer helps.",
+        high=10,
+        advanced=True,
+        zero="Automatic",
     )
     weight_decay: float = param(
         0.0, "Weight decay", "How strongly weights are pulled to zero.", high=10, advanced=True
@@ -37,12 +47,29 @@ class TrainedParams(MethodParams):
 
 @dataclass(frozen=True)
 class MetricParams(TrainedParams):
+    steps: int = 1200
+    learning_rate: float = 0.0
     cosine: bool = param(
         True,
         "Cosine distance",
         "Compare unit-length vectors, with a learned temperature.",
         addition=True,
         advanced=True,
+    )
+
+
+@dataclass(frozen=True)
+class WideParams(MetricParams):
+    """For a method whose work grows no faster than its episodes."""
+
+    train_queries: int = 2
+    wide_episodes: bool = param(
+        True,
+        "Wide episodes",
+        f"Train on up to {WIDE_WAYS} classes at once, so that each query meets close rivals.",
+        addition=True,
+        advanced=True,
+        is_recent=True,
     )
 
 
@@ -54,6 +81,22 @@ class SemanticParams(MetricParams):
         "Start a name's vector from the related nouns that the backbone already recognises.",
         addition=True,
         advanced=True,
+    )
+    text_tower: bool = param(
+        True,
+        "Backbone's own words",
+        "Read names with the backbone's text tower, if it has one and no word file is given.",
+        addition=True,
+        advanced=True,
+        is_recent=True,
+    )
+    fade_names: bool = param(
+        True,
+        "Fade names",
+        "Let a class's name count for less, the more supports it has.",
+        addition=True,
+        advanced=True,
+        is_recent=True,
     )
     dropout: float = param(
         0.5, "Dropout", "In the layers that read word vectors.", high=0.95, advanced=True
@@ -119,6 +162,14 @@ class GeneratorParams(ClassifierParams, TrainedParams):
         "Generate a change to the input map, trained to bring few supports nearer their class.",
         addition=True,
         advanced=True,
+    )
+    other_attributes: bool = param(
+        True,
+        "Other attributes",
+        "Generate each class in the attributes that the training classes share.",
+        addition=True,
+        advanced=True,
+        is_recent=True,
     )
     learning_rate: float = 1e-5
     train_queries: int = 19

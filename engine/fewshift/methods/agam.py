@@ -11,16 +11,23 @@ from fewshift.heads.inputs import Examples, Needs, Shape, TrainingEpisode
 from fewshift.heads.method import Method
 from fewshift.heads.metric import Metric, class_means, pool
 from fewshift.heads.semantics import support_words
-from fewshift.heads.settings import AttributeParams, MethodParams, MetricParams
+from fewshift.heads.settings import AttributeParams, MethodParams, WideParams
 from fewshift.methods import register
-from fewshift.params import Value
+from fewshift.params import Value, param
 
 _CHANNEL_ALIGNMENT, _SPATIAL_ALIGNMENT = 1.0, 0.1
 
 
 @dataclass(frozen=True)
-class AgamParams(AttributeParams, MetricParams):
+class AgamParams(AttributeParams, WideParams):
     weight_decay: float = 5e-4
+    pooled: bool = param(
+        True,
+        "Pool maps",
+        "Compare pooled vectors, as the MCD paper's baselines do. AGAM's authors flatten the maps.",
+        advanced=True,
+        is_recent=True,
+    )
 
 
 class _Branch(nn.Module):
@@ -60,7 +67,7 @@ class AGAM(Method):
     name = "agam"
     title = "AGAM"
     summary = "Words guide attention on supports, and queries learn to attend alike."
-    revision = 1
+    revision = 2
     takes_slices = True
     Params = AgamParams
     params: AgamParams
@@ -81,17 +88,17 @@ class AGAM(Method):
 
     @classmethod
     def paper_settings(cls, shots: int) -> Mapping[str, Value]:
-        return {"learning_rate": 1e-3}
+        return {"learning_rate": 1e-3, "train_queries": 4}
 
     def encode_supports(self, supports: Examples) -> Tensor:
-        maps: Tensor = self.guided(
-            supports.maps, support_words(supports, self.params.use_attribute)
-        )
-        return maps
+        words = support_words(supports, self.params.use_attribute)
+        return self._code(self.guided(supports.maps, words))
 
     def encode_queries(self, maps: Tensor) -> Tensor:
-        weighted: Tensor = self.plain(maps, maps.new_zeros(len(maps), 0))
-        return weighted
+        return self._code(self.plain(maps, maps.new_zeros(len(maps), 0)))
+
+    def _code(self, maps: Tensor) -> Tensor:
+        return pool(maps) if self.params.pooled else maps
 
     def score(self, supports: Tensor, members: Tensor, queries: Tensor) -> Tensor:
         logits: Tensor = self.metric(queries.flatten(2), class_means(supports, members).flatten(2))
@@ -105,7 +112,7 @@ class AGAM(Method):
         channel = self.guided.channel_weights(maps, words)
         weighted = maps * channel
         spatial = self.guided.spatial_weights(weighted, words)
-        logits = self.episode_logits(episode, weighted * spatial)
+        logits = self.episode_logits(episode, self._code(weighted * spatial))
         plain_channel = self.plain.channel_weights(maps, words[:, :0])
         plain_spatial = self.plain.spatial_weights(weighted, words[:, :0])
         return {

@@ -6,23 +6,22 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from fewshift.heads.inputs import Examples, Needs, Shape
-from fewshift.heads.method import Method
-from fewshift.heads.metric import Metric, class_means, pool
+from fewshift.heads.metric import Metric, pool
+from fewshift.heads.mixtures import MixingMethod, mixture
 from fewshift.heads.semantics import WordProjection, gate
-from fewshift.heads.settings import MethodParams, SemanticParams
+from fewshift.heads.settings import MethodParams, SemanticParams, WideParams
 from fewshift.methods import register
 from fewshift.params import Value
 
 
 @dataclass(frozen=True)
-class Am3Params(SemanticParams):
-    learning_rate: float = 1e-5
+class Am3Params(WideParams, SemanticParams):
     dropout: float = 0.7
     weight_decay: float = 1e-3
 
 
 @register
-class AM3(Method):
+class AM3(MixingMethod):
     """Xing, Rostamzadeh, Oreshkin and Pinheiro, "Adaptive Cross-Modal Few-shot Learning"
     (2019), arXiv:1902.07104.
 
@@ -33,31 +32,26 @@ class AM3(Method):
     name = "am3"
     title = "AM3"
     summary = "Mixes each prototype with a projection of its class name."
-    revision = 1
+    revision = 2
     takes_slices = True
     Params = Am3Params
 
     def __init__(self, params: Am3Params, shape: Shape) -> None:
         super().__init__(params, shape)
         width = shape.channels
-        self.g = WordProjection(shape.word_width, width, params.dropout, prior=params.name_prior)
+        self.g = WordProjection(shape.word_width, shape, params)
         self.h = gate(width, params.dropout)
         self.metric = Metric(cosine=params.cosine, squared=False)
 
     @classmethod
     def needs(cls, params: MethodParams) -> Needs:
-        return Needs(class_words=True)
+        assert isinstance(params, Am3Params)
+        return Needs(class_words=True, text_tower=params.text_tower)
 
     @classmethod
     def paper_settings(cls, shots: int) -> Mapping[str, Value]:
-        return {"learning_rate": 1e-3}
+        return {"learning_rate": 1e-3, "train_queries": 4}
 
     def encode_supports(self, supports: Examples) -> Tensor:
         semantic = self.g(supports.class_words)
-        share = self.h(semantic)
-        mixed: Tensor = share * pool(supports.maps) + (1 - share) * semantic
-        return mixed
-
-    def score(self, supports: Tensor, members: Tensor, queries: Tensor) -> Tensor:
-        logits: Tensor = self.metric(queries, class_means(supports, members))
-        return logits
+        return mixture(pool(supports.maps), semantic, self.h(semantic))

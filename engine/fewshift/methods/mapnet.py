@@ -10,6 +10,7 @@ from torch.nn import functional
 from fewshift.heads.inputs import Examples, Needs, Shape, TrainingEpisode
 from fewshift.heads.method import Landmarks, Method
 from fewshift.heads.metric import Metric, class_means, pool
+from fewshift.heads.mixtures import mixed, mixture
 from fewshift.heads.semantics import WordProjection, gate, support_words
 from fewshift.heads.settings import AttributeParams, MethodParams, SemanticParams
 from fewshift.methods import register
@@ -34,7 +35,7 @@ class MapNet(Method):
     name = "mapnet"
     title = "MAP-Net"
     summary = "Spreads the supports' word vectors to each query over a visual graph."
-    revision = 1
+    revision = 2
     takes_slices = True
     Params = MapNetParams
     params: MapNetParams
@@ -42,7 +43,7 @@ class MapNet(Method):
     def __init__(self, params: MapNetParams, shape: Shape) -> None:
         super().__init__(params, shape)
         width, words = shape.channels, shape.word_width * (2 if params.use_attribute else 1)
-        self.g = WordProjection(words, width, params.dropout, prior=params.name_prior)
+        self.g = WordProjection(words, shape, params)
         self.relation_in = nn.Sequential(nn.Linear(width, width // 2), nn.LeakyReLU())
         self.relation_out = nn.Linear(width // 2, width)
         self.fusion = gate(2 * width, params.dropout)
@@ -53,7 +54,11 @@ class MapNet(Method):
         assert isinstance(params, MapNetParams)
         both = params.use_attribute
         return Needs(
-            every_support=True, class_words=True, attribute_words=both, support_attribute_words=both
+            every_support=True,
+            class_words=True,
+            attribute_words=both,
+            support_attribute_words=both,
+            text_tower=params.text_tower,
         )
 
     @classmethod
@@ -71,8 +76,8 @@ class MapNet(Method):
         propagation = self._propagation(supports.chunk(2, -1)[0], queries)
         nodes = propagation @ torch.cat([shared_nodes, query_nodes], 2)
         visual, semantic = nodes.chunk(2, -1)
-        share = self.fusion(nodes)
-        fused = (share * visual + (1 - share) * semantic).flatten(0, 1)
+        shots = members.shape[1] / len(members) if self.params.fade_names else 1
+        fused = mixed(mixture(visual, semantic, self.fusion(nodes)), shots).flatten(0, 1)
         logits: Tensor = self.metric(fused[:, -1:], class_means(fused[:, :-1], members))
         return logits.view(*queries.shape[:2], -1)
 

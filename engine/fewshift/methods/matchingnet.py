@@ -1,6 +1,6 @@
 """MatchingNet with full context embeddings."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
 
 import torch
 from torch import Tensor, nn
@@ -11,11 +11,7 @@ from fewshift.heads.method import Method, QueryFunction
 from fewshift.heads.metric import Metric
 from fewshift.heads.settings import MetricParams
 from fewshift.methods import register
-
-
-@dataclass(frozen=True)
-class MatchingNetParams(MetricParams):
-    learning_rate: float = 1e-3
+from fewshift.params import Value
 
 
 @register
@@ -31,14 +27,18 @@ class MatchingNet(Method):
     summary = "Each query attends over all supports, after LSTMs put both in context."
     revision = 1
     takes_slices = True
-    Params = MatchingNetParams
+    Params = MetricParams
 
-    def __init__(self, params: MatchingNetParams, shape: Shape) -> None:
+    def __init__(self, params: MetricParams, shape: Shape) -> None:
         super().__init__(params, shape)
         width = shape.channels
         self.context = nn.LSTM(width, width, batch_first=True, bidirectional=True)
         self.reader = nn.LSTMCell(2 * width, width)
         self.metric = Metric(cosine=True, squared=False) if params.cosine else None
+
+    @classmethod
+    def paper_settings(cls, shots: int) -> Mapping[str, Value]:
+        return {"learning_rate": 1e-3}
 
     def scorer(self, supports: Tensor, members: Tensor) -> QueryFunction:
         """The logarithm of the attention that each class receives."""

@@ -10,7 +10,7 @@ from torch.nn import functional
 from fewshift.heads.inputs import Needs, Shape, TrainingEpisode
 from fewshift.heads.method import Method
 from fewshift.heads.metric import Metric, class_means, pool
-from fewshift.heads.settings import MethodParams, MetricParams
+from fewshift.heads.settings import MethodParams, WideParams
 from fewshift.methods import register
 from fewshift.params import Value
 
@@ -19,8 +19,7 @@ _WORD_WEIGHT = 0.1
 
 
 @dataclass(frozen=True)
-class SgapParams(MetricParams):
-    learning_rate: float = 1e-3
+class SgapParams(WideParams):
     weight_decay: float = 0.01
 
 
@@ -69,7 +68,7 @@ class SGAP(Method):
 
     @classmethod
     def paper_settings(cls, shots: int) -> Mapping[str, Value]:
-        return {"learning_rate": 1e-6}
+        return {"learning_rate": 1e-6, "train_queries": 4}
 
     def encode_queries(self, maps: Tensor) -> Tensor:
         return self._embed_unlabelled(pool(maps))[0]

@@ -26,7 +26,7 @@ class TFFCN(Generator):
     name = "tffcn"
     title = "TFFCN"
     summary = "Generates extra feature maps for each class from its supports."
-    revision = 1
+    revision = 2
     is_exportable = True
     upsampling: Tensor
 

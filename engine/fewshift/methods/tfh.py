@@ -31,7 +31,7 @@ class TFH(Generator):
     name = "tfh"
     title = "TFH"
     summary = "TFFCN's predecessor: generates feature maps by way of a class vector."
-    revision = 1
+    revision = 2
     Params = TfhParams
     training_options = replace(Generator.training_options, quick_validations=4)
     values_in_cache = 2**21

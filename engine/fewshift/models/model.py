@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +29,7 @@ from fewshift.plugins import LOADED, naming, plugins_of
 from fewshift.runtime.devices import choose_device, seeded
 from fewshift.storage.file_index import file_digest
 from fewshift.words.lookup import Words
-from fewshift.words.tower import name_vectors
+from fewshift.words.tower import word_source
 
 SEEN_PHOTOS = "seen_photos"
 """The entry of a run's weights file that holds the digests of its training photos."""
@@ -105,17 +104,17 @@ class Model:
             named = {name for name in named if not _PLACEHOLDER.fullmatch(name)}
         return renamed | named
 
-    def vocabulary(self, dataset: Dataset, supports: Ids, context: JobContext) -> Vocabulary:
+    def vocabulary(
+        self, dataset: Dataset, supports: Ids, context: JobContext, *, with_attributes: bool = False
+    ) -> Vocabulary:
         """Words for the supports alone."""
         needs = self.needs
         by_tower = needs.text_tower and self.method.shape.text_tower
         return look_up_words(
-            partial(name_vectors, self.extractor.backbone.record)
-            if by_tower
-            else self.words.vectors,
+            word_source(self.words, self.extractor.backbone.record, by_tower=by_tower),
             dataset,
             class_rows=supports if by_tower or needs.class_words else None,
-            attribute_rows=supports if needs.support_attribute_words else None,
+            attribute_rows=supports if with_attributes or needs.support_attribute_words else None,
             device=self.device,
             context=context,
         )
@@ -162,7 +161,7 @@ def _load_run(run: Run, spec: ModelSpec, context: JobContext) -> Model:
     for file, code in run.plugins.items():
         if file in LOADED and LOADED[file].origin.code != code:
             context.note(f"{file} has been edited since {run.name} was trained with it.")
-    trained = method_type.Params().updated(run.settings)
+    trained = method_type.Params.recorded(run.settings)
     params = trained.updated(spec.settings)
     fixed = [field.name for field in params.fields() if not field.after_training]
     conflicts = [(name, getattr(trained, name), getattr(params, name)) for name in fixed]

@@ -33,6 +33,9 @@ class Record:
     seconds: float = 0.0
     best_score: float = -math.inf
     best_step: int = 0
+    slowings: int = 0
+    """How many times validation has stalled, and the learning rate has been lowered."""
+    slowed_step: int = 0
     best_weights: dict[str, Any] = field(default_factory=dict)
     curves: list[CurvePoint] = field(default_factory=list)
 

@@ -35,7 +35,7 @@ def describe_methods() -> list[MethodInfo]:
                 needs.training,
                 needs.class_words,
                 method.default_backbone,
-                needs.text_tower,
+                needs.text_tower and not needs.class_words,
                 needs.adapts,
                 method.is_transductive,
                 method.is_exportable,

@@ -24,6 +24,11 @@ from fewshift.training.task import Task
 
 _MOST_SHARPENING = 1.3
 _EPOCHS_PER_RATE = 10
+_FIRST_RATE = 1e-3
+"""Where the rate is automatic."""
+_PATIENCE = 50, 150
+_LEAST_GAIN = 5.0
+"""In points, to be divided by the number of validation classes."""
 
 
 def new_method(task: Task, sample_maps: Tensor, vocabulary: Vocabulary) -> Method:
@@ -63,7 +68,8 @@ def frozen_stage(task: Task, method: Method, source: Source, context: JobContext
     """Train the method alone: the whole of Quick, and the last stage of TFFCN's recipe."""
     paper, optimizers = task.paper, _head_optimizers(task, method)
     steps, options = task.episode_steps if optimizers else 0, method.training_options
-    maps, prepare = source.maps, method.prepare
+    maps, prepare, patience = source.maps, method.prepare, _patience(task)
+    every = max(1, steps // options.quick_validations)
     if steps and isinstance(prepare, Whitening):  # It never changes, so once is enough.
         maps = in_memory(
             _whitened(method, source), np.unique(task.episode_rows), torch.float16, context
@@ -77,16 +83,23 @@ def frozen_stage(task: Task, method: Method, source: Source, context: JobContext
         load=_episode_loader(task, source.vocabulary, lambda rows, step: maps(rows)),
         losses=_episode_losses(task, method, prepare),
         validate=lambda context: validation_score(method, source, task, context),
-        validate_every=paper.episodes_per_epoch
-        if paper
-        else max(1, steps // options.quick_validations),
+        validate_every=paper.episodes_per_epoch if paper else min(every, patience or every),
         keep_best=True,
         seed=task.seed,
         device=task.device,
         rate=_decay(task, 0.5),
+        patience=patience,
+        least_gain=0 if paper else _LEAST_GAIN / len(task.validation.plan.classes),
         gradient_limit=method.training_options.gradient_limit,
         is_replayable=method.is_replayable,
     )
+
+
+def _patience(task: Task) -> int:
+    """About one pass over the training photos, if the rate is to follow validation."""
+    if task.paper or task.optimisation.learning_rate:
+        return 0
+    return int(np.clip(len(task.train_rows) // task.episode_rows.shape[1], *_PATIENCE))
 
 
 def _whitened(method: Method, source: Source) -> MapReader:
@@ -176,7 +189,7 @@ def _head_optimizers(task: Task, method: Method) -> list[Optimizer]:
     weights = list(method.parameters())
     if not weights:
         return []
-    rate, decay = task.optimisation.learning_rate, task.optimisation.weight_decay
+    rate, decay = task.optimisation.learning_rate or _FIRST_RATE, task.optimisation.weight_decay
     if task.paper and method.training_options.paper_uses_sgd:
         return [SGD(weights, lr=rate, momentum=0.9, weight_decay=decay, fused=True)]
     optimizer = Adam if task.paper else AdamW

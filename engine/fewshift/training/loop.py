@@ -24,11 +24,14 @@ from fewshift.training.stage import Stage, Stepper
 _SECONDS_BETWEEN_CHECKPOINTS = 15.0
 _WORK_PER_CHECKPOINT = 30
 """A large model trains at least this many times as long as saving it takes."""
+_PACES = (1, 0.3, 0.1, 0.03, 0.01)
+"""The factors on the learning rate that a stage with patience tries in turn."""
 
 
 def run_stage(stage: Stage, checkpoint: Checkpoint, context: JobContext) -> Record:
     """Train to the end, from the checkpoint if there is one, and leave the module in eval mode."""
     stepper = Stepper(stage)
+    first_weights = copy.deepcopy(stage.module.state_dict()) if stage.least_gain else {}
     with checkpoint.locked(context):
         stored = checkpoint.read(context)
         stored = cluster.from_leader(stored) if stage.trains_backbone else stored
@@ -48,12 +51,26 @@ def run_stage(stage: Stage, checkpoint: Checkpoint, context: JobContext) -> Reco
                 if _has_numbers(stage.module):
                     checkpoint.save(record, stepper.stateful)
                 raise
+            if stage.least_gain:
+                _doubt_small_gain(stage, record, first_weights, context)
             if stage.keep_best:
                 stage.module.load_state_dict(record.best_weights)
             record.finished, record.best_weights = True, {}
             checkpoint.save(record, [stage.module])
     stage.module.eval().zero_grad()
     return record
+
+
+def _doubt_small_gain(
+    stage: Stage, record: Record, first_weights: dict[str, Tensor], context: JobContext
+) -> None:
+    first = record.curves[0].values["validation"]
+    if 0 < (gain := record.best_score - first) < stage.least_gain:
+        record.best_score, record.best_step, record.best_weights = first, 0, first_weights
+        context.note(
+            f"Validation rose by {gain:.1f} points, which may be chance with so few classes, so "
+            "the weights of step 0 are kept."
+        )
 
 
 @contextmanager
@@ -84,7 +101,7 @@ def _train(stepper: Stepper, record: Record, checkpoint: Checkpoint, context: Jo
                     return
             now = time.monotonic()
             record.seconds, clock = record.seconds + now - clock, now
-            if record.step == stage.steps:
+            if record.step == stage.steps or record.slowings == len(_PACES):
                 return
             interval = max(_SECONDS_BETWEEN_CHECKPOINTS, _WORK_PER_CHECKPOINT * saving_took)
             if now - saved_at > interval and _has_numbers(stage.module):
@@ -92,7 +109,7 @@ def _train(stepper: Stepper, record: Record, checkpoint: Checkpoint, context: Jo
                 saved_at = time.monotonic()
                 saving_took = saved_at - now
             with _interruptible(stage, context):
-                values = stepper.step(record.step, next(batches))
+                values = stepper.step(record.step, next(batches), _PACES[record.slowings])
             if not math.isfinite(values["total"]):
                 _diverged(stage, record, context)
                 return
@@ -137,6 +154,9 @@ def _validate(stage: Stage, record: Record, context: JobContext) -> None:
         record.best_score, record.best_step = score, record.step
         if stage.keep_best:
             record.best_weights = copy.deepcopy(stage.module.state_dict())
+    if 0 < stage.patience <= record.step - max(record.best_step, record.slowed_step):
+        stage.module.load_state_dict(record.best_weights)
+        record.slowings, record.slowed_step = record.slowings + 1, record.step
     record.curves.append(CurvePoint(stage.name, record.step, {"validation": score}))
     context.report(record.curves[-1])
 

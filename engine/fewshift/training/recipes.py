@@ -20,6 +20,7 @@ from fewshift.jobs import QUIET, JobContext
 from fewshift.models.runs import BACKBONE_FILE
 from fewshift.models.source import Source, Vocabulary, base_classes, cached_maps
 from fewshift.runtime import cluster
+from fewshift.runtime.devices import to_device
 from fewshift.training.augmentation import PixelLoader
 from fewshift.training.checkpoints import Checkpoint, Record
 from fewshift.training.data_parallel import require_shares
@@ -33,6 +34,7 @@ from fewshift.training.keys import key_of
 from fewshift.training.loop import run_stage
 from fewshift.training.pretraining import Classifier, label_stage
 from fewshift.training.task import Task
+from fewshift.words.tower import noun_vectors
 
 _MOST_BASE_PHOTOS = 20_000
 _SAMPLE_MAPS = 256
@@ -140,7 +142,12 @@ def fitted_method(
     method = new_method(task, maps(rows[:1]), vocabulary)
     if learns and not task.paper:
         base = base_classes(extractor, task.dataset, base_rows, context)
-        base = replace(base, sample_maps=maps(base_rows[:_SAMPLE_MAPS]))
+        base = replace(
+            base,
+            sample_maps=maps(base_rows[:_SAMPLE_MAPS]),
+            attribute_ids=to_device(task.dataset.attribute_ids[base_rows], task.device),
+            attribute_words=vocabulary.attributes,
+        )
         if getattr(task.params, "name_prior", False):
             base = _with_nouns(base, task, extractor, context)
         with torch.no_grad():
@@ -151,8 +158,13 @@ def fitted_method(
 def _with_nouns(
     base: BaseClasses, task: Task, extractor: Extractor, context: JobContext
 ) -> BaseClasses:
-    nouns = None if task.backbone.is_precomputed else imagenet_classifier(extractor.weights)
-    if nouns is None or nouns[1].shape[1] != base.pooled.shape[1]:
+    backbone, width = task.backbone, base.pooled.shape[1]
+    if task.reads_tower:
+        vectors = torch.tensor(noun_vectors(backbone.record, context), device=task.device)
+        return replace(base, noun_words=vectors, noun_directions=vectors)
+    nouns = None if backbone.is_precomputed else imagenet_classifier(extractor.weights, width)
+    if nouns is None:
+        context.note(f"There is no name prior: {backbone.title} has no ImageNet classifier.")
         return base
     names, directions = nouns
     found = task.words.find(names, context)[0]

@@ -66,6 +66,8 @@ class Schedule:
     pretrains_with_sgd: bool
     freezes_backbone: bool
     """Whether episodes train the method alone, after pretraining."""
+    crops_test_photos: bool
+    """Whether a photo is scored by its centre, and not whole."""
 
 
 _TFFCN_SCHEDULE = PaperParams(
@@ -76,8 +78,12 @@ _TFFCN_SCHEDULE = PaperParams(
     schedule="tffcn",
 )
 _SCHEDULES = {
-    "mcd": Schedule(PaperParams(), pretrains_with_sgd=False, freezes_backbone=False),
-    "tffcn": Schedule(_TFFCN_SCHEDULE, pretrains_with_sgd=True, freezes_backbone=True),
+    "mcd": Schedule(
+        PaperParams(), pretrains_with_sgd=False, freezes_backbone=False, crops_test_photos=False
+    ),
+    "tffcn": Schedule(
+        _TFFCN_SCHEDULE, pretrains_with_sgd=True, freezes_backbone=True, crops_test_photos=True
+    ),
 }
 
 

@@ -37,6 +37,11 @@ class Stage:
     device: torch.device
     rate: Callable[[int], float] = lambda step: 1.0
     """The factor on the learning rate at a step."""
+    patience: int = 0
+    """If set: after this many steps with no better validation, training goes back to the best
+    weights with a lower rate. It ends when the lowest rate stalls too."""
+    least_gain: float = 0.0
+    """A smaller rise in validation is put down to chance, and the first weights are kept."""
     gradient_limit: float | None = None
     is_replayable: bool = False
     """Whether `losses` meets the conditions of `Replay`."""
@@ -64,7 +69,7 @@ class Stepper:
         can_replay = stage.device.type == "cuda" and not narrow and cluster.size() == 1
         self._run = Replay(stage.device) if stage.is_replayable and can_replay else operator.call
 
-    def step(self, step: int, batch: Batch) -> dict[str, float]:
+    def step(self, step: int, batch: Batch, pace: float = 1.0) -> dict[str, float]:
         stage = self.stage
         if not stage.module.training or not self._names:
             stage.module.train()
@@ -79,7 +84,7 @@ class Stepper:
             nn.utils.clip_grad_norm_(stage.module.parameters(), stage.gradient_limit)
         for optimizer in stage.optimizers:
             for group in optimizer.param_groups:
-                group["lr"] = optimizer.defaults["lr"] * stage.rate(step)
+                group["lr"] = optimizer.defaults["lr"] * stage.rate(step) * pace
             self.scaler.step(optimizer)
         self.scaler.update()
         return values

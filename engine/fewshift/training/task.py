@@ -1,9 +1,9 @@
 """A training request, checked and resolved before any work starts."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +26,7 @@ from fewshift.errors import FewshiftError, Int8Refused
 from fewshift.features.backbones import DEFAULT_BACKBONE, Backbone, choose_backbone
 from fewshift.heads.inputs import Needs
 from fewshift.heads.method import Method
-from fewshift.heads.settings import MethodParams, TrainedParams
+from fewshift.heads.settings import WIDE_WAYS, MethodParams, SemanticParams, TrainedParams
 from fewshift.jobs import JobContext
 from fewshift.methods import method_class
 from fewshift.models.source import Vocabulary, look_up_words
@@ -36,7 +36,8 @@ from fewshift.runtime.devices import choose_device
 from fewshift.training.keys import backbone_key, behaviour_of, key_of
 from fewshift.training.settings import PaperParams, resolve_settings
 from fewshift.words.lookup import Words
-from fewshift.words.tower import name_vectors
+from fewshift.words.table import Vector
+from fewshift.words.tower import word_source
 
 _VALIDATION_EPISODES = {"shift": 600, "standard": 200}
 _VALIDATION_QUERIES = 5
@@ -95,18 +96,24 @@ class Task:
 
     @property
     def words_identity(self) -> str:
-        return self.words.identity() if self.needs.class_words else ""
+        return self.words.identity() if self.needs.class_words and not self.reads_tower else ""
+
+    @property
+    def reads_tower(self) -> bool:
+        return self.needs.text_tower and self.backbone.has_text_tower and not self.paper
+
+    def word_vectors(self, names: Sequence[str], context: JobContext) -> Vector:
+        source = word_source(self.words, self.backbone.record, by_tower=self.reads_tower)
+        return source(names, context)
 
     def vocabulary(self, context: JobContext) -> Vocabulary:
-        by_tower = self.needs.text_tower and self.backbone.has_text_tower and not self.paper
-        # The text tower's names are only ever read for supports that are scored.
-        rows = np.union1d(
-            self.train_rows[:0] if by_tower else self.train_rows, self.validation.supports
-        )
+        learns_words = self.needs.class_words or self.needs.attribute_words
+        learned = self.train_rows if learns_words else self.train_rows[:0]
+        rows = np.union1d(learned, self.validation.supports)
         return look_up_words(
-            partial(name_vectors, self.backbone.record) if by_tower else self.words.vectors,
+            self.word_vectors,
             self.dataset,
-            class_rows=rows if by_tower or self.needs.class_words else None,
+            class_rows=rows if self.reads_tower or self.needs.class_words else None,
             attribute_rows=rows if self.needs.attribute_words else None,
             device=self.device,
             context=context,
@@ -114,13 +121,17 @@ class Task:
 
     def backbone_key(self) -> str:
         """Names everything that decides a backbone trained here, the recipe's lengths aside."""
-        return backbone_key(self.dataset, self.split, self.seed, self.backbone, self.device)
+        backbone = self.backbone
+        if self.paper:  # Pretraining learns the same however test photos are cropped.
+            backbone = replace(backbone, crop_from=_side_before_crop(backbone.size))
+        return backbone_key(self.dataset, self.split, self.seed, backbone, self.device)
 
     def key(self) -> str:
         """Names everything that decides the trained run, including how the method behaves."""
         names = (*self.split.train, *self.split.val, *self.dataset.attributes)
         return key_of(
             self.backbone_key(),
+            self.backbone.crop_from,
             episodes_fingerprint(self.dataset),
             behaviour_of(self.method),
             self.method.name,
@@ -136,6 +147,8 @@ class Task:
 def prepare_task(dataset: Dataset, spec: ModelSpec, settings: EpisodeSettings) -> Task:
     method = method_class(spec.method or DEFAULT_METHOD)
     params, paper = resolve_settings(method, spec.recipe, settings.shots, spec.settings)
+    if spec.words.files and isinstance(params, SemanticParams):
+        params = replace(params, text_tower=False)
     device = choose_device(spec.device)
     if paper and spec.precision == "int8":
         raise Int8Refused("int8 is only for pretrained weights, so not for the Paper recipe.")
@@ -147,7 +160,8 @@ def prepare_task(dataset: Dataset, spec: ModelSpec, settings: EpisodeSettings) -
         )
     split = split_for_training(dataset, settings.seed)
     queries = _optimisation(params).train_queries
-    plan = _fitted_plan(dataset, split.train, split.val + split.test, settings, queries)
+    wide = replace(settings, ways=max(WIDE_WAYS, settings.ways or 0)) if getattr(params, "wide_episodes", False) else settings
+    plan = _fitted_plan(dataset, split.train, split.val + split.test, wide, queries)
     _check_length(plan, paper, _optimisation(params))
     validation, note = _validation_plan(dataset, split, settings)
     free = [field for field in params.fields() if field.after_training]
@@ -187,6 +201,10 @@ def _optimisation(params: MethodParams) -> TrainedParams:
     return params if isinstance(params, TrainedParams) else TrainedParams(steps=0)
 
 
+def _side_before_crop(size: int) -> int:
+    return 92 if size == 84 else int(size * 1.15)
+
+
 def _from_pixels(backbone: Backbone, paper: PaperParams) -> Backbone:
     if backbone.origin != "pretrained":
         raise FewshiftError(
@@ -203,7 +221,7 @@ def _from_pixels(backbone: Backbone, paper: PaperParams) -> Backbone:
         raise FewshiftError(f"The backbone checkpoint {paper.checkpoint} does not exist.")
     if origin == "pretrained" and not backbone.has_pretrained_weights:
         raise FewshiftError(f"{backbone.name} has no pretrained weights; set imagenet to false.")
-    crop_from = 92 if size == 84 else int(size * 1.15)
+    crop_from = _side_before_crop(size) if paper.stages.crops_test_photos else 0
     return replace(
         backbone, size=size, crop_from=crop_from, weights=paper.checkpoint, origin=origin
     )

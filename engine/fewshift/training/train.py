@@ -65,7 +65,7 @@ def ready_model(
         return load_adapted(spec, dataset, context, for_demo=bool(dataset and dataset.is_demo))
     task = _checked_task(dataset, spec, settings, context)
     if task.needs.class_words:  # A name with no vector should stop this before the training.
-        task.words.vectors(task.split.test, context)
+        task.word_vectors(task.split.test, context)
     # Quick runs take a minute to repeat, so they may be cleared with the cache.
     folder = (data_folder if task.paper else cache_folder)("trained") / task.key()
     hold(folder, task)

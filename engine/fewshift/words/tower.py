@@ -1,6 +1,6 @@
 """Class names and nouns in the space of a backbone's image features, through its text tower."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -10,6 +10,7 @@ from fewshift.errors import FewshiftError
 from fewshift.features.backbones import BackboneRecord, TextTower
 from fewshift.jobs import JobContext
 from fewshift.storage.file_index import file_digest
+from fewshift.words.lookup import Words
 from fewshift.words.table import Vector, remembered
 
 
@@ -37,6 +38,15 @@ def name_vectors(record: BackboneRecord, names: Sequence[str], context: JobConte
         "-".join(filter(None, (cache, record.origin.code))), phrases, encode, context
     )
     return np.stack([known[phrase] for phrase in phrases])
+
+
+def word_source(
+    words: Words, record: BackboneRecord, *, by_tower: bool
+) -> Callable[[Sequence[str], JobContext], Vector]:
+    def from_tower(names: Sequence[str], context: JobContext) -> Vector:
+        return name_vectors(record, [words.substitutes.get(name, name) for name in names], context)
+
+    return from_tower if by_tower else words.vectors
 
 
 def imagenet_nouns() -> list[str]:

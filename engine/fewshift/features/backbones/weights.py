@@ -104,16 +104,15 @@ def _without_prefix(
     return {name.removeprefix(prefix): found[name] for name in found if name.startswith(prefix)}
 
 
-def imagenet_classifier(path: Path) -> tuple[list[str], Tensor] | None:
-    """The 1,000 ImageNet nouns and the direction that each has in the features, if stored."""
-    weights = read_weights(path)
-    for part in _CLASSIFIER_PARTS:
-        rows = weights.get(f"{part}.weight")
-        if rows is not None and len(rows) == 1000:
+def imagenet_classifier(path: Path, width: int) -> tuple[list[str], Tensor] | None:
+    """The 1,000 ImageNet nouns and the direction that each has in the features, if stored.
+
+    The layer is known by its shape: it may be ``fc``, ``head.fc`` or a 1×1 convolution.
+    """
+    for name, rows in read_weights(path).items():
+        if name.endswith(".weight") and rows.shape in ((1000, width), (1000, width, 1, 1)):
             from timm.data import ImageNetInfo
 
-            nouns = ImageNetInfo()
-            return [
-                nouns.index_to_description(index) for index in range(1000)
-            ], rows.float().clone()
+            names = [*map(ImageNetInfo().index_to_description, range(1000))]
+            return names, rows.flatten(1).float().clone()
     return None
