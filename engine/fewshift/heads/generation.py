@@ -20,7 +20,7 @@ _CLASSES_AT_ONCE = 32
 _MOST_REMEMBERED = 10_000
 _STEADINESS = 1.25
 """Generating steadies a lone support's prototype, as more supports would."""
-_RESIDUAL_START = 0.1
+_RESIDUAL_START = 0.01
 """Shrinks the last layer, so that a residual generator starts near the identity."""
 _MARGIN = 0.02
 """Kept free at both ends of [0, 1], which a sigmoid never reaches."""
@@ -99,6 +99,8 @@ class Generator(Method):
         if self.params.rescale:
             values = self.prepare(base.sample_maps).flatten(0, 2)
             low, high = values.amin(0), values.amax(0)
+            if self.params.residual:  # A new class may excite a channel that these never did.
+                low, high = low.min().expand_as(low), high.max().expand_as(high)
             self.span = (high - low).clamp_min(1e-6) / (1 - 2 * _MARGIN)
             self.low = low - _MARGIN * self.span
 

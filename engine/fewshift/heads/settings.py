@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
+from fewshift.episodes.plan import WIDE_WAYS
 from fewshift.params import Params, param
-
-WIDE_WAYS = 30
 
 
 @dataclass(frozen=True)

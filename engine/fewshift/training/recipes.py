@@ -9,6 +9,7 @@ import torch
 from safetensors.torch import save
 from torch import nn
 
+from fewshift.data.splits import FEWEST_TO_LEARN_FROM
 from fewshift.features.backbones.networks import Network
 from fewshift.features.backbones.weights import imagenet_classifier, load_weights
 from fewshift.features.extraction import Extractor
@@ -159,6 +160,9 @@ def _with_nouns(
     base: BaseClasses, task: Task, extractor: Extractor, context: JobContext
 ) -> BaseClasses:
     backbone, width = task.backbone, base.pooled.shape[1]
+    if len(task.split.train) < FEWEST_TO_LEARN_FROM:  # Their mean is no centre for a direction.
+        context.note(f"There is no name prior: it takes {FEWEST_TO_LEARN_FROM} training classes.")
+        return base
     if task.reads_tower:
         vectors = torch.tensor(noun_vectors(backbone.record, context), device=task.device)
         return replace(base, noun_words=vectors, noun_directions=vectors)
