@@ -33,6 +33,7 @@ from .projects.packing import pack_project as pack_project
 from .projects.project import open_project as open_project
 from .reports.checks import write_check as write_check
 from .reports.html import write_report as write_report
+from .reports.scores import save_scores as save_scores
 from .results.findings import find_weak_pairs as find_weak_pairs
 from .storage.cache import cache_usage as cache_usage
 from .storage.cache import clear_cache as clear_cache

@@ -26,7 +26,7 @@ _FIRST_SHARPNESS = 12.0
 @dataclass(frozen=True)
 class McdParams(WideParams, SemanticParams):
     gamma: float = param(
-        0.1,
+        0.4,
         "Reconstruction weight (γ)",
         "How much the loss asks class and attribute features to rebuild the photo's features.",
         high=100,

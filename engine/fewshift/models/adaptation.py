@@ -44,4 +44,6 @@ def adapted(
     shape = replace(model.method.shape, side=1, channels=base.pooled.shape[1])
     method = type(model.method)(model.method.params, shape).to(model.device).eval()
     method.fit(base)
-    return replace(model, method=method, query_codes={}, adapted_to=subject)
+    return replace(
+        model, method=method, query_codes={}, adapted_to=subject, learned_from=dataset.name
+    )

@@ -18,7 +18,8 @@ from fewshift.reports.markup import (
     thumbnail,
     write_page,
 )
-from fewshift.reports.summaries import cells_table, scores_table
+from fewshift.reports.scores import scores_table
+from fewshift.reports.summaries import cells_table
 from fewshift.results.attribute import Attribute
 from fewshift.results.breakdown import Breakdown, PhotoRecord
 from fewshift.results.comparison import Comparison
@@ -27,7 +28,7 @@ from fewshift.results.findings import find_weak_pairs, headline, no_findings
 
 
 def write_report(
-    evaluations: Sequence[Evaluation],
+    evaluations: Sequence[Evaluation] | Comparison,
     path: str | Path,
     context: JobContext = QUIET,
     *,
@@ -37,8 +38,9 @@ def write_report(
 
     Parameters
     ----------
-    evaluations : sequence of Evaluation
-        Of the same episodes. The others are compared with the first.
+    evaluations : Comparison, or sequence of Evaluation
+        Of the same episodes. The others are compared with the first. Only a comparison brings
+        the controls that credit each part.
     path : str or Path
         An .html file.
     context : JobContext, optional
@@ -50,20 +52,23 @@ def write_report(
     >>> result = fewshift.evaluate(fewshift.demo_dataset(), episodes=100)
     >>> fewshift.write_report([result], "report.html")
     """
-    title = f"Attribute shift on {evaluations[0].episodes.plan.dataset.name}"
-    write_page(path, title, _parts(Comparison(tuple(evaluations)), attributes), context)
+    whole = evaluations if isinstance(evaluations, Comparison) else Comparison(tuple(evaluations))
+    title = f"Attribute shift on {whole.evaluations[0].episodes.plan.dataset.name}"
+    write_page(path, title, _parts(whole, attributes), context)
 
 
 def _parts(comparison: Comparison, attributes: Sequence[Attribute]) -> Iterator[str]:
     evaluations = comparison.evaluations
     dataset = evaluations[0].episodes.plan.dataset
-    yield scores_table(evaluations).html()
+    yield scores_table(comparison).html()
     if evaluations[0].is_shift:
         yield note(
             "SSA is the accuracy on queries that share their supports' attribute, DSA on those "
             "that do not, and HM is their harmonic mean."
         )
     yield from map(note, dataset.notes)
+    if evaluations[0].seeds:
+        yield note("The photos, curves and breakdowns below are those of the first seed.")
     for index in range(1, len(evaluations)):
         yield from _differences(comparison, index)
     if curves := {e.title: e.curves for e in evaluations if e.curves}:
@@ -97,9 +102,9 @@ def _differences(comparison: Comparison, index: int) -> Iterator[str]:
     yield f"<h2>{escape(titles[index])} against {escape(titles[0])}</h2>"
     yield f"<p>{escape(comparison.verdict(index))}</p>"
     for wrong, right in ((0, index), (index, 0)):
-        if records := comparison.only_wrong_in(wrong, right):
+        if records := comparison.better_in(right, wrong).records:
             yield section(
-                f"Right with {titles[right]}, wrong with {titles[wrong]}", "", _strip(records)
+                f"Better with {titles[right]} than with {titles[wrong]}", "", _strip(records)
             )
     yield _figure(difference_heatmap(comparison, index), "Difference in accuracy by attribute")
 

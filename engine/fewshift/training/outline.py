@@ -53,9 +53,10 @@ def episode_kind(plan: EpisodePlan) -> str:
 def outline_task(dataset: Dataset, settings: EpisodeSettings, queries: int = 1, *, is_wide: bool = False) -> Outline:
     """``queries`` is the most for each class of a training episode; it changes no ways."""
     split = settings.split(dataset)
-    asked = replace(settings, ways=max(WIDE_WAYS, settings.ways or 0)) if is_wide else settings
+    plain = replace(settings, dirichlet=0.0, all_classes=False)  # These two are for scoring.
+    asked = replace(plain, ways=max(WIDE_WAYS, plain.ways or 0)) if is_wide else plain
     training = _fitted_plan(dataset, split.train, split.val + split.test, asked, queries)
-    validation, note = _validation_plan(dataset, split, settings)
+    validation, note = _validation_plan(dataset, split, plain)
     cautions, wanted = [], settings.ways or USUAL_WAYS
     if (count := len(training.classes)) < FEWEST_TO_LEARN_FROM:
         fewer = f", and make episodes {training.ways}-way, not {wanted}-way"
