@@ -2,6 +2,7 @@ from .api.benchmarking import compare as compare
 from .api.benchmarking import estimate_training as estimate_training
 from .api.benchmarking import evaluate as evaluate
 from .api.benchmarking import failures as failures
+from .api.benchmarking import probe as probe
 from .api.benchmarking import reproduce as reproduce
 from .api.benchmarking import train as train
 from .api.labeller import Labeller as Labeller

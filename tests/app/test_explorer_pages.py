@@ -211,6 +211,8 @@ def test_mcd_shows_attention_with_gates_and_tffcn_its_generated_features(user):
     user.settle()
     [cloud] = user.window.pages.inspector.findChildren(CloudView)
     assert cloud.cloud.photos == (user.workspace.selection.current,)
+    assert cloud.nearest
+    assert not cloud.grab().isNull()
 
 
 def test_a_lasso_fills_the_grid_and_selects_on_both_maps(user, save_as):

@@ -6,7 +6,7 @@ import numpy as np
 from pyqtgraph import PlotWidget
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
-from PySide6.QtWidgets import QFileDialog
+from PySide6.QtWidgets import QFileDialog, QLabel
 
 import fewshift
 from fewshift.jobs import CurvePoint
@@ -15,6 +15,7 @@ from fewshift.models import adaptation
 from fewshift.training import episodic
 from fewshift.training.progress_log import is_training
 from fewshift_app.views import pickers
+from fewshift_app.views.decoupling import DecouplingView
 
 
 def set_up(user, method, steps):
@@ -281,3 +282,31 @@ def test_maps_side_by_side_show_test_classes_and_mark_the_others(
     assert (tmp_path / "map.pdf").read_bytes().startswith(b"%PDF")
     drawing = (tmp_path / "map.svg").read_text(encoding="utf-8")
     assert all(name in drawing and colour in drawing for name, colour in page.legend.key.items())
+
+
+def test_a_run_is_probed_for_class_and_attribute(user):
+    set_up(user, "mcd", 2)
+    user.press("Train MCD")
+    user.press("Probe…")
+    view = user.dialog.findChild(DecouplingView)
+    user.wait(lambda: view.shown is not None)
+    expected = fewshift.probe(user.workspace.data.dataset, model=user.workspace.model.run)
+    texts = {text.text() for text in view.findChildren(QLabel)}
+    assert {expected.verdict, f"{expected.readings['attribute'].of_attribute:.1f}"} <= texts
+
+
+def test_with_too_few_classes_a_run_from_other_data_is_offered(user):
+    run = fewshift.train(fewshift.demo_dataset(), method="am3", settings={"steps": 1})
+    user.workspace.runs.refresh()
+    page = set_up(user, "mcd", 2)
+    assert page.task.kinds["train"].text().startswith("6-way")
+    user.choose(f"{run.title} (24 classes)", page.task.other_runs)
+    assert user.workspace.model.run.path == run.path
+    assert user.workspace.scoring.is_current
+
+
+def test_the_curve_rings_the_kept_step_when_a_small_gain_is_passed_over(user, monkeypatch):
+    validate_as(monkeypatch, 50, 50.5, 50.2)
+    page = set_up(user, "mcd", 2)
+    user.press("Train MCD")
+    assert page.curves.validation.remark.text() == "kept step 0"

@@ -24,6 +24,13 @@ from fewshift.training.recipes import fitted_method
 from fewshift.training.stage import Stepper
 from fewshift.training.task import prepare_task
 
+_EQUATIONS_ONLY = ("wide_episodes", "even_keys", "plain_queries", "split_attributes")
+_LITERAL = {
+    "mcd": dict.fromkeys(_EQUATIONS_ONLY, False)
+    | {"steps": 300, "learning_rate": 1e-5, "train_queries": 4},
+    "tffcn": {},
+}
+
 
 def take_steps(stage):
     stepper = Stepper(stage)
@@ -73,7 +80,7 @@ def heads(data):
     """The Quick recipe's steps, from the same first weights and on the same episodes."""
     figures = []
     for name, literal in (("mcd", literal_mcd), ("tffcn", literal_tffcn)):
-        task = prepare_task(data, ModelSpec(name), EpisodeSettings())
+        task = prepare_task(data, ModelSpec(name, settings=_LITERAL[name]), EpisodeSettings())
         extractor = Extractor.open(task.backbone, DEVICE, QUIET)
         first, source = fitted_method(task, extractor, task.vocabulary(QUIET), QUIET)
         theirs, own = copy.deepcopy(first).train(), copy.deepcopy(first)

@@ -1,5 +1,6 @@
 """What a method made of a support: where its words looked, or the features generated round it."""
 
+from collections import Counter
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -26,16 +27,22 @@ _ATTENTION = (
     "from the photo rather than from the word."
 )
 _CLOUDS = (
-    "Each dot is a feature generated for the class, and the ring is the prototype that they and "
-    "the supports average to. Each class is drawn on the plane where it spreads the most."
+    "Dots are generated features, among real photos of the class. The large photos are supports, "
+    "and the ring is the prototype. A line joins each dot to its nearest other photo, measured in "
+    "the whole feature space; the row below counts the dots nearest to each."
 )
+_SUPPORT_SIDE, _OTHER_SIDE, _NEAREST_SIDE = 34, 20, 36
+_MOST_NEAREST = 5
+_CAPTION = 18
 
 
 class CloudView(QWidget):
     def __init__(self, workspace: Workspace, cloud: "Cloud") -> None:
         super().__init__()
         self._workspace, self.cloud = workspace, cloud
-        self.setFixedHeight(170)
+        self.nearest = Counter(cloud.nearest.tolist()).most_common(_MOST_NEAREST)
+        self._row_height = GAP + _NEAREST_SIDE + _CAPTION if self.nearest else 0
+        self.setFixedHeight(200 + self._row_height)
         self.setAccessibleName(f"Features generated for {cloud.label}")
         workspace.thumbnails.loaded.connect(self._repaint)
 
@@ -43,30 +50,56 @@ class CloudView(QWidget):
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        cloud, area = self.cloud, QRectF(self.rect())
-        everything = np.vstack([cloud.supports, cloud.generated])
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            self._paint_plane(painter, QRectF(self.rect()).adjusted(0, 0, 0, -self._row_height))
+            self._paint_nearest(painter)
+
+    def _paint_plane(self, painter: QPainter, area: QRectF) -> None:
+        cloud = self.cloud
+        everything = np.vstack([cloud.supports, cloud.generated, cloud.others])
         low, high = everything.min(0), everything.max(0)
-        scale = ((np.array(self.size().toTuple()) - 44) / (high - low).clip(min=1e-9)).min()
+        room = np.array([area.width(), area.height()]) - _SUPPORT_SIDE - GAP
+        scale = (room / (high - low).clip(min=1e-9)).min()
 
         def spot(xy: np.ndarray) -> QPointF:
             return area.center() + QPointF(*((xy - (low + high) / 2) * scale).tolist())
 
-        with QPainter(self) as painter:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.setPen(Qt.PenStyle.NoPen)
-            painter.setBrush(QColor(colours().hover))
-            painter.drawRoundedRect(area, RADIUS, RADIUS)
-            for photo, xy in zip(cloud.photos, cloud.supports, strict=True):
-                frame = QRectF(spot(xy) - QPointF(17, 17), spot(xy) + QPointF(17, 17))
-                paint_photo(painter, frame, self._workspace.thumbnails.get(photo.path, 34))
-            colour = QColor(self._workspace.colours.of(cloud.label))
-            colour.setAlpha(170)
-            painter.setBrush(colour)
-            for xy in cloud.generated:
-                painter.drawEllipse(spot(xy), 2.2, 2.2)
-            painter.setBrush(Qt.BrushStyle.NoBrush)
-            painter.setPen(QPen(QColor(colours().text), 2))
-            painter.drawEllipse(spot(cloud.prototype), 6, 6)
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(QColor(colours().hover))
+        painter.drawRoundedRect(area, RADIUS, RADIUS)
+        colour = QColor(self._workspace.colours.of(cloud.label))
+        colour.setAlpha(40)
+        painter.setPen(QPen(colour, 1))
+        for xy, place in zip(cloud.generated, cloud.nearest, strict=False):
+            painter.drawLine(spot(xy), spot(cloud.others[place]))
+        for photo, xy in zip(cloud.other_photos, cloud.others, strict=True):
+            self._paint_photo(painter, photo, spot(xy), _OTHER_SIDE)
+        for photo, xy in zip(cloud.photos, cloud.supports, strict=True):
+            self._paint_photo(painter, photo, spot(xy), _SUPPORT_SIDE)
+        colour.setAlpha(255)
+        painter.setBrush(colour)
+        painter.setPen(QPen(QColor(colours().hover), 0.8))
+        for xy in cloud.generated:
+            painter.drawEllipse(spot(xy), 3, 3)
+        painter.setBrush(Qt.BrushStyle.NoBrush)
+        painter.setPen(QPen(QColor(colours().text), 2))
+        painter.drawEllipse(spot(cloud.prototype), 6, 6)
+
+    def _paint_nearest(self, painter: QPainter) -> None:
+        top = self.height() - _CAPTION
+        for order, (place, count) in enumerate(self.nearest):
+            left, half = order * (_NEAREST_SIDE + GAP), _NEAREST_SIDE / 2
+            centre = QPointF(left + half, top - half)
+            self._paint_photo(painter, self.cloud.other_photos[place], centre, _NEAREST_SIDE)
+            painter.setPen(QColor(colours().muted))
+            caption = QRectF(left, top, _NEAREST_SIDE, _CAPTION)
+            painter.drawText(caption, Qt.AlignmentFlag.AlignCenter, f"{count:,}")
+
+    def _paint_photo(self, painter: QPainter, photo: Photo, centre: QPointF, side: int) -> None:
+        half = QPointF(side, side) / 2
+        thumbnail = self._workspace.thumbnails.get(photo.path, side)
+        paint_photo(painter, QRectF(centre - half, centre + half), thumbnail)
 
 
 def about(views: SupportViews) -> str:

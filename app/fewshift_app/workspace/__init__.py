@@ -72,7 +72,7 @@ class Workspace(QObject):
             jobs, data, episode, review, ownership, model, sampling
         )
 
-        self.insight = Insight(jobs, data, episode, model, scoring)
+        self.insight = Insight(jobs, data, episode, model, scoring, sampling)
         self.tagging = Tagging(jobs, data, episode, model)
         self.evaluator = evaluator = Evaluator(jobs, model, recovery, sampling, photos)
         self.maps = MapLayout(jobs, data, episode, model, recovery, evaluator)

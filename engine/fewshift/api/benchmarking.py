@@ -27,6 +27,7 @@ from fewshift.data.dataset import Dataset
 from fewshift.data.names import listing
 from fewshift.data.tags import with_tags
 from fewshift.errors import FewshiftError
+from fewshift.explain.decoupling import Decoupling, probe_decoupling
 from fewshift.explain.groups import find_groups
 from fewshift.jobs import QUIET, JobContext
 from fewshift.models.evaluation import evaluate_on
@@ -184,6 +185,38 @@ def failures(
     model = ready_model(dataset, spec, settings, context)
     tagged = with_tags(dataset, found[0].tags())
     return Breakdown(evaluate_on(model, tagged, settings, context), tuple(found))
+
+
+@operation()
+def probe(
+    data: DatasetLike, *, context: JobContext = QUIET, **options: Unpack[FailureOptions]
+) -> Decoupling:
+    """Measure how well class and attribute can be read from a model's features, on test classes.
+
+    With no ``method`` and no ``model``, it trains mcd.
+
+    Parameters
+    ----------
+    $data
+    $context
+    $keywords
+
+    Returns
+    -------
+    Decoupling
+        Its ``readings`` have ``of_class`` and ``of_attribute`` in percent, for ``chance``,
+        ``backbone`` and ``query``, and with MCD for ``class`` and ``attribute``.
+
+    Examples
+    --------
+    >>> fewshift.probe(fewshift.demo_dataset(), settings={"steps": 20}).verdict
+    """
+    spec, settings = split_options(options)
+    dataset = _episode_data(data, context)
+    spec = spec if spec.run or spec.method else replace(spec, method="mcd")
+    return probe_decoupling(
+        ready_model(dataset, spec, settings, context), dataset, settings, context
+    )
 
 
 @operation()

@@ -14,6 +14,7 @@ from fewshift.cli.plumbing import (
     photo_paths,
     skipped_lines,
 )
+from fewshift.data.splits import FEWEST_TO_LEARN_FROM
 from fewshift.jobs import JobContext
 from fewshift.storage.atomic import staged
 from fewshift.storage.cache import size_text
@@ -131,8 +132,15 @@ def _train(arguments: Arguments, context: JobContext) -> Output:
         "classes": run.classes,
         "notes": run.notes,
     }
-    text = f"Saved {path} (step {run.best_step:,}; validation {run.validation_text})"
-    return Output(record, f"{text}\n{run.untrained_note}" if run.is_untrained else text)
+    lines = [f"Saved {path} (step {run.best_step:,}; validation {run.validation_text})"]
+    if run.is_untrained:
+        lines.append(run.untrained_note)
+    if len(run.classes["train"]) < FEWEST_TO_LEARN_FROM:
+        lines.append(
+            "A run from larger data may do better: give `fewshift evaluate` --train-on OTHER_DATA "
+            "or --model RUN."
+        )
+    return Output(record, "\n".join(lines))
 
 
 @command

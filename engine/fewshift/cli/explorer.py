@@ -1,4 +1,4 @@
-"""The commands that score episodes: ``evaluate``, ``failures`` and ``compare``."""
+"""The commands that score test classes: ``evaluate``, ``failures``, ``probe`` and ``compare``."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
@@ -80,6 +80,22 @@ def _failures(arguments: Arguments, context: JobContext) -> Output:
     )
     table = cells_table(breakdown, most=10).plain()
     return Output(record, "\n".join([headline(breakdown), *lines, "", table]))
+
+
+@command
+def _probe(arguments: Arguments, context: JobContext) -> Output:
+    from fewshift.explain.decoupling import FEATURE_TITLES
+    from fewshift.reports.tables import Table
+
+    found = fewshift.probe(
+        noted_data(arguments, context), context=context, **api_options(arguments)
+    )
+    rows = [
+        (FEATURE_TITLES[name], reading.of_class, reading.of_attribute)
+        for name, reading in found.readings.items()
+    ]
+    columns, notes = ["Read from", "Class", "Attribute"], [found.verdict, found.basis]
+    return Output(asdict(found), Table("Percent right", columns, rows, notes).plain())
 
 
 @command

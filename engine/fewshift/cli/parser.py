@@ -77,6 +77,15 @@ def build_parser() -> ArgumentParser:
     failures.add_argument("--attribute", metavar="KIND", help="of those found, such as pose")
     failures.add_argument("--values", help='sort by your own words: "in flight, perched"')
     command(
+        "probe",
+        "measure how well a model separates class from attribute",
+        _data,
+        _method,
+        _run,
+        _recipe,
+        _episodes,
+    )
+    command(
         "compare",
         "score several models on identical episodes",
         _data,

@@ -1,13 +1,14 @@
 """Why a model gave a query its class, and what it made of the supports."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from fewshift.data.dataset import Photo
+from fewshift.data.dataset import Dataset, Ids, Photo
 from fewshift.episodes.episode import Episode
 from fewshift.errors import FewshiftError
 from fewshift.jobs import QUIET, JobContext
@@ -15,6 +16,8 @@ from fewshift.models.encoded import EncodedEpisode, encode_episode
 from fewshift.models.model import Model
 from fewshift.models.scoring import Scores, score_codes
 from fewshift.models.source import cached_maps
+
+_MOST_REAL_PHOTOS = 32
 
 Grid = NDArray[np.float32]
 """``[side, side]``, covering the part of the photo that `Backbone.visible_share` gives."""
@@ -53,9 +56,15 @@ class Cloud:
 
     label: str
     photos: tuple[Photo, ...]
+    """Its supports."""
     supports: NDArray[np.float32]
     generated: NDArray[np.float32]
     prototype: NDArray[np.float32]
+    other_photos: tuple[Photo, ...]
+    """Real photos of the class that the generator was not given."""
+    others: NDArray[np.float32]
+    nearest: Ids
+    """For each generated feature, the nearest of those in the method's space. Empty if none."""
 
 
 @torch.no_grad()
@@ -146,8 +155,12 @@ def support_attention(
 
 
 @torch.no_grad()
-def generated_clouds(model: Model, episode: Episode, context: JobContext = QUIET) -> list[Cloud]:
-    """Empty for a method that generates nothing."""
+def generated_clouds(
+    model: Model, episode: Episode, context: JobContext = QUIET, dataset: Dataset | None = None
+) -> list[Cloud]:
+    """Empty for a method that generates nothing. Other photos are the episode's labelled queries,
+    and those of ``dataset``.
+    """
     encoded = encode_episode(model, Episode(episode.supports), context)
     marks = model.method.landmarks(encoded.support_codes, encoded.members)
     if marks.generated is None:
@@ -160,8 +173,32 @@ def generated_clouds(model: Model, episode: Episode, context: JobContext = QUIET
         marks.prototypes,
         strict=True,
     ):
-        points = (torch.cat([supports, generated, prototype[None]]) - prototype).cpu().numpy()
-        xy = points @ np.linalg.svd(points, full_matrices=False)[2][:2].T
-        photos = tuple(photo for photo in encoded.supports if photo.label == label)
-        clouds.append(Cloud(label, photos, xy[: len(photos)], xy[len(photos) : -1], xy[-1]))
+        real = encoded.with_queries(_photos_of(label, episode, dataset), context)
+        others = model.method.points(real.query_codes[torch.from_numpy(~real.is_support)])
+        parts = [(part - prototype).cpu() for part in (supports, generated, others)]
+        # As many generated features as photos, so that neither kind alone chooses the plane.
+        both = torch.cat([parts[0], parts[1][: max(2, len(others))], parts[2]]).numpy()
+        plane = np.linalg.svd(both - both.mean(0), full_matrices=False)[2][:2].T
+        at_supports, at_generated, at_others = (part.numpy() @ plane for part in parts)
+        distances = torch.cdist(parts[1], parts[2]).numpy()
+        clouds.append(
+            Cloud(
+                label,
+                tuple(photo for photo in encoded.supports if photo.label == label),
+                at_supports,
+                at_generated,
+                np.zeros(plane.shape[1], np.float32),
+                tuple(compress(real.queries, ~real.is_support)),
+                at_others,
+                distances.argmin(1) if len(others) else np.zeros(0, np.int64),
+            )
+        )
     return clouds
+
+
+def _photos_of(label: str, episode: Episode, dataset: Dataset | None) -> list[Photo]:
+    photos = [photo for photo in episode.queries if photo.label == label]
+    if dataset is not None and label in dataset.classes:
+        rows = np.random.default_rng(0).permutation(dataset.rows_of([label]))
+        photos += map(dataset.photo, rows[:_MOST_REAL_PHOTOS].tolist())
+    return list({photo.path: photo for photo in photos}.values())[:_MOST_REAL_PHOTOS]

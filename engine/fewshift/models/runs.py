@@ -10,6 +10,7 @@ from typing import Any, TypedDict
 
 import msgspec
 
+from fewshift.data.splits import FEWEST_TO_LEARN_FROM
 from fewshift.errors import FewshiftError
 from fewshift.features.backbones import Backbone
 from fewshift.jobs import CurvePoint
@@ -94,8 +95,8 @@ class Run:
     @property
     def untrained_note(self) -> str:
         return (
-            f"{self.name} is untrained: no step validated better than step 0, so it keeps its "
-            "starting weights."
+            f"{self.name} is untrained: no step validated clearly better than step 0, so it keeps "
+            "its starting weights."
         )
 
     @property
@@ -223,6 +224,17 @@ def list_runs() -> list[Run]:
         with suppress(FewshiftError):
             runs.append(_read_run(folder))
     return sorted(runs, key=lambda run: run.created, reverse=True)
+
+
+def from_other_data(runs: Sequence[Run], fingerprint: str) -> list[Run]:
+    """Those of ``runs`` that can stand in where a data set has too few classes to train on."""
+    return [
+        run
+        for run in runs
+        if run.fingerprint != fingerprint
+        and len(run.classes["train"]) >= FEWEST_TO_LEARN_FROM
+        and not run.backbone.is_precomputed
+    ]
 
 
 def copy_run(run: Run, target: Path) -> Run:

@@ -33,6 +33,10 @@ class Outline:
         return f"{plan.ways}-way on {len(plan.classes):,} {kind}"
 
     @property
+    def has_too_few_classes(self) -> bool:
+        return len(self.training.classes) < FEWEST_TO_LEARN_FROM
+
+    @property
     def notes(self) -> tuple[str, ...]:
         """All that a training says before its first step."""
         return self._description, *self.remarks, *self.cautions

@@ -11,6 +11,7 @@ import torch
 
 from fewshift.data.dataset import Dataset
 from fewshift.data.index import require_unchanged
+from fewshift.data.names import listing
 from fewshift.data.splits import scored_classes
 from fewshift.episodes.plan import EpisodeSettings, plan_episodes
 from fewshift.jobs import QUIET, Event, JobContext
@@ -115,6 +116,11 @@ def _train(
 ) -> runs.Run:
     for note in task.outline.notes:
         context.note(note)
+    if task.outline.has_too_few_classes and (
+        others := runs.from_other_data(runs.list_runs(), task.dataset.fingerprint)
+    ):
+        names = listing([run.name for run in others])
+        context.note(f"Saved runs from other data can be used on these classes: {names}.")
     with staged(target) as draft:
         draft.mkdir()
         trained = train_paper(task, draft, context) if task.paper else train_quick(task, context)

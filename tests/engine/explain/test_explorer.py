@@ -106,6 +106,19 @@ def test_mcd_shows_both_attentions_and_tffcn_its_generated_features(shapes):
     assert not generated_clouds(mcd, episode)
 
 
+def test_each_generated_feature_has_its_nearest_real_photo_which_is_no_support(shapes):
+    model, episode = model_of(shapes, "tffcn"), episode_of(shapes)
+    clouds = generated_clouds(model, episode, dataset=shapes)
+    for cloud in clouds:
+        assert {photo.label for photo in cloud.other_photos} == {cloud.label}
+        assert len(cloud.other_photos) == len(cloud.others) == 17
+        assert not {photo.path for photo in cloud.photos} & {p.path for p in cloud.other_photos}
+        assert len(cloud.nearest) == 100
+    assert any(len({c.other_photos[at].attribute for at in c.nearest}) > 1 for c in clouds)
+    [alone, *_] = generated_clouds(model, replace(episode, queries=()))
+    assert (alone.other_photos, len(alone.nearest)) == ((), 0)
+
+
 def test_the_best_photo_gains_what_was_measured_on_other_photos(shapes):
     model, episode = model_of(shapes), episode_of(shapes)
     best = advise(model, episode, shapes).additions[0]

@@ -19,6 +19,7 @@ import fewshift
 from fewshift.features import backbones
 from fewshift.features.backbones import BACKBONES, TextTower
 from fewshift.features.backbones.networks import LARGEST_MAP, build_network
+from fewshift.features.backbones.weights import imagenet_classifier
 from fewshift.features.extraction import Extractor
 from fewshift.heads import nouns
 from fewshift.jobs import QUIET
@@ -114,6 +115,29 @@ def test_it_works_through_predict_and_a_saved_run(backbone, colours, tmp_path):
     for model in (options, {"model": run.path}):
         predictions = fewshift.predict(supports, list(supports.values()), **model)
         assert [row.label for row in predictions.rows] == ["red", "blue"]
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [("fc", ()), ("head.fc", ()), ("classifier.4", ()), ("classifier", (1, 1))],
+)
+def test_an_imagenet_classifier_is_found_under_any_name(name, shape, tmp_path):
+    rows, file = torch.randn(1000, 8, *shape), tmp_path / "weights.safetensors"
+    save_file({f"{name}.weight": rows, f"{name}.bias": torch.zeros(1000)}, file)
+    nouns, found = imagenet_classifier(file, 8)
+    assert nouns[1].startswith("goldfish")
+    assert torch.equal(found, rows.flatten(1))
+    assert imagenet_classifier(file, 16) is None
+
+
+def test_mcd_reads_names_with_the_backbone_s_tower_unless_given_words(palette, colours, tmp_path):
+    options = {"method": "mcd", "backbone": "palette", "settings": {"steps": 1}}
+    run = fewshift.train(colours, **options)
+    assert (run.shape["word_width"], run.words_identity) == (run.shape["channels"], "")
+    assert np.isfinite(fewshift.evaluate(colours, model=run, episodes=5).scores).all()
+    names = [folder.name for folder in colours.iterdir()]
+    (tmp_path / "words.txt").write_text("".join(f"{name} 1 {len(name)}\n" for name in names))
+    assert fewshift.train(colours, words=tmp_path / "words.txt", **options).shape["word_width"] == 2
 
 
 def test_auto_reads_names_with_an_outside_tower(palette, colours):

@@ -85,8 +85,9 @@ def test_matchingnet_reads_the_supports_once_per_support():
     assert_scores(method, torch.stack(expected))
 
 
-def test_agam_weights_channels_then_positions_and_aligns_its_branches():
-    method = build_method("agam", additions=False)
+@pytest.mark.parametrize("pooled", [True, False])
+def test_agam_weights_channels_then_positions_and_aligns_its_branches(pooled):
+    method = build_method("agam", additions=False, pooled=pooled)
 
     def channel(branch, maps, word):
         pooled = maps.mean((0, 1)), maps.amax((0, 1))
@@ -98,7 +99,8 @@ def test_agam_weights_channels_then_positions_and_aligns_its_branches():
 
     def attended(branch, maps, word):
         maps = maps * channel(branch, maps, word)
-        return (maps * spatial(branch, maps, word)[..., None]).flatten()
+        maps = maps * spatial(branch, maps, word)[..., None]
+        return maps.mean((0, 1)) if pooled else maps.flatten()
 
     nothing = torch.zeros(0)
     photos = list(zip(EPISODE.supports.maps, WORDS, strict=True))

@@ -7,7 +7,8 @@ import pytest
 import torch
 from scipy.special import expit, log_softmax, softmax
 
-from fewshift.heads.conformance import SHAPE, random_episode
+from fewshift.heads.conformance import SHAPE, random_episode, random_examples
+from fewshift.heads.inputs import membership
 from helpers import build_method, logits_of
 
 
@@ -98,3 +99,25 @@ def test_whitening_matches_its_definition_on_pooled_features():
     expected = (unit - unit.mean(0)) @ axes @ np.diag((values + values.mean()) ** -0.5) @ axes.T
     expected *= np.sqrt(8) / np.linalg.norm(expected, axis=1, keepdims=True)
     np.testing.assert_allclose(whitening(maps).mean((1, 2)), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["mcd", "am3"])
+def test_a_name_counts_once_however_many_supports_there_are(name):
+    photo = random_examples(1)
+
+    def prototype(shots, **settings):
+        method = build_method(name, **settings)
+        code = method.encode_supports(method.prepared(photo))
+        marks = method.landmarks(code.expand(2 * shots, -1), membership([shots] * 2, "cpu"))
+        return marks.prototypes[0], torch.nn.functional.normalize(code[:, : SHAPE.channels])[0]
+
+    likeness = [torch.dot(*prototype(shots)).item() for shots in (1, 5, 500)]
+    assert likeness[0] < likeness[1] < likeness[2] == pytest.approx(1, abs=1e-4)
+    torch.testing.assert_close(prototype(5, fade_names=False)[0], prototype(1)[0])
+
+
+def test_a_tower_s_name_is_its_own_prior():
+    shape = replace(SHAPE, word_width=SHAPE.channels, text_tower=True)
+    method = build_method("mcd", shape, whiten=False)
+    words = method.g.tower_centre + torch.eye(SHAPE.channels)
+    torch.testing.assert_close(method.g(words), method.g.prior_length * torch.eye(SHAPE.channels))

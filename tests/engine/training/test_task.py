@@ -30,7 +30,7 @@ def eight(eight_folder, stand_in_hub):
     return load_dataset(eight_folder)
 
 
-@pytest.mark.parametrize(("scores", "untrained"), [((70, 60, 70), True), ((70, 71, 60), False)])
+@pytest.mark.parametrize(("scores", "untrained"), [((70, 60, 70), True), ((70, 75, 60), False)])
 def test_a_run_that_kept_step_0_says_that_it_is_untrained(eight, monkeypatch, scores, untrained):
     coming = iter(scores)
     monkeypatch.setattr(episodic, "validation_score", lambda *_: next(coming))

@@ -7,6 +7,7 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QFrame
 
 from fewshift.models.runs import Run
+from fewshift_app.views.decoupling import show_decoupling
 from fewshift_app.views.pickers import follow_training, open_run
 from fewshift_app.widgets.dialogs import ask_name, confirm, reveal
 from fewshift_app.widgets.parts import Table, button, column, label, row
@@ -38,6 +39,7 @@ class RunList(QFrame):
         self._hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._actions = [
             button("Use", self._use, help="Predict with this run"),
+            button("Probe…", self._probe, help="Use this run, and see whether it separates class from attribute"),
             button("", self._rename, "quiet", "pencil-outline", "Rename"),
             button("", self._reveal, "quiet", "folder-outline", "Show its folder"),
             button("", self._delete, "quiet", "trash-can-outline", "Delete"),
@@ -98,6 +100,12 @@ class RunList(QFrame):
     def _use(self) -> None:
         if run := self.current:
             self._workspace.model.use_run(run)
+
+    def _probe(self) -> None:
+        if run := self.current:
+            if not self._workspace.runs.is_in_use(run):
+                self._use()
+            show_decoupling(self, self._workspace, run.title)
 
     def _rename(self) -> None:
         if run := self.current:

@@ -1,13 +1,17 @@
 """The task that Train will really set, shown before it starts."""
 
-from PySide6.QtWidgets import QFrame, QLabel
+from functools import partial
+
+from PySide6.QtWidgets import QFrame, QLabel, QMenu
 
 from fewshift.data.dataset import SPLITS
 from fewshift.data.names import listing
 from fewshift.data.splits import SPLIT_TITLES
+from fewshift.models.runs import from_other_data
 from fewshift.training.outline import episode_kind
 from fewshift_app.pages.train.classes import SplitDialog
-from fewshift_app.widgets.parts import Line, box, button, column, explain, label, row
+from fewshift_app.views.pickers import open_run
+from fewshift_app.widgets.parts import Line, add_item, box, button, column, explain, label, menu_button, row
 from fewshift_app.widgets.theme import GAP, PAD, TIGHT, WIDE, colours, icon
 from fewshift_app.widgets.wording import counted
 from fewshift_app.workspace import Workspace
@@ -25,8 +29,13 @@ class TaskCard(QFrame):
         self.names = {split: Line(role="caption") for split in SPLITS}
         parts = [(column(self.heads[s], self.kinds[s], self.names[s], gap=0), 1) for s in SPLITS]
         self.caution, self._sign = label(wrap=True), QLabel()
+        self.other_runs = menu_button(
+            "A run learns from one data set, and serves any other",
+            self._offer_runs,
+            text="Use a run from other data",
+        )
         heading = row(self._sign, (label("Check the task", "heading"), 1))
-        self.warning = box(column(heading, self.caution, gap=TIGHT, margin=GAP), "problem")
+        self.warning = box(column(heading, self.caution, self.other_runs, gap=TIGHT, margin=GAP), "problem")
         choose = button("Choose classes…", self._choose, help="Which train, validate and test")
         self.setLayout(row(*parts, choose, gap=WIDE, margin=PAD))
 
@@ -54,8 +63,22 @@ class TaskCard(QFrame):
                 why = f"Too few photos or attributes for these episodes: {listing(short, 12)}."
                 explain(self.heads[split], why if short else "")
         self.caution.setText("\n".join(filter(None, cautions)))
+        self.other_runs.setVisible(preview is not None and preview.outline.has_too_few_classes)
         self.warning.setVisible(any(cautions))
         self._sign.setPixmap(icon("alert-circle", colours().wrong).pixmap(18, 18))
+
+    def _offer_runs(self, menu: QMenu) -> None:
+        workspace = self._workspace
+        fingerprint = workspace.data.dataset.fingerprint if workspace.data.dataset else ""
+        offered = from_other_data(workspace.runs.all, fingerprint)
+        for run in offered:
+            text = f"{run.title} ({len(run.classes['train']):,} classes)"
+            use = partial(workspace.model.use_run, run)
+            add_item(menu, text, use, ticked=workspace.runs.is_in_use(run))
+        if not offered:
+            menu.addAction("None is saved yet. Open larger data, and train on it.").setEnabled(False)
+        menu.addSeparator()
+        add_item(menu, "Open a run…", partial(open_run, self, workspace))
 
     def _choose(self) -> None:
         if dataset := self._workspace.data.dataset:

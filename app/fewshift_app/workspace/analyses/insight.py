@@ -4,16 +4,17 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
-from fewshift.data.dataset import Photo
+from fewshift.data.dataset import Dataset, Photo
 from fewshift.episodes.episode import Episode
 from fewshift.jobs import JobContext
 from fewshift_app.prompts import Notice
 from fewshift_app.workspace.base import Derived, Jobs, Part
-from fewshift_app.workspace.model import ChosenModel, LiveScoring
+from fewshift_app.workspace.model import ChosenModel, LiveScoring, Sampling
 from fewshift_app.workspace.session import EditedEpisode, OpenDataset
 
 if TYPE_CHECKING:
     from fewshift.explain.advice import Advice
+    from fewshift.explain.decoupling import Decoupling
     from fewshift.explain.explanation import Attention, Cloud, Explanation
     from fewshift.explain.health import Health
     from fewshift.models.model import Model
@@ -37,6 +38,7 @@ class Insight(Part):
         episode: EditedEpisode,
         model: ChosenModel,
         scoring: LiveScoring,
+        sampling: Sampling,
     ) -> None:
         super().__init__(jobs)
         self._data, self._episode, self._model, self._scoring = data, episode, model, scoring
@@ -44,6 +46,8 @@ class Insight(Part):
         self._views = Derived[SupportViews](jobs.lookups, "Reading the supports", self.changed)
         self._advice: Derived[Advice] = Derived(jobs.advice, "Ranking photos to add", self.changed)
         self._health: Derived[Health] = Derived(jobs.lookups, "Checking supports", self.changed)
+        self._sampling = sampling
+        self._decoupling: Derived[Decoupling] = Derived(jobs.analysis, "Probing", self.changed)
         scoring.changed.connect(self._follow_scoring)
 
     @property
@@ -60,7 +64,21 @@ class Insight(Part):
     def support_views(self) -> SupportViews | None:
         if (model := self._ready_model()) is None:
             return None
-        return self._views.get(model, partial(_support_views, model, self._scoring.episode))
+        work = partial(_support_views, model, self._scoring.episode, self._data.dataset)
+        return self._views.get(model, work)
+
+    def decoupling(self) -> "Decoupling | None":
+        model, dataset = self._model.loaded, self._data.dataset
+        if model is None or dataset is None:
+            return None
+        from fewshift.explain.decoupling import probe_decoupling
+
+        asked = model, dataset, self._sampling.settings
+        return self._decoupling.get(asked, partial(probe_decoupling, *asked))
+
+    @property
+    def decoupling_problem(self) -> Notice | None:
+        return self._decoupling.problem
 
     def advice(self) -> "Advice | None":
         if (model := self._ready_model()) is None:
@@ -92,9 +110,9 @@ class Insight(Part):
         self.changed.emit()
 
 
-def _support_views(model: "Model", episode: Episode, context: JobContext) -> SupportViews:
+def _support_views(model: "Model", episode: Episode, dataset: Dataset | None, context: JobContext) -> SupportViews:
     from fewshift.explain.explanation import generated_clouds, support_attention
 
     return SupportViews(
-        support_attention(model, episode, context), generated_clouds(model, episode, context)
+        support_attention(model, episode, context), generated_clouds(model, episode, context, dataset)
     )
