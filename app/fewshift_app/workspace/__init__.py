@@ -10,6 +10,9 @@ from fewshift.projects.project import is_project
 from fewshift.training.progress_log import is_training
 from fewshift_app.prompts import Prompts
 from fewshift_app.workers.thumbnails import Thumbnails
+from fewshift_app.workspace.analyses.attributes import Attributes
+from fewshift_app.workspace.analyses.breaking import Breaking
+from fewshift_app.workspace.analyses.checking import Checking
 from fewshift_app.workspace.analyses.comparing import Comparing
 from fewshift_app.workspace.analyses.evaluation import Evaluator
 from fewshift_app.workspace.analyses.failures import Failures
@@ -53,7 +56,7 @@ class Workspace(QObject):
         self.prompts, self.preferences = Prompts(self), Preferences()
         self.jobs = jobs = Jobs(self, self.prompts, self.preferences)
         self.thumbnails = Thumbnails(self)
-        self.engine = engine = Engine(jobs)
+        self.engine = engine = Engine(jobs, self.preferences)
 
         self.data = data = OpenDataset(jobs)
         self.episode = episode = EditedEpisode(jobs)
@@ -73,12 +76,12 @@ class Workspace(QObject):
         )
 
         self.insight = Insight(jobs, data, episode, model, scoring, sampling)
-        self.tagging = Tagging(jobs, data, episode, model)
+        self.tagging = tagging = Tagging(jobs, data, episode)
         self.evaluator = evaluator = Evaluator(jobs, model, recovery, sampling, photos)
         self.maps = MapLayout(jobs, data, episode, model, recovery, evaluator)
         self.second_model = SecondModel(jobs, data, model, sampling)
         self.second_maps = MapLayout(jobs, data, episode, model, recovery, evaluator)
-        self.failures = Failures(jobs, episode, selection, evaluator)
+        self.failures = Failures(jobs, episode, selection, model, evaluator)
         self.mistakes = OwnMistakes(jobs, model, photos)
         self.searching = Searching(jobs, model)
         self.training = training = Training(jobs, engine, data, model, recovery, sampling, runs)
@@ -87,6 +90,9 @@ class Workspace(QObject):
         self.labelling = labelling = Labelling(
             jobs, episode, review, pictures, ownership, model, recovery, scoring
         )
+        self.checking = checking = Checking(jobs, data, episode, model, scoring, photos, labelling)
+        self.breaking = Breaking(jobs, episode, model, checking)
+        self.attributes = Attributes(jobs, data, model, photos, checking, tagging)
 
         self.projects = projects = Projects(
             jobs, data, episode, review, pictures, model, sampling, scoring
@@ -104,6 +110,7 @@ class Workspace(QObject):
         reconciler.replaced.connect(self.thumbnails.look_for_changes)
         engine.changed.connect(self.comparing.forget)
         engine.changed.connect(self.second_model.reload)
+        engine.device_chosen.connect(self.second_model.reload)
         projects.opened.connect(labelling.forget_marks)
         recovery.class_unwanted.connect(episode.remove_class)
         self.data.changed.connect(self.thumbnails.forget)
@@ -134,5 +141,6 @@ class Workspace(QObject):
 
     def close(self) -> None:
         self.projects.close()
+        self.engine.close()
         self.jobs.close()
         self.thumbnails.close()

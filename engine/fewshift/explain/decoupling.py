@@ -119,9 +119,7 @@ def _probed_rows(dataset: Dataset, classes: Sequence[str], seed: int, context: J
 def _features(model: Model, dataset: Dataset, rows: Ids, context: JobContext) -> dict[str, Tensor]:
     method = model.method
     maps = stored_maps(model.extractor, dataset, rows, whole=model.needs.maps, context=context)
-    vocabulary = model.vocabulary(
-        dataset, rows, context, with_attributes=model.needs.class_words
-    )
+    vocabulary = model.vocabulary(dataset, rows, context, with_attributes=model.needs.class_words)
     parts = []
     for start in range(0, len(rows), _PHOTOS_AT_ONCE):
         context.progress("Reading features", start, len(rows))

@@ -9,7 +9,14 @@ from fewshift.data.copies import dataset_groups
 from fewshift.data.dataset import Dataset
 from fewshift.data.names import listing
 from fewshift.data.splits import FEWEST_TO_LEARN_FROM, ClassSplit, rows_apart
-from fewshift.episodes.plan import USUAL_WAYS, WIDE_WAYS, EpisodePlan, EpisodeSettings, Pool, plan_episodes
+from fewshift.episodes.plan import (
+    USUAL_WAYS,
+    WIDE_WAYS,
+    EpisodePlan,
+    EpisodeSettings,
+    Pool,
+    plan_episodes,
+)
 from fewshift.errors import FewshiftError
 
 _VALIDATION_QUERIES = 5
@@ -54,7 +61,9 @@ def episode_kind(plan: EpisodePlan) -> str:
     return f"{plan.ways}-way {plan.shots}-shot {plan.protocol}"
 
 
-def outline_task(dataset: Dataset, settings: EpisodeSettings, queries: int = 1, *, is_wide: bool = False) -> Outline:
+def outline_task(
+    dataset: Dataset, settings: EpisodeSettings, queries: int = 1, *, is_wide: bool = False
+) -> Outline:
     """``queries`` is the most for each class of a training episode; it changes no ways."""
     split = settings.split(dataset)
     plain = replace(settings, dirichlet=0.0, all_classes=False)  # These two are for scoring.

@@ -23,6 +23,7 @@ from fewshift.methods import method_class
 from fewshift.models.source import Vocabulary, look_up_words
 from fewshift.models.spec import DEFAULT_METHOD, ModelSpec
 from fewshift.params import Value
+from fewshift.runtime import gpu_workers
 from fewshift.runtime.devices import choose_device
 from fewshift.training.keys import backbone_key, behaviour_of, key_of
 from fewshift.training.outline import Outline, outline_task
@@ -50,6 +51,10 @@ class Task:
     device: torch.device
     precision: str
     validation: Episodes
+    begun_on: torch.device
+    """Keys name this device, so that the CPU can go on from a failed GPU worker's checkpoint."""
+    behaviour: list[object]
+    """Of the method, as the process that loaded its code knows it."""
 
     @property
     def split(self) -> ClassSplit:
@@ -125,7 +130,7 @@ class Task:
         backbone = self.backbone
         if self.paper:  # Pretraining learns the same however test photos are cropped.
             backbone = replace(backbone, crop_from=_side_before_crop(backbone.size))
-        return backbone_key(self.dataset, self.split, self.seed, backbone, self.device)
+        return backbone_key(self.dataset, self.split, self.seed, backbone, self.begun_on)
 
     def key(self) -> str:
         """Names everything that decides the trained run, including how the method behaves."""
@@ -134,7 +139,7 @@ class Task:
             self.backbone_key(),
             self.backbone.crop_from,
             episodes_fingerprint(self.dataset),
-            behaviour_of(self.method),
+            self.behaviour,
             self.method.name,
             self.params,
             self.paper,
@@ -148,8 +153,6 @@ class Task:
 def prepare_task(dataset: Dataset, spec: ModelSpec, settings: EpisodeSettings) -> Task:
     method = method_class(spec.method or DEFAULT_METHOD)
     params, paper = resolve_settings(method, spec.recipe, settings.shots, spec.settings)
-    if spec.words.files and isinstance(params, SemanticParams):
-        params = replace(params, text_tower=False)
     device = choose_device(spec.device)
     if paper and spec.precision == "int8":
         raise Int8Refused("int8 is only for pretrained weights, so not for the Paper recipe.")
@@ -159,6 +162,8 @@ def prepare_task(dataset: Dataset, spec: ModelSpec, settings: EpisodeSettings) -
         backbone = choose_backbone(
             spec.backbone, for_demo=dataset.is_demo, default=method.default_backbone
         )
+    if isinstance(params, SemanticParams) and (spec.words.files or not backbone.has_text_tower):
+        params = replace(params, text_tower=False)
     is_wide = isinstance(params, WideParams) and params.wide_episodes
     outline = outline_task(dataset, settings, _optimisation(params).train_queries, is_wide=is_wide)
     plan, validation = outline.training, outline.validation
@@ -176,6 +181,8 @@ def prepare_task(dataset: Dataset, spec: ModelSpec, settings: EpisodeSettings) -
         device,
         spec.precision,
         sample_episodes(replace(validation, episodes=_VALIDATION_EPISODES[validation.protocol])),
+        gpu_workers.device() or device,
+        behaviour_of(method),
     )
 
 

@@ -11,7 +11,7 @@ from fewshift.features.backbones import BackboneRecord, TextTower
 from fewshift.jobs import JobContext
 from fewshift.storage.file_index import file_digest
 from fewshift.words.lookup import Words
-from fewshift.words.table import Vector, remembered
+from fewshift.words.table import ENCODING, Vector, remembered
 
 
 def tower_of(record: BackboneRecord) -> TextTower:
@@ -47,6 +47,13 @@ def word_source(
         return name_vectors(record, [words.substitutes.get(name, name) for name in names], context)
 
     return from_tower if by_tower else words.vectors
+
+
+def warm_tower(record: BackboneRecord, context: JobContext) -> None:
+    """Load it now, so that the words that someone is about to type wait for nothing."""
+    imagenet_nouns()
+    with ENCODING, torch.no_grad():
+        tower_of(record).encode(["photo"], context)
 
 
 def imagenet_nouns() -> list[str]:

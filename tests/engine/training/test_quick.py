@@ -8,12 +8,12 @@ import pytest
 
 import fewshift
 from fewshift import Cancelled, FewshiftError
-from fewshift_app.launch import main
 from fewshift.episodes.plan import EpisodeSettings
 from fewshift.methods import method_class
 from fewshift.models.spec import ModelSpec
 from fewshift.training import episodic
 from fewshift.training.task import prepare_task
+from fewshift_app.launch import main
 from helpers import Watcher, at_step, same_weights
 
 

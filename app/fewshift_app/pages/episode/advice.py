@@ -7,11 +7,11 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QPushButton
 
 from fewshift.data.dataset import Photo
+from fewshift.data.names import counted
 from fewshift.episodes.coverage import coverage_note
 from fewshift_app.views.photo_view import PhotoView
 from fewshift_app.widgets.parts import Line, Tile, button, column, empty, label, row
 from fewshift_app.widgets.theme import GAP, PAD, TIGHT
-from fewshift_app.widgets.wording import counted
 from fewshift_app.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -56,24 +56,33 @@ class AdviceStrip(QFrame):
             f"Points of accuracy on {advice.judges:,} other photos. Click to add." if advice else ""
         )
         self.note.setText(note or measured)
-        if (shown := (advice, problem, wrong, room)) == self._shown:
+        lacking = photo.label if photo and note else ""
+        if (shown := (advice, problem, wrong, lacking, room)) == self._shown:
             return
         self._shown, self.offers = shown, []
         empty(self._row)
         if advice:
-            self.offers = self._offer(advice, wrong, room)
+            self.offers = self._offer(advice, wrong, lacking, room)
         for offer in self.offers:
             self._row.addWidget(offer, 1)
         if not self.offers:
             text = "No other photo would help." if advice else "Trying each photo…"
             self._row.addSpacing(TIGHT)
             self._row.addWidget(label(problem.text if problem else text, "muted", wrap=True), 1)
-            for name, action in problem.actions.items() if problem else ():
+            model = workspace.model.loaded
+            can_retry = not (model and model.method.is_transductive)
+            for name, action in problem.actions.items() if problem and can_retry else ():
                 self._row.addWidget(button(name, action))
 
-    def _offer(self, advice: "Advice", wrong: str, room: int) -> list[QPushButton]:
-        helpful = advice.offers(self._workspace.episode.current, Photo(wrong))
-        supports = self._workspace.episode.current.supports  # An answer is changed on Label.
+    def _offer(self, advice: "Advice", wrong: str, lacking: str, room: int) -> list[QPushButton]:
+        """The class that the caption speaks of comes first, with an attribute that it lacks."""
+        episode = self._workspace.episode.current
+        helpful = advice.offers(episode, Photo(wrong))
+        own = [c for c in (*helpful, *advice.additions) if c.photo.label == lacking]
+        if new := [c for c in own if episode.attribute_in_support(c.photo) is False]:
+            rest = (c for c in helpful if c != new[0] and (c in new or c not in own))
+            helpful = [new[0], *rest]
+        supports = episode.supports  # An answer is changed on Label.
         removals = [c for c in advice.harmful if c.photo in supports.get(c.photo.label, ())][:1]
         return [
             *(self._tile(change, wrong) for change in helpful[: room - len(removals)]),

@@ -9,7 +9,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QHideEvent, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QMenu, QStackedWidget, QWidget
 
-from fewshift.data.names import listing
+from fewshift.data.names import counted, listing
 from fewshift.labelling.audit import audit_queue
 from fewshift.labelling.review import Label
 from fewshift.labelling.sorting import CopyPlan
@@ -26,7 +26,6 @@ from fewshift_app.views.page import Page
 from fewshift_app.widgets.dialogs import confirm, pick_files, pick_folder
 from fewshift_app.widgets.parts import Segments, add_item, box, column, menu_button
 from fewshift_app.widgets.states import Actions, Banner, Placeholder
-from fewshift_app.widgets.wording import counted
 from fewshift_app.workspace import Workspace
 from fewshift_app.workspace.analyses.exports import labels_export
 from fewshift_app.workspace.project.commands import project_command
@@ -63,6 +62,7 @@ class LabelPage(Page):
         self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
         DropTarget(self, from_inside=False).dropped.connect(self.take)
 
+        workspace.labelling.asked.connect(self._ask)
         workspace.selection.changed.connect(self._look_at_selected)
         self.follow(
             workspace.labelling.changed, workspace.arrivals.changed, workspace.jobs.files.changed
@@ -179,6 +179,8 @@ class LabelPage(Page):
 
     def _summary(self, answered: int, predicted: Counter[str | None]) -> str:
         review = self.workspace.review.current
+        if left := len(self.workspace.labelling.wanted()):
+            return f"First, {counted(left, 'photo')} of a kind that your examples lack."
         if left := len(audit_queue(review, self.workspace.episode.current)):
             return f"Audit: photo {len(review.audit) - left + 1} of {len(review.audit)}."
         counts = {"confirmed": answered}

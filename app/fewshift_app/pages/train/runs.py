@@ -39,7 +39,11 @@ class RunList(QFrame):
         self._hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._actions = [
             button("Use", self._use, help="Predict with this run"),
-            button("Probe…", self._probe, help="Use this run, and see whether it separates class from attribute"),
+            button(
+                "Probe…",
+                self._probe,
+                help="Use this run, and see whether it separates class from attribute",
+            ),
             button("", self._rename, "quiet", "pencil-outline", "Rename"),
             button("", self._reveal, "quiet", "folder-outline", "Show its folder"),
             button("", self._delete, "quiet", "trash-can-outline", "Delete"),

@@ -5,15 +5,24 @@ from functools import partial
 from PySide6.QtWidgets import QFrame, QLabel, QMenu
 
 from fewshift.data.dataset import SPLITS
-from fewshift.data.names import listing
+from fewshift.data.names import counted, listing
 from fewshift.data.splits import SPLIT_TITLES
 from fewshift.models.runs import from_other_data
 from fewshift.training.outline import episode_kind
 from fewshift_app.pages.train.classes import SplitDialog
 from fewshift_app.views.pickers import open_run
-from fewshift_app.widgets.parts import Line, add_item, box, button, column, explain, label, menu_button, row
+from fewshift_app.widgets.parts import (
+    Line,
+    add_item,
+    box,
+    button,
+    column,
+    explain,
+    label,
+    menu_button,
+    row,
+)
 from fewshift_app.widgets.theme import GAP, PAD, TIGHT, WIDE, colours, icon
-from fewshift_app.widgets.wording import counted
 from fewshift_app.workspace import Workspace
 
 
@@ -35,7 +44,9 @@ class TaskCard(QFrame):
             text="Use a run from other data",
         )
         heading = row(self._sign, (label("Check the task", "heading"), 1))
-        self.warning = box(column(heading, self.caution, self.other_runs, gap=TIGHT, margin=GAP), "problem")
+        self.warning = box(
+            column(heading, self.caution, self.other_runs, gap=TIGHT, margin=GAP), "problem"
+        )
         choose = button("Choose classes…", self._choose, help="Which train, validate and test")
         self.setLayout(row(*parts, choose, gap=WIDE, margin=PAD))
 
@@ -76,7 +87,9 @@ class TaskCard(QFrame):
             use = partial(workspace.model.use_run, run)
             add_item(menu, text, use, ticked=workspace.runs.is_in_use(run))
         if not offered:
-            menu.addAction("None is saved yet. Open larger data, and train on it.").setEnabled(False)
+            menu.addAction("None is saved yet. Open larger data, and train on it.").setEnabled(
+                False
+            )
         menu.addSeparator()
         add_item(menu, "Open a run…", partial(open_run, self, workspace))
 

@@ -12,6 +12,7 @@ from fewshift.labelling.table import Labelled, write_labels
 from fewshift.reports.matrices import Matrix
 from fewshift.reports.scores import FIGURE_FORMATS, Scored, save_scores
 from fewshift.reports.tables import TABLE_FORMATS, Table
+from fewshift.results.attribute import Attribute
 from fewshift.results.comparison import Comparison
 from fewshift.results.evaluation import Evaluation
 from fewshift_app.workers.queue import Job
@@ -27,12 +28,15 @@ class Export:
     formats: dict[str, str]
     """Their names, by suffix."""
     write: Callable[[Path, JobContext], object]
+    tries_changes: bool = False
+    """That takes minutes, which no other analysis should wait for."""
 
     def save(self, jobs: Jobs, path: Path) -> None:
         def done(_: object) -> None:
             jobs.prompts.tell(f"Saved {path}.")
 
-        jobs.analysis.submit(Job(f"Saving {path.name}", partial(self.write, path), done))
+        queue = jobs.trials if self.tries_changes else jobs.analysis
+        queue.submit(Job(f"Saving {path.name}", partial(self.write, path), done))
 
 
 def table_export(title: str, make: Callable[[], Table]) -> Export:
@@ -64,9 +68,11 @@ def scores_exports(title: str, result: Scored, *, by_shots: bool = False) -> lis
     return [Export(title, TABLE_FORMATS, write), Export(f"{title} figure", FIGURE_FORMATS, write)]
 
 
-def report_export(evaluations: Sequence[Evaluation] | Comparison) -> Export:
+def report_export(
+    evaluations: Sequence[Evaluation] | Comparison, attributes: Sequence[Attribute] = ()
+) -> Export:
     def write(path: Path, context: JobContext) -> None:
-        fewshift.write_report(evaluations, path, context)
+        fewshift.write_report(evaluations, path, context, attributes=attributes)
 
     return Export("Whole report", {".html": "HTML"}, write)
 

@@ -110,9 +110,12 @@ class Insight(Part):
         self.changed.emit()
 
 
-def _support_views(model: "Model", episode: Episode, dataset: Dataset | None, context: JobContext) -> SupportViews:
+def _support_views(
+    model: "Model", episode: Episode, dataset: Dataset | None, context: JobContext
+) -> SupportViews:
     from fewshift.explain.explanation import generated_clouds, support_attention
 
     return SupportViews(
-        support_attention(model, episode, context), generated_clouds(model, episode, context, dataset)
+        support_attention(model, episode, context),
+        generated_clouds(model, episode, context, dataset),
     )

@@ -24,6 +24,7 @@ from fewshift_app.prompts import Notice, PageId
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.base import Derived, Engine, Jobs, Part
 from fewshift_app.workspace.model import ChosenModel, Recovery, Runs, Sampling
+from fewshift_app.workspace.model.chosen import without_features
 from fewshift_app.workspace.session import OpenDataset
 
 
@@ -44,7 +45,9 @@ class Preview:
     """Why the test classes cannot fill the episodes that were asked for."""
 
 
-def _preview(dataset: Dataset, settings: EpisodeSettings, is_wide: bool, context: JobContext) -> Preview:
+def _preview(
+    dataset: Dataset, settings: EpisodeSettings, is_wide: bool, context: JobContext
+) -> Preview:
     dataset_groups(dataset, context)  # Here the search for copies can be cancelled.
     outline = outline_task(dataset, settings, is_wide=is_wide)
     try:
@@ -123,6 +126,7 @@ class Training(Part):
         for signal in (data.changed, sampling.changed, jobs.long.changed, jobs.analysis.changed):
             signal.connect(self.changed)
         model.changed.connect(self.changed)
+        model.features_outdated.connect(self._drop_features)
         recovery.paper_wanted.connect(self.use_paper)
 
     @property
@@ -267,9 +271,7 @@ class Training(Part):
                 self._live = None
                 self._show(run.title, curves, list(run.notes), run)
 
-        self._jobs.files.submit(
-            Job("Reading curves", lambda _: Curves.of(run), done, key="curves")
-        )
+        self._jobs.files.submit(Job("Reading curves", lambda _: Curves.of(run), done, key="curves"))
 
     def toggle_overlay(self, run: Run) -> None:
         def done(curves: Curves) -> None:
@@ -284,6 +286,9 @@ class Training(Part):
     def clear_overlay(self) -> None:
         self._overlaid = {}
         self.changed.emit()
+
+    def _drop_features(self) -> None:
+        self.spec = without_features(self.spec)
 
     def _show(self, title: str, curves: Curves, notes: list[str], run: Run | None = None) -> None:
         self.shown_run = run

@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+from PySide6.QtCore import Signal
+
 from fewshift.data.dataset import Dataset
 from fewshift.data.splits import NONE_CHOSEN, ClassSplit
 from fewshift.errors import FewshiftError
@@ -15,6 +17,7 @@ from fewshift.models.runs import Run, open_run
 from fewshift.models.spec import DEFAULT_METHOD, OWN_METHOD, ModelSpec
 from fewshift.params import Field
 from fewshift.plugins import naming
+from fewshift.projects.project import Project
 from fewshift.storage.hub import DownloadNotAgreed
 from fewshift_app.workers.queue import Job
 from fewshift_app.workspace.base import Engine, Jobs, Part, Preferences
@@ -26,7 +29,15 @@ if TYPE_CHECKING:
     from fewshift.training.descriptions import MethodInfo
 
 
+def without_features(spec: ModelSpec) -> ModelSpec:
+    """For another data set: their rows would silently fit any of the same length."""
+    return replace(spec, backbone="") if is_features_file(spec.backbone) else spec
+
+
 class ChosenModel(Part):
+    features_outdated = Signal()
+    """Another data set has opened, so whoever holds a spec must drop its precomputed features."""
+
     def __init__(
         self,
         jobs: Jobs,
@@ -42,7 +53,9 @@ class ChosenModel(Part):
         """Until the user picks a method, it is Auto for own or plain photos and else ProtoNet."""
         self._backbone = ""
         """The one that the user picked, if any."""
-        self.spec = ModelSpec(method=DEFAULT_METHOD)
+        self._spec = ModelSpec(method=DEFAULT_METHOD)
+        self.robust_to: tuple[str, ...] = ()
+        """The changes that the user had taught. They wait while the model cannot learn them."""
         self.run: Run | None = None
         self.loaded: Model | None = None
         self.error: Exception | None = None
@@ -53,9 +66,24 @@ class ChosenModel(Part):
         """The files that gave the last model, for a project to name when they are not loaded."""
         self._features_for = ""
         """The data set that precomputed features were chosen for."""
+        self._source = ""
+        data.changed.connect(self._follow_data)
         engine.ready.connect(self.reload)
         engine.changed.connect(self.reload)
+        engine.device_chosen.connect(self.reload)
         ownership.changed.connect(self._follow_photos)
+
+    @property
+    def spec(self) -> ModelSpec:
+        return replace(self._spec, robust_to=self.robust_to if self.can_be_taught else ())
+
+    @spec.setter
+    def spec(self, spec: ModelSpec) -> None:
+        self._spec = spec
+
+    @property
+    def can_be_taught(self) -> bool:
+        return self._spec.method == OWN_METHOD and not is_features_file(self._spec.backbone)
 
     @property
     def title(self) -> str:
@@ -116,6 +144,10 @@ class ChosenModel(Part):
     def change_settings(self, settings: Mapping[str, object]) -> None:
         self.use(replace(self.spec, settings={**self.spec.settings, **settings}))
 
+    def teach(self, changes: tuple[str, ...]) -> None:
+        self.robust_to = changes
+        self.reload()
+
     def use_precision(self, precision: str) -> None:
         self.spec = replace(self.spec, precision=precision)
         self.reload()
@@ -132,9 +164,11 @@ class ChosenModel(Part):
         self.run = (run or self.run) if spec.run else None
         self.reload()
 
-    def restore(self, spec: ModelSpec, is_chosen: bool, plugins: tuple[str, ...] = ()) -> None:
-        self.spec, self.is_chosen, self.run = spec, is_chosen, None
-        self.plugins, self._features_for = plugins, ""
+    def restore(self, project: Project) -> None:
+        spec = replace(project.model, device="auto")
+        self.spec, self.is_chosen, self.run = spec, project.is_method_chosen, None
+        self.robust_to = spec.robust_to or project.changes_on_hold
+        self.plugins, self._features_for = project.plugins, ""
         self._backbone = "" if spec.backbone == self._preferences.own_backbone else spec.backbone
         if spec.run:
             with suppress(FewshiftError):  # Loading it says why.
@@ -196,14 +230,19 @@ class ChosenModel(Part):
             self.run.backbone.is_precomputed if self.run else is_features_file(self.spec.backbone)
         )
 
+    def _follow_data(self) -> None:
+        if dataset := self._data.dataset:
+            last, self._source = self._source, str(dataset.source)
+            if last not in ("", self._source):
+                self.features_outdated.emit()
+
     def _follow_photos(self) -> None:
         dataset = self._data.dataset
         if dataset and self._features_for not in ("", str(dataset.source)):
-            self._features_for = ""  # Their rows would silently fit any data set of that length.
+            self._features_for = ""
             if is_features_file(self._backbone):
                 self._backbone = ""
-            if is_features_file(self.spec.backbone):
-                self.spec = replace(self.spec, backbone="")
+            self.spec = without_features(self.spec)
         if not self.is_chosen:
             self.spec = self._spec_of(self._default_method())
         if (not self.run or self._has_features()) and self._subject() != self._loaded_for:

@@ -1,5 +1,6 @@
 """Finding attributes in photos that have none. docs/attributes.md gives the method."""
 
+from dataclasses import replace
 from string import ascii_uppercase
 
 import numpy as np
@@ -22,7 +23,7 @@ def find_attributes(looks: Looks) -> list[Attribute]:
     grouped = _as_attribute(looks, clusters, names)
     found = [
         attribute
-        for attribute in word_attributes(looks)
+        for attribute in word_attributes(_unaltered(looks, clusters, names))
         if not (clusters.is_distinct and _says_the_same(attribute, grouped))
     ]
     is_repeated = not clusters.is_distinct and any({*a.values} & {*grouped.values} for a in found)
@@ -33,6 +34,14 @@ def find_attributes(looks: Looks) -> list[Attribute]:
 def unnamed_groups(looks: Looks) -> Attribute:
     clusters = find_clusters(looks)
     return _as_attribute(looks, clusters, [None] * (clusters.groups.max() + 1))
+
+
+def _unaltered(looks: Looks, clusters: Clusters, names: list[Name | None]) -> Looks:
+    """Words misread altered photos: to them a blurred bird is far away, and a negative blue."""
+    altered = [group for group, name in enumerate(names) if name and name.is_alteration]
+    if looks.words is None or not clusters.is_distinct:
+        return looks
+    return replace(looks, words=looks.words * ~np.isin(clusters.groups, altered)[:, None])
 
 
 def _as_attribute(looks: Looks, clusters: Clusters, names: list[Name | None]) -> Attribute:
@@ -54,13 +63,13 @@ def _as_attribute(looks: Looks, clusters: Clusters, names: list[Name | None]) ->
 
 def _says_the_same(attribute: Attribute, grouped: Attribute) -> bool:
     """Whether each value lies in one group, as "lying down" does in "seen from above"."""
-    values = [attribute.groups == value for value in range(len(attribute.values))]
-    inside = [np.bincount(grouped.groups[has], minlength=1) for has in values]
-    is_largest = [part.argmax() == 0 and len(values) > 2 for part in inside]
-    is_inside = [part.max() >= _MOSTLY * part.sum() for part in inside]
-    if np.bincount(grouped.groups).max() > 0.8 * len(grouped.groups):
-        return bool(np.mean(np.logical_and(is_inside, np.logical_not(is_largest))) >= _SAME)
-    return bool(np.mean(is_inside) >= _SAME)
+    parts = [
+        np.bincount(grouped.groups[attribute.groups == value], minlength=1)
+        for value in range(len(attribute.values))
+    ]
+    is_nearly_all = np.bincount(grouped.groups) > _MOSTLY * len(grouped.groups)
+    is_inside = [p.max() >= _MOSTLY * p.sum() and not is_nearly_all[p.argmax()] for p in parts]
+    return bool({*attribute.values} & {*grouped.values}) or np.mean(is_inside).item() >= _SAME
 
 
 def _explained(looks: Looks, attribute: Attribute) -> float:
