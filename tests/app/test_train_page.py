@@ -222,7 +222,7 @@ def move_to_test(user, names):
 
 def test_chosen_classes_show_before_training_and_reach_the_run_and_the_command(user, launch):
     page, own = set_up(user, "mcd", 2), user.workspace.data.dataset.classes_in("train")
-    assert page.task.kinds["train"].text() == "5-way 1-shot standard"
+    assert page.task.kinds["train"].text() == "6-way 1-shot standard"
     user.press("Train MCD")
     move_to_test(user, own[:3])
     assert user.workspace.model.run is None  # It had trained on them.

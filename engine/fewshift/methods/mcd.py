@@ -156,12 +156,10 @@ class MCD(MixingMethod):
     def decouple_attribute(self, photos: Examples) -> Decoupled:
         """Equation 6."""
         words, space = photos.attribute_words, self.attributes
-        if space is None:
-            named, value = self.g(words), self.w_value
-        else:
-            named, value = self.g.layers(words) + space.direction(words), space
+        named = self.g(words) if space is None else self.g.layers(words) + space.direction(words)
         attended, attention = self._attend(named, photos.maps)
-        return Decoupled(value(attended), named, attention, self.h(named))
+        seen = self.w_value(attended) if space is None else space(attended)
+        return Decoupled(seen, named, attention, self.h(named))
 
     def reconstruct(self, supports: Examples) -> tuple[Tensor, Tensor]:
         """The class codes, and equation 12. A photo with no attribute is the first alone."""
