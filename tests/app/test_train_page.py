@@ -296,12 +296,13 @@ def test_a_run_is_probed_for_class_and_attribute(user):
 
 
 def test_with_too_few_classes_a_run_from_other_data_is_offered(user):
-    run = fewshift.train(fewshift.demo_dataset(), method="am3", settings={"steps": 1})
+    run = fewshift.train(fewshift.demo_dataset(), method="mcd", settings={"steps": 1})
     user.workspace.runs.refresh()
     page = set_up(user, "mcd", 2)
     assert page.task.kinds["train"].text().startswith("6-way")
     user.choose(f"{run.title} (24 classes)", page.task.other_runs)
     assert user.workspace.model.run.path == run.path
+    assert not user.workspace.model.loaded.method.params.learned_weights
     assert user.workspace.scoring.is_current
 
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from fewshift.errors import FewshiftError
 from fewshift.heads.attributes import AttributeSpace
 from fewshift.heads.inputs import BaseClasses, Examples, Needs, Shape, TrainingEpisode
 from fewshift.heads.method import TrainingOptions
@@ -44,6 +45,14 @@ class McdParams(WideParams, SemanticParams):
         "Begin near ProtoNet: a word attends to what resembles it, and values are unchanged.",
         addition=True,
         advanced=True,
+    )
+    learned_weights: bool = param(
+        True,
+        "Learned weights",
+        "They suit the kind of photo that trained them. For another kind, switch this off to score "
+        "with the weights of step 0, which keep the whitening and the name prior.",
+        advanced=True,
+        after_training=True,
     )
     even_keys: bool = param(
         True,
@@ -110,6 +119,10 @@ class MCD(MixingMethod):
 
     def __init__(self, params: McdParams, shape: Shape) -> None:
         super().__init__(params, shape)
+        if not (params.learned_weights or params.warm_start):
+            raise FewshiftError(
+                "Without warm_start, MCD's first weights are random. Leave learned_weights on."
+            )
         width = shape.channels
         self.g = WordProjection(shape.word_width, shape, params)
         self.h = gate(width, params.dropout)

@@ -190,9 +190,11 @@ def _load_run(run: Run, spec: ModelSpec, context: JobContext) -> Model:
             "with. Restore those weights, or train the run again."
         )
     prepare_nouns(run.backbone, context)
-    with seeded(0):
+    with seeded(abs(run.seed)):
         method = method_type(params, Shape(**run.shape))
     weights = read_weights(run.path / WEIGHTS_FILE)
+    if not getattr(params, "learned_weights", True):  # What was fitted before step 0 stays.
+        weights |= dict(method.named_parameters())
     try:
         seen_photos = weights.pop(SEEN_PHOTOS).clone().numpy()  # A view would keep the file open.
         method.load_state_dict(weights)

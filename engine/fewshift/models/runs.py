@@ -93,6 +93,12 @@ class Run:
         return f"{self.name} ({mark})" if self.is_untrained else self.name
 
     @property
+    def settings_for_other_data(self) -> dict[str, Value]:
+        """What Quick MCD learns by gradient does not carry over to other kinds of photo."""
+        applies = self.method == "mcd" and self.settings.get("warm_start")
+        return {"learned_weights": False} if applies else {}
+
+    @property
     def untrained_note(self) -> str:
         return (
             f"{self.name} is untrained: no step validated clearly better than step 0, so it keeps "
