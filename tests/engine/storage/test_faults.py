@@ -157,8 +157,8 @@ def test_weights_spoilt_by_a_gradient_never_reach_a_checkpoint(shapes, monkeypat
     monkeypatch.setattr(loop, "_WORK_PER_CHECKPOINT", 0)
     step = loop.Stepper.step
 
-    def spoiling(stepper, number, batch):
-        values = step(stepper, number, batch)
+    def spoiling(stepper, number, *rest):
+        values = step(stepper, number, *rest)
         next(stepper.stage.module.parameters()).data.fill_(torch.nan)
         return values
 
