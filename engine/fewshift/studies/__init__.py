@@ -111,7 +111,8 @@ STUDIES = {
                 *_BASELINES,
                 *_ABLATIONS,
                 _MCD,
-                Row("MCD, no additions", "mcd", recipe="quick", without_additions=True),
+                # Narrow episodes need the Paper recipe's number of queries.
+                Row("MCD, no additions", "mcd", {"train_queries": 4}, "quick", without_additions=True),
             ),
         ),
         Study(
