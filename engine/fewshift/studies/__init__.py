@@ -112,7 +112,13 @@ STUDIES = {
                 *_ABLATIONS,
                 _MCD,
                 # Narrow episodes need the Paper recipe's number of queries.
-                Row("MCD, no additions", "mcd", {"train_queries": 4}, "quick", without_additions=True),
+                Row(
+                    "MCD, no additions",
+                    "mcd",
+                    {"train_queries": 4},
+                    "quick",
+                    without_additions=True,
+                ),
             ),
         ),
         Study(
