@@ -75,7 +75,7 @@ class Workspace(QObject):
             jobs, data, episode, review, ownership, model, sampling
         )
 
-        self.insight = Insight(jobs, data, episode, model, scoring)
+        self.insight = Insight(jobs, data, episode, model, scoring, sampling)
         self.tagging = tagging = Tagging(jobs, data, episode)
         self.evaluator = evaluator = Evaluator(jobs, model, recovery, sampling, photos)
         self.maps = MapLayout(jobs, data, episode, model, recovery, evaluator)

@@ -15,6 +15,7 @@ from fewshift.jobs import QUIET, JobContext
 
 PROTOCOLS = ("shift", "standard")
 USUAL_WAYS = 5
+WIDE_WAYS = 30
 LIMITS = {
     "ways": (2, 1_000),
     "shots": (1, 1_000),

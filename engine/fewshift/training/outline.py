@@ -9,7 +9,14 @@ from fewshift.data.copies import dataset_groups
 from fewshift.data.dataset import Dataset
 from fewshift.data.names import listing
 from fewshift.data.splits import FEWEST_TO_LEARN_FROM, ClassSplit, rows_apart
-from fewshift.episodes.plan import USUAL_WAYS, EpisodePlan, EpisodeSettings, Pool, plan_episodes
+from fewshift.episodes.plan import (
+    USUAL_WAYS,
+    WIDE_WAYS,
+    EpisodePlan,
+    EpisodeSettings,
+    Pool,
+    plan_episodes,
+)
 from fewshift.errors import FewshiftError
 
 _VALIDATION_QUERIES = 5
@@ -33,6 +40,10 @@ class Outline:
         return f"{plan.ways}-way on {len(plan.classes):,} {kind}"
 
     @property
+    def has_too_few_classes(self) -> bool:
+        return len(self.training.classes) < FEWEST_TO_LEARN_FROM
+
+    @property
     def notes(self) -> tuple[str, ...]:
         """All that a training says before its first step."""
         return self._description, *self.remarks, *self.cautions
@@ -50,11 +61,14 @@ def episode_kind(plan: EpisodePlan) -> str:
     return f"{plan.ways}-way {plan.shots}-shot {plan.protocol}"
 
 
-def outline_task(dataset: Dataset, settings: EpisodeSettings, queries: int = 1) -> Outline:
+def outline_task(
+    dataset: Dataset, settings: EpisodeSettings, queries: int = 1, *, is_wide: bool = False
+) -> Outline:
     """``queries`` is the most for each class of a training episode; it changes no ways."""
     split = settings.split(dataset)
     plain = replace(settings, dirichlet=0.0, all_classes=False)  # These two are for scoring.
-    training = _fitted_plan(dataset, split.train, split.val + split.test, plain, queries)
+    asked = replace(plain, ways=max(WIDE_WAYS, plain.ways or 0)) if is_wide else plain
+    training = _fitted_plan(dataset, split.train, split.val + split.test, asked, queries)
     validation, note = _validation_plan(dataset, split, plain)
     cautions, wanted = [], settings.ways or USUAL_WAYS
     if (count := len(training.classes)) < FEWEST_TO_LEARN_FROM:

@@ -1,8 +1,8 @@
 """A training request, checked and resolved before any work starts."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +17,7 @@ from fewshift.errors import FewshiftError, Int8Refused
 from fewshift.features.backbones import DEFAULT_BACKBONE, Backbone, choose_backbone
 from fewshift.heads.inputs import Needs
 from fewshift.heads.method import Method
-from fewshift.heads.settings import MethodParams, TrainedParams
+from fewshift.heads.settings import MethodParams, SemanticParams, TrainedParams, WideParams
 from fewshift.jobs import JobContext
 from fewshift.methods import method_class
 from fewshift.models.source import Vocabulary, look_up_words
@@ -29,7 +29,8 @@ from fewshift.training.keys import backbone_key, behaviour_of, key_of
 from fewshift.training.outline import Outline, outline_task
 from fewshift.training.settings import PaperParams, resolve_settings
 from fewshift.words.lookup import Words
-from fewshift.words.tower import name_vectors
+from fewshift.words.table import Vector
+from fewshift.words.tower import word_source
 
 _VALIDATION_EPISODES = {"shift": 600, "standard": 200}
 _MOST_PHOTOS_DRAWN = 200_000_000
@@ -101,18 +102,24 @@ class Task:
 
     @property
     def words_identity(self) -> str:
-        return self.words.identity() if self.needs.class_words else ""
+        return self.words.identity() if self.needs.class_words and not self.reads_tower else ""
+
+    @property
+    def reads_tower(self) -> bool:
+        return self.needs.text_tower and self.backbone.has_text_tower and not self.paper
+
+    def word_vectors(self, names: Sequence[str], context: JobContext) -> Vector:
+        source = word_source(self.words, self.backbone.record, by_tower=self.reads_tower)
+        return source(names, context)
 
     def vocabulary(self, context: JobContext) -> Vocabulary:
-        by_tower = self.needs.text_tower and self.backbone.has_text_tower and not self.paper
-        # The text tower's names are only ever read for supports that are scored.
-        rows = np.union1d(
-            self.train_rows[:0] if by_tower else self.train_rows, self.validation.supports
-        )
+        learns_words = self.needs.class_words or self.needs.attribute_words
+        learned = self.train_rows if learns_words else self.train_rows[:0]
+        rows = np.union1d(learned, self.validation.supports)
         return look_up_words(
-            partial(name_vectors, self.backbone.record) if by_tower else self.words.vectors,
+            self.word_vectors,
             self.dataset,
-            class_rows=rows if by_tower or self.needs.class_words else None,
+            class_rows=rows if self.reads_tower or self.needs.class_words else None,
             attribute_rows=rows if self.needs.attribute_words else None,
             device=self.device,
             context=context,
@@ -120,13 +127,17 @@ class Task:
 
     def backbone_key(self) -> str:
         """Names everything that decides a backbone trained here, the recipe's lengths aside."""
-        return backbone_key(self.dataset, self.split, self.seed, self.backbone, self.begun_on)
+        backbone = self.backbone
+        if self.paper:  # Pretraining learns the same however test photos are cropped.
+            backbone = replace(backbone, crop_from=_side_before_crop(backbone.size))
+        return backbone_key(self.dataset, self.split, self.seed, backbone, self.begun_on)
 
     def key(self) -> str:
         """Names everything that decides the trained run, including how the method behaves."""
         names = (*self.split.train, *self.split.val, *self.dataset.attributes)
         return key_of(
             self.backbone_key(),
+            self.backbone.crop_from,
             episodes_fingerprint(self.dataset),
             self.behaviour,
             self.method.name,
@@ -151,7 +162,10 @@ def prepare_task(dataset: Dataset, spec: ModelSpec, settings: EpisodeSettings) -
         backbone = choose_backbone(
             spec.backbone, for_demo=dataset.is_demo, default=method.default_backbone
         )
-    outline = outline_task(dataset, settings, _optimisation(params).train_queries)
+    if isinstance(params, SemanticParams) and (spec.words.files or not backbone.has_text_tower):
+        params = replace(params, text_tower=False)
+    is_wide = isinstance(params, WideParams) and params.wide_episodes
+    outline = outline_task(dataset, settings, _optimisation(params).train_queries, is_wide=is_wide)
     plan, validation = outline.training, outline.validation
     _check_length(plan, paper, _optimisation(params))
     free = [field for field in params.fields() if field.after_training]
@@ -191,6 +205,10 @@ def _optimisation(params: MethodParams) -> TrainedParams:
     return params if isinstance(params, TrainedParams) else TrainedParams(steps=0)
 
 
+def _side_before_crop(size: int) -> int:
+    return 92 if size == 84 else int(size * 1.15)
+
+
 def _from_pixels(backbone: Backbone, paper: PaperParams) -> Backbone:
     if backbone.origin != "pretrained":
         raise FewshiftError(
@@ -207,7 +225,7 @@ def _from_pixels(backbone: Backbone, paper: PaperParams) -> Backbone:
         raise FewshiftError(f"The backbone checkpoint {paper.checkpoint} does not exist.")
     if origin == "pretrained" and not backbone.has_pretrained_weights:
         raise FewshiftError(f"{backbone.name} has no pretrained weights; set imagenet to false.")
-    crop_from = 92 if size == 84 else int(size * 1.15)
+    crop_from = _side_before_crop(size) if paper.stages.crops_test_photos else 0
     return replace(
         backbone, size=size, crop_from=crop_from, weights=paper.checkpoint, origin=origin
     )

@@ -11,6 +11,7 @@ import torch
 
 from fewshift.data.dataset import Dataset
 from fewshift.data.index import require_unchanged
+from fewshift.data.names import listing
 from fewshift.data.splits import scored_classes
 from fewshift.episodes.plan import EpisodeSettings, plan_episodes
 from fewshift.jobs import QUIET, Event, JobContext
@@ -67,7 +68,7 @@ def ready_model(
         return load_adapted(spec, dataset, context, for_demo=for_demo, chosen=chosen)
     task = _checked_task(dataset, spec, settings, context)
     if task.needs.class_words:  # A name with no vector should stop this before the training.
-        task.words.vectors(task.split.test, context)
+        task.word_vectors(task.split.test, context)
     # Quick runs take a minute to repeat, so they may be cleared with the cache.
     folder = (data_folder if task.paper else cache_folder)("trained") / task.key()
     hold(folder, task)
@@ -116,6 +117,11 @@ def _train(
 ) -> runs.Run:
     for note in task.outline.notes:
         context.note(note)
+    if task.outline.has_too_few_classes and (
+        others := runs.from_other_data(runs.list_runs(), task.dataset.fingerprint)
+    ):
+        names = listing([run.name for run in others])
+        context.note(f"Saved runs from other data can be used on these classes: {names}.")
 
     def work(device: torch.device, context: JobContext) -> runs.Run:
         return _train_here(replace(task, device=device), target, name, context, with_checksum)

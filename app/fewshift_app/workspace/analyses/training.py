@@ -45,9 +45,11 @@ class Preview:
     """Why the test classes cannot fill the episodes that were asked for."""
 
 
-def _preview(dataset: Dataset, settings: EpisodeSettings, context: JobContext) -> Preview:
+def _preview(
+    dataset: Dataset, settings: EpisodeSettings, is_wide: bool, context: JobContext
+) -> Preview:
     dataset_groups(dataset, context)  # Here the search for copies can be cancelled.
-    outline = outline_task(dataset, settings)
+    outline = outline_task(dataset, settings, is_wide=is_wide)
     try:
         return Preview(outline, plan_episodes(dataset, outline.split.test, settings))
     except FewshiftError as error:
@@ -58,10 +60,14 @@ def _preview(dataset: Dataset, settings: EpisodeSettings, context: JobContext) -
 class Series:
     steps: list[int] = field(default_factory=list)
     values: list[float] = field(default_factory=list)
+    kept: int | None = None
+    """The step that a finished run kept, which passes over a gain that may be chance."""
 
     @property
     def best(self) -> tuple[int, float]:
-        """The first step with the highest value: of validation scores, the one that is kept."""
+        """Of validation scores, the one that is kept: until then, the first of the highest."""
+        if self.kept in self.steps:
+            return self.kept, self.values[self.steps.index(self.kept)]
         value = max(self.values)
         return self.steps[self.values.index(value)], value
 
@@ -72,6 +78,13 @@ class Curves:
         self.revision = 0
         for point in points:
             self.add(point)
+
+    @classmethod
+    def of(cls, run: Run) -> "Curves":
+        curves = cls(run.curves())
+        for stage in [*curves.stages.values()][-1:]:
+            stage["validation"].kept = run.best_step
+        return curves
 
     def add(self, point: CurvePoint) -> None:
         for name, value in point.values.items():
@@ -165,7 +178,9 @@ class Training(Part):
         if (dataset := self._data.dataset) is None:
             return None
         settings = self._sampling.settings
-        return self._preview.get((dataset, settings), partial(_preview, dataset, settings))
+        is_wide = any(field.name == "wide_episodes" and field.default for field in self.fields())
+        asked = dataset, settings, is_wide
+        return self._preview.get(asked, partial(_preview, *asked))
 
     def fields(self) -> tuple[Field, ...]:
         from fewshift.training.descriptions import training_fields
@@ -256,9 +271,7 @@ class Training(Part):
                 self._live = None
                 self._show(run.title, curves, list(run.notes), run)
 
-        self._jobs.files.submit(
-            Job("Reading curves", lambda _: Curves(run.curves()), done, key="curves")
-        )
+        self._jobs.files.submit(Job("Reading curves", lambda _: Curves.of(run), done, key="curves"))
 
     def toggle_overlay(self, run: Run) -> None:
         def done(curves: Curves) -> None:
@@ -268,7 +281,7 @@ class Training(Part):
         if self._overlaid.pop(run.path, None):
             self.changed.emit()
         else:
-            self._jobs.files.submit(Job("Reading curves", lambda _: Curves(run.curves()), done))
+            self._jobs.files.submit(Job("Reading curves", lambda _: Curves.of(run), done))
 
     def clear_overlay(self) -> None:
         self._overlaid = {}
