@@ -7,20 +7,20 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, fields
 from pathlib import Path
 from string import Template
-from typing import Any, ParamSpec, TypedDict, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, ParamSpec, TypedDict, TypeVar, get_args
 
 from numpy.typing import ArrayLike
-from torch import nn
 
 from fewshift.data.dataset import Dataset
 from fewshift.episodes.plan import EpisodeSettings
 from fewshift.errors import FewshiftError, explaining
-from fewshift.features.backbones.modules import module_backbone
 from fewshift.features.changes import CHANGES, known_changes
-from fewshift.features.given import features_file
 from fewshift.models.runs import Run
 from fewshift.models.spec import ModelSpec
 from fewshift.words.lookup import Words
+
+if TYPE_CHECKING:
+    from torch import nn
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -29,7 +29,7 @@ PathsLike = PathLike | Iterable[PathLike]
 
 
 class _Compute(TypedDict, total=False):
-    backbone: PathLike | nn.Module | None
+    backbone: "PathLike | nn.Module | None"
     device: str
     precision: str
 
@@ -255,6 +255,9 @@ def require_keywords(given: Iterable[str], known: Collection[str], taker: str) -
 
 def with_backbone_named(options: Mapping[str, Any]) -> dict[str, Any]:
     """With a path, a module or ``features`` as the text that `choose_backbone` takes."""
+    from fewshift.features.backbones.modules import module_backbone  # Both need torch.
+    from fewshift.features.given import features_file
+
     named = dict(options)
     backbone, features = named.get("backbone"), named.pop("features", None)
     if features is not None:
