@@ -4,9 +4,11 @@ import sys
 from collections.abc import Sequence
 
 from fewshift.cli.parser import build_parser, plugin_files
+from fewshift.runtime.parallel import share_cores
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    share_cores()
     arguments = build_parser().parse_args(argv)
     if arguments.command not in (None, "open"):
         from fewshift.cli.main import run_command

@@ -4,8 +4,10 @@ import sys
 
 from fewshift.cli.main import run_command
 from fewshift.cli.parser import build_parser
+from fewshift.runtime.parallel import share_cores
 
 if __name__ == "__main__":
+    share_cores()
     parser = build_parser()
     arguments = parser.parse_args()
     if arguments.command in (None, "open"):

@@ -18,6 +18,12 @@ _MOST_USEFUL_THREADS = 4
 _FEWEST_FILES_FOR_PROCESSES = 2000
 
 
+def share_cores() -> None:
+    """Before torch loads. Its idle threads would spin, and starve the others on a busy machine."""
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+
+
 def in_batches(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
