@@ -115,3 +115,12 @@ def test_one_command_writes_the_tables_and_figures(shapes_folder, small_folder, 
     assert (scores["Trained on"], float(scores["HM sd"])) == ("shapes", model["sd"])
     assert [point["shots"] for point in model["by_shots"]] == [1, 2]
     assert float(shots["2-shot"]) == model["by_shots"][1]["hm"]
+
+
+def test_a_model_that_loses_still_owns_its_parts(shapes):
+    result = fewshift.compare(shapes, ["protonet", MCD], **FEW)
+    first, rival = result.evaluations
+    losing = replace(result, evaluations=(first, replace(rival, scores=-rival.scores)))
+    gain = f"{result.shares()[0].gain.value:.1f}".replace("-", "−")
+    assert losing.verdict().startswith("ProtoNet beats")
+    assert f"{rival.title} gets {gain} " in losing.verdict()

@@ -19,6 +19,8 @@ _HEADINGS = {
     "additions": "Additions",
     "trained_on": "Trained on",
 }
+_MOST_ADDITIONS = 3
+"""In a cell. A note lists more."""
 _MARK = "†"
 
 
@@ -121,7 +123,7 @@ def _identities(rows: Sequence[Evaluation]) -> dict[str, list[Cell]]:
         "model": [*map(marked_title, rows)],
         "method": fact("method_title"),
         "backbone": fact("backbone_title"),
-        "additions": [", ".join(map(setting_name, row.additions)) or "none" for row in rows],
+        "additions": [*map(_additions, rows)],
         "trained_on": [*map(training, rows)],
     }
     if all(row.title.startswith(row.provenance.get("method_title", "")) for row in rows):
@@ -129,9 +131,18 @@ def _identities(rows: Sequence[Evaluation]) -> dict[str, list[Cell]]:
     return columns
 
 
+def _additions(row: Evaluation, most: int = _MOST_ADDITIONS) -> str:
+    names = [*map(setting_name, row.additions)]
+    if len(names) > most:
+        return f"{names[0]} and {len(names) - 1} more"
+    return ", ".join(names) or "none"
+
+
 def _notes(rows: Sequence[Evaluation]) -> Iterator[str]:
     yield from mark_notes(rows)
     for row in rows:
+        if len(row.additions) > _MOST_ADDITIONS:
+            yield f"The additions of {row.title} are {_additions(row, len(row.additions))}."
         if changed := row.provenance.get("changed_settings"):
             yield f"{row.title} has {', '.join(f'{k}={v}' for k, v in changed.items())}."
     yield from dict.fromkeys(note for row in rows for note in row.provenance.get("notes", ()))

@@ -94,12 +94,17 @@ class Comparison:
             text = f"{better.title} and {worse.title} are too close to tell apart, at {size}."
         shares = self.shares(index)
         if len(shares) > 1:
+            # The parts belong to the model that has them, even where it loses.
+            methods = (row.provenance.get("method") for row in (first, self.controls[index][0]))
+            is_others = len({*methods}) == 1 and len(other.additions) >= len(first.additions)
+            owner, sign = (other, 1) if is_others else (first, -1)
+            opening = "That is" if owner is better else f"{owner.title} gets"
             credits = (
                 f"{_points(share.gain, sign)} from {share.name}"
                 + ("" if share.gain.is_clear else ", which could be chance")
                 for share in shares[::sign]
             )
-            return f"{text} That is {', plus '.join(credits)}."
+            return f"{text} {opening} {', plus '.join(credits)}."
         if len(shares[0].parts) > 1:
             return f"{text} That is the joint effect of {shares[0].name}."
         return text

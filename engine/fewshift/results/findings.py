@@ -176,7 +176,8 @@ def describe_cell(breakdown: Breakdown, cell: Cell) -> tuple[str, str]:
     def photos(attribute: str) -> str:
         return photos_of(cell.label, "" if attribute in (MIXED, NO_ATTRIBUTE) else attribute)
 
-    sentence = f"{photos(cell.query_attribute)} are wrong {cell.rate:.0%} of the time"
+    rate = cell.rate if cell.errors == cell.queries else min(cell.rate, 0.99)
+    sentence = f"{photos(cell.query_attribute)} are wrong {rate:.0%} of the time"
     if cell.support_attribute in (MIXED, NO_ATTRIBUTE):
         sentence = f"Whatever the supports, {sentence}"
     else:
