@@ -66,6 +66,10 @@ def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def absence_of(attribute: str) -> str:
     return f"without {attribute[5:]}" if attribute.startswith("with ") else f"not {attribute}"
 

@@ -55,7 +55,7 @@ def check_supports(model: Model, episode: Episode, context: JobContext = QUIET) 
     photos, labels = encoded.supports, np.repeat(np.arange(len(encoded.counts)), encoded.counts)
     groups, classifier = encoded.support_groups, encoded.classifier(context)
     trust = classifier.fitted.name_trust if classifier.fitted else None
-    distinct = np.sort(np.unique(groups * len(encoded.counts) + labels, return_index=True)[1])
+    distinct = encoded.distinct_supports
     testable = distinct[np.bincount(labels[distinct])[labels[distinct]] > 1]
     chosen = np.sort(np.random.default_rng(0).permutation(testable)[:_MOST_TRIED])
     confused: Counter[tuple[str, ...]] = Counter()

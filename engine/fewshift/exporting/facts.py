@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from fewshift.results.sample_size import wilson_interval
+from fewshift.results.sample_size import percent_interval
 
 
 class Estimate(Protocol):
@@ -28,8 +28,7 @@ class Accuracy(NamedTuple):
 
     @classmethod
     def of(cls, right: int, count: int) -> "Accuracy":
-        low, high = wilson_interval(np.array(right / count), np.array(count))
-        return cls(100 * right / count, 100 * float(low), 100 * float(high))
+        return cls(100 * right / count, *percent_interval(right, count))
 
     def less(self, points: float) -> "Accuracy":
         return Accuracy(*(max(0.0, level - points) for level in self))

@@ -4,12 +4,10 @@ import random
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
-import numpy as np
-
 from fewshift.episodes.episode import Episode
 from fewshift.labelling.guesses import Guesses
 from fewshift.labelling.review import Review, confirmed, review_queue
-from fewshift.results.sample_size import wilson_interval
+from fewshift.results.sample_size import percent_interval
 
 AUDIT_SIZE = 50
 
@@ -52,8 +50,7 @@ def audit_estimate(review: Review, episode: Episode) -> AuditEstimate | None:
     if not checked:
         return None
     right = sum(answers[path] == review.audit[path] for path in checked)
-    low, high = wilson_interval(np.array(right / len(checked)), np.array(len(checked)))
-    return AuditEstimate(len(checked), right, (100 * float(low), 100 * float(high)))
+    return AuditEstimate(len(checked), right, percent_interval(right, len(checked)))
 
 
 def end_audit(review: Review, episode: Episode) -> Review:

@@ -71,6 +71,12 @@ class EncodedEpisode:
         return membership(self.counts, self.model.device)
 
     @property
+    def distinct_supports(self) -> Ids:
+        """The rows of the first of each class's near copies."""
+        keys = self.support_groups * len(self.classes) + self.support_table.class_ids
+        return np.sort(np.unique(keys, return_index=True)[1])
+
+    @property
     def query_digests(self) -> Ids:
         return self.query_table.digests
 
@@ -152,11 +158,16 @@ class EncodedEpisode:
         return Episode(by_class, (*compress(self.supports, (~is_kept).tolist()),))
 
     def loose_photos(self, others: OtherPhotos, context: JobContext) -> list[Photo]:
-        """Evenly spaced unlabelled photos: readable, each picture once, and none with an answer."""
-        loose, rows = self.with_sample(others.unlabelled, context)
-        photos = (loose.queries[row] for row in sorted(rows.tolist()))
+        loose, rows = self.with_loose(others, context)
+        return [loose.queries[row] for row in rows]
+
+    def with_loose(
+        self, others: OtherPhotos, context: JobContext, most: int = _MOST_UNLABELLED
+    ) -> tuple["EncodedEpisode", list[int]]:
+        """Evenly spaced unlabelled photos, and the row of each picture that has no answer."""
+        loose, rows = self.with_sample(others.unlabelled, context, most)
         rejected = set(others.rejected)
-        return [photo for photo in photos if photo.path not in rejected]
+        return loose, [r for r in sorted(rows.tolist()) if loose.queries[r].path not in rejected]
 
     def classifier(self, context: JobContext, others: OtherPhotos | None = None) -> Classifier:
         model, lesson = self.model, self.lesson(context, others)

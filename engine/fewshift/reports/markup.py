@@ -9,7 +9,7 @@ from pathlib import Path
 
 from fewshift.data.dataset import Photo
 from fewshift.data.images import UnreadableImage, read_image
-from fewshift.data.names import counted
+from fewshift.data.names import capitalised, counted
 from fewshift.errors import FewshiftError
 from fewshift.features.changes import CHANGES
 from fewshift.jobs import JobContext
@@ -49,7 +49,7 @@ def attribute_sections(attributes: Iterable[Attribute]) -> Iterator[str]:
         for value, count in attribute.counts().items():
             paths = attribute.examples(value, PHOTOS_PER_STRIP)
             strip = (thumbnail(Photo(path), "") for path in paths)
-            yield section(value[0].upper() + value[1:], counted(count, "photo"), strip)
+            yield section(capitalised(value), counted(count, "photo"), strip)
 
 
 def thumbnail(photo: Photo, verdict: str, change: str = "") -> str:

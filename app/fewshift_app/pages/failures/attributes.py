@@ -10,9 +10,9 @@ from PySide6.QtGui import QFocusEvent
 from PySide6.QtWidgets import QFrame, QLineEdit, QMenu
 
 from fewshift.data.dataset import Photo
-from fewshift.data.names import counted
+from fewshift.data.names import capitalised, counted
 from fewshift.results.attribute import Attribute
-from fewshift_app.pages.failures.section import MOST_IN_A_STRIP, SectionView, Strip, capitalised
+from fewshift_app.pages.failures.section import MOST_IN_A_STRIP, SectionView, Strip
 from fewshift_app.views.drops import DropTarget
 from fewshift_app.widgets.grid_model import LazyPhotos
 from fewshift_app.widgets.parts import (

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from PySide6.QtWidgets import QFrame
 
 from fewshift.data.dataset import Photo
-from fewshift.data.names import counted
-from fewshift_app.pages.failures.section import MOST_IN_A_STRIP, SectionView, Strip, capitalised
+from fewshift.data.names import capitalised, counted
+from fewshift_app.pages.failures.section import MOST_IN_A_STRIP, SectionView, Strip
 from fewshift_app.widgets.grid_model import LazyPhotos
 from fewshift_app.widgets.parts import Item, Line, button, column, empty, label, row, scrolling
 from fewshift_app.widgets.states import restyle

@@ -84,7 +84,3 @@ class SectionView(Placeholder):
             self.say("tag-multiple-outline", "Too few labels", text, actions)
         else:
             self.wait(waiting, "", workspace.jobs.progress)
-
-
-def capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]

@@ -128,7 +128,7 @@ class Breaking(Part):
 
 
 def _try_changes(subject: Subject, earlier: Tried | None, context: JobContext) -> Tried:
-    from fewshift.explain.check.breaks import Trials, measure_cure
+    from fewshift.explain.check.breaks import Trials
 
     model, teaching = subject.model, subject.teaching
     tried = earlier or Tried(Trials(model, teaching, context))
@@ -139,10 +139,9 @@ def _try_changes(subject: Subject, earlier: Tried | None, context: JobContext) -
         context.progress(f"Trying {name} photos", len(tried.breaks), len(order))
         if name in tried.breaks:
             continue
-        if name in model.robust_to:
-            cure = measure_cure(model, teaching, name, context.part())
-            tried, found = replace(tried, cures={**tried.cures, name: cure}), cure.taught
-        else:
-            found = tried.trials.measure(name, context.part())
+        found = tried.trials.measure(name, context.part())
+        if found.is_taught:
+            cure = tried.trials.cure(found, context.part())
+            tried = replace(tried, cures={**tried.cures, name: cure})
         tried = replace(tried, breaks={**tried.breaks, name: found})
     return tried

@@ -6,7 +6,7 @@ from typing import Any
 from fewshift.episodes.episode import Teaching
 from fewshift.explain.attributes import find_attributes
 from fewshift.explain.attributes.looks import Looks
-from fewshift.explain.check.breaks import Break, Cure, Trials, measure_cure, worst_first
+from fewshift.explain.check.breaks import Break, Cure, Trials, worst_first
 from fewshift.explain.check.gaps import Gap, find_gaps
 from fewshift.explain.check.shortcuts import Shortcut, find_shortcuts
 from fewshift.explain.check.survey import take_survey
@@ -117,6 +117,6 @@ def find_coverage(model: Model, teaching: Teaching, context: JobContext) -> Cove
 def check_classifier(model: Model, teaching: Teaching, context: JobContext) -> Check:
     coverage, trials = find_coverage(model, teaching, context), Trials(model, teaching, context)
     changes = [trials.measure(name, context) for name in CHANGES if trials.photos]
-    cures = [measure_cure(model, teaching, name, context) for name in model.robust_to if changes]
+    cures = [trials.cure(found, context) for found in changes if found.is_taught]
     right = [*trials.right.values()]
     return Check(model.title, sum(right), len(right), worst_first(changes), cures, coverage)

@@ -12,6 +12,7 @@ from PIL import Image
 from fewshift.data.dataset import Photo
 from fewshift.data.images import read_image
 from fewshift.episodes.episode import Episode, Teaching
+from fewshift.explain.check.survey import in_turn
 from fewshift.features.changes import CHANGES
 from fewshift.jobs import JobContext
 from fewshift.models.classifier import Classifier, folds
@@ -97,13 +98,12 @@ class Trials:
         self._others = replace(teaching.others, unlabelled=loose)
         masks = folds(supports.members.cpu(), supports.support_groups, len(supports.supports))
         self._parts = [supports.parted(mask) for mask in masks]
-        labels = supports.support_table.class_ids
-        turns = np.arange(len(labels)) - np.searchsorted(labels, labels)
         held = {photo for part in self._parts for photo in part.queries}
-        in_turn = (supports.supports[row] for row in np.argsort(turns, kind="stable").tolist())
-        self.photos = [photo for photo in in_turn if photo in held][:MOST_TRIED]
+        order = (supports.supports[row] for row in in_turn(supports.support_table.class_ids))
+        self.photos = [photo for photo in order if photo in held][:MOST_TRIED]
         """From each class in turn."""
         self._fitted: list[tuple[EncodedEpisode, Classifier]] = []
+        self._untaught: Trials | None = None
         self.right: dict[Photo, bool] = {}
         """Of every held-out photo, unchanged."""
         for part in self._parts:
@@ -132,6 +132,11 @@ class Trials:
             bool(binom.cdf(min(lost, won), lost + won, 0.5) < 0.05),
             change in self._model.robust_to,
         )
+
+    def cure(self, taught: Break, context: JobContext) -> Cure:
+        """Against a classifier that was taught nothing, since one lesson can disturb another."""
+        self._untaught = self._untaught or Trials(self._model.taught([]), self._teaching, context)
+        return Cure(self._untaught.measure(taught.name, context), taught)
 
     def steps(self, change: str, photo: Photo, context: JobContext) -> list[Step]:
         """One of `photos` changing by degrees, as the fold that never saw it classifies it."""
@@ -169,9 +174,3 @@ class Trials:
 
 def worst_first(breaks: Sequence[Break]) -> list[Break]:
     return sorted(breaks, key=lambda found: -found.drop)
-
-
-def measure_cure(model: Model, teaching: Teaching, change: str, context: JobContext) -> Cure:
-    """Against a classifier that was taught nothing, since one lesson can disturb another."""
-    sides = (model.taught([]), model.taught([*model.robust_to, change]))
-    return Cure(*(Trials(side, teaching, context).measure(change, context) for side in sides))

@@ -11,7 +11,7 @@ from torch import Tensor
 from fewshift.data.dataset import Ids, Photo
 from fewshift.data.names import counted
 from fewshift.explain.attributes.looks import Array, Mask
-from fewshift.explain.check.survey import Survey
+from fewshift.explain.check.survey import Survey, in_turn
 from fewshift.features.qualities import (
     BLUE,
     BRIGHTNESS,
@@ -167,8 +167,7 @@ def _underexposed(
     ]
     if not suspects:
         return
-    turns = np.arange(len(classes)) - np.searchsorted(classes, classes)
-    rows = np.argsort(turns, kind="stable")[:_MOST_DARKENED]
+    rows = in_turn(classes)[:_MOST_DARKENED]
 
     def vectors(seeing: Model, some: Ids) -> Tensor:
         paths = [survey.looks.photos.paths[row] for row in some.tolist()]

@@ -35,17 +35,19 @@ class Survey:
         return tuple(map(self.looks.photos.photo, rows.tolist()))
 
 
+def in_turn(classes: Ids) -> Ids:
+    """For photos listed class by class: the first row of each class, then the second, and so on."""
+    return np.argsort(np.arange(len(classes)) - np.searchsorted(classes, classes), kind="stable")
+
+
 def take_survey(model: Model, teaching: Teaching, context: JobContext) -> Survey:
     supports = encode_episode(model, Episode(teaching.episode.supports), context)
-    loose, new = supports.with_sample(teaching.others.unlabelled, context, _MOST_SURVEYED)
-    rejected = set(teaching.others.rejected)
-    rows = [row for row in sorted(new.tolist()) if loose.queries[row].path not in rejected]
+    loose, rows = supports.with_loose(teaching.others, context, _MOST_SURVEYED)
     verdicts = loose.verdicts(
         supports.classifier(context, teaching.others), context, teaching.strictness
     )
     nearest = verdicts.probabilities.argmax(1)[rows].tolist()
-    keys = supports.support_groups * len(supports.classes) + supports.support_table.class_ids
-    distinct = np.sort(np.unique(keys, return_index=True)[1])
+    distinct = supports.distinct_supports
     photos = [supports.supports[row] for row in distinct.tolist()]
     photos += (
         Photo(loose.queries[r].path, supports.classes[c])
