@@ -24,12 +24,13 @@ from fewshift_app.widgets.wording import TERMS, literal, native, tip
 from fewshift_app.workspace import Workspace
 
 _PRECISIONS = {
-    "auto": ("Automatic", "The device's fastest floating point."),
+    "auto": ("Automatic", "The fastest that was measured to cost under 0.3 points of accuracy."),
+    "float": ("Floating point", "The device's fastest: 16 bits if it has them."),
     "fp32": ("fp32\tfull precision", "The slowest, and the most alike from machine to machine."),
     "int8": (
         "int8\tfastest",
-        "8-bit integers, which can cost a third of a point of accuracy. Only for the pretrained "
-        "ResNet-18, DINOv2-S and SigLIP 2 on a CPU.",
+        "8-bit integers, for the pretrained DINOv2-S, SigLIP 2 and ResNet-18 on a CPU. They can "
+        "cost ResNet-18 a third of a point of accuracy.",
     ),
 }
 
@@ -90,7 +91,7 @@ class Header(QFrame):
         if device is None:
             self.device.setText("Starting…")
             return
-        precision = device.precision if model.spec.precision == "auto" else model.spec.precision
+        precision = model.loaded.extractor.precision if model.loaded else device.precision
         title = "GPU not in use" if device.problem else device.title
         set_caption(self.device, f"{title} · {precision}", 150)
         set_icon(self.device, "alert-outline" if device.problem else "chip")

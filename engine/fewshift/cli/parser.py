@@ -187,8 +187,8 @@ def _compute(parser: ArgumentParser) -> None:
     parser.add_argument("--device", help="auto (the default), cpu, cuda, cuda:N or mps")
     parser.add_argument(
         "--precision",
-        choices=("auto", "fp32", "int8"),
-        help="of the backbone; int8 is faster on a CPU, and can cost a third of a point",
+        choices=("auto", "float", "fp32", "int8"),
+        help="of the backbone; auto is int8 for dinov2 and siglip2 on a CPU, and otherwise float",
     )
     parser.add_argument("--seed", type=int, help="decides splits, training and episodes")
 

@@ -102,6 +102,10 @@ class Classifier:
 
     def classify(self, photo: str | Path) -> Answer:
         image = read_pixels(photo, self._size)
+        if side := self._size:  # The file's own resizing can differ by a level, which 8 bits feel.
+            image = np.asarray(
+                Image.fromarray(image).resize((side, side), Image.Resampling.BILINEAR)
+            )
         probabilities, confidence, _, label = self.session.run(None, {"image": image})
         return Answer(label.item() or None, float(confidence), probabilities)
 

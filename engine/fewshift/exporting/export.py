@@ -75,8 +75,6 @@ def write_model(
     """The ONNX file alone. ``estimate`` is the project's, for its own classifier."""
     if not small and not model.method.is_exportable:
         raise NotExportable(model.method)
-    if not small and model.extractor.is_int8:  # The file computes in floating point.
-        model = replace(model, extractor=model.extractor.in_floating_point(), query_codes={})
     if not 0 <= teaching.strictness <= 1:
         raise FewshiftError(f"strictness must be from 0 to 1, not {teaching.strictness}.")
     classes = teaching.episode.supports

@@ -11,9 +11,10 @@ from torch import Tensor, nn
 
 from fewshift.exporting.parts import Parts
 from fewshift.features.backbones import Backbone
-from fewshift.features.backbones.quantising import quantise_products, trace
+from fewshift.features.backbones.quantising import quantise_products, trace, unsigned
 from fewshift.features.extraction import Extractor
 from fewshift.heads.metric import pool
+from fewshift.jobs import QUIET
 
 FORMAT_VERSION = 1
 _OUTPUTS = ("probabilities", "confidence", "unknown")
@@ -59,11 +60,52 @@ def _on_top_of(network: Path, parts: Parts) -> onnx.ModelProto:
     return compose.merge_models(body, head, [("body_vector", "head_vector")])
 
 
+def _on_integers(parts: Parts) -> onnx.ModelProto:
+    """On the very networks that the app runs, so that the file rounds as the app does."""
+    extractor = parts.extractor
+    shape = extractor.map_shape
+    head = trace(_Classifier(parts, nn.Identity()), "head_maps", shape, _OUTPUTS)
+    bodies = [
+        compose.add_prefix(unsigned(onnx.load(file)), f"body{number}_", rename_inputs=False)
+        for number, file in enumerate(extractor.int8_files(QUIET))
+    ]
+    node, graph = helper.make_node, head.graph
+    steps = [node("Unsqueeze", ["pixels", "image_batch_axis"], ["body_pixels"])]
+    for body in bodies:
+        for step in body.graph.node:
+            step.input[:] = ["body_pixels" if name == "pixels" else name for name in step.input]
+        steps += body.graph.node
+        graph.initializer.extend(body.graph.initializer)
+    constants = {"body_start": [0], "body_end": [shape[-1]], "body_axis": [-1]}
+    _add_constants(graph, constants)
+    steps += [
+        node("Concat", [body.graph.output[0].name for body in bodies], ["body_all"], axis=-1),
+        node("Slice", ["body_all", *constants], ["body_read"]),
+        node("Squeeze", ["body_read", "image_batch_axis"], ["head_maps"]),
+    ]
+    _prepend(graph, steps)
+    return head
+
+
+def _add_constants(graph: onnx.GraphProto, constants: dict[str, list[int]]) -> None:
+    graph.initializer.extend(
+        numpy_helper.from_array(np.array(values, np.int64), name)
+        for name, values in constants.items()
+    )
+
+
+def _prepend(graph: onnx.GraphProto, steps: list[onnx.NodeProto]) -> None:
+    for position, step in enumerate(steps):
+        graph.node.insert(position, step)
+
+
 @torch.no_grad()
 def write_graph(parts: Parts, classes: tuple[str, ...], path: Path, network: Path | None) -> None:
     backbone = parts.extractor.backbone
     if network:
         model = _on_top_of(network, parts)
+    elif parts.extractor.is_int8:
+        model = _on_integers(parts)
     else:
         # Weights rounded as the app rounds them bring the two closer on near ties.
         whole = _Classifier(parts, parts.extractor.float_network().float())
@@ -99,10 +141,7 @@ def _prepend_resizing(graph: onnx.GraphProto, backbone: Backbone) -> None:
         "image_axes": [0, 1],
         "image_batch_axis": [0],
     }
-    graph.initializer.extend(
-        numpy_helper.from_array(np.array(values, np.int64), name)
-        for name, values in constants.items()
-    )
+    _add_constants(graph, constants)
     # Pillow rounds halves up, and in float32 they can fall just short.
     graph.initializer.append(numpy_helper.from_array(np.array(0.5001, np.float32), "image_half"))
     node = helper.make_node
@@ -129,8 +168,7 @@ def _prepend_resizing(graph: onnx.GraphProto, backbone: Backbone) -> None:
         node("Transpose", ["image_square_planes"], ["image_square"], perm=[1, 2, 0]),
         node("Slice", ["image_square", "image_starts", "image_ends", "image_axes"], ["pixels"]),
     ]
-    for position, step in enumerate(steps):
-        graph.node.insert(position, step)
+    _prepend(graph, steps)
     shape: list[str | int] = ["height", "width", 3]
     graph.input[0].CopyFrom(helper.make_tensor_value_info("image", TensorProto.UINT8, shape))
 

@@ -28,7 +28,7 @@ from fewshift.features.store import Batch, Features, FeatureStore
 from fewshift.jobs import QUIET, JobContext
 from fewshift.runtime import cluster, gpu_workers
 from fewshift.runtime.devices import DTYPES, float_precision, seeded
-from fewshift.runtime.parallel import map_on_own_cores
+from fewshift.runtime.parallel import in_batches, map_on_own_cores
 from fewshift.storage.cache import trim_cache
 from fewshift.storage.database import DamagedCache, remove_database
 from fewshift.storage.file_index import file_digest
@@ -74,10 +74,14 @@ class Extractor:
         matching = (path for path in versions if _identity(backbone, path, context) == wanted)
         weights = next(matching, None) or backbone.weights_file(context)
         identity = _identity(backbone, weights, context)
-        if precision == "auto":
+        can_be_int8 = backbone.has_int8 and device.type == "cpu"
+        is_default = can_be_int8 and backbone.record.prefers_int8 and not gpu_workers.device()
+        if precision == "auto" and is_default:
+            precision = "int8"
+        elif precision in ("auto", "float"):
             # A caller's module is known to work only as they run it.
             precision = "fp32" if backbone.origin == "module" else float_precision(device)
-        elif precision == "int8" and not (backbone.has_int8 and device.type == "cpu"):
+        elif precision == "int8" and not can_be_int8:
             raise Int8Refused(
                 "The precision int8 is only for the pretrained resnet18, dinov2 and siglip2 on a "
                 "CPU. Leave it out, or choose one of those and the device cpu."
@@ -106,11 +110,6 @@ class Extractor:
     def is_int8(self) -> bool:
         return self.precision == "int8"
 
-    def in_floating_point(self) -> "Extractor":
-        precision = float_precision(self.device) if self.is_int8 else self.precision
-        layered = tuple(one.in_floating_point() for one in self.layered)
-        return replace(self, precision=precision, layered=layered)
-
     @functools.cached_property
     def store(self) -> FeatureStore:
         """Its file stays in the cache for as long as this extractor exists."""
@@ -137,6 +136,13 @@ class Extractor:
             int8.network_file(one.backbone, key, one.own_network, context)
             for one, key in zip(members, keys, strict=True)
         ]
+
+    @property
+    def map_shape(self) -> tuple[int, ...]:
+        """``[side, side, channels]``, found by running the network."""
+        side = self.backbone.size
+        blank = torch.zeros(1, side, side, 3, dtype=torch.uint8, device=self.device)
+        return tuple(_shared_network(self)(blank).shape[1:])
 
     def float_network(self) -> nn.Module:
         """A new network on the device, in fp32 if this extractor computes in integers."""
@@ -256,7 +262,8 @@ def _computed(
     # Decoding takes much of the time, and would keep threads that share a layer waiting.
     yield from map_on_own_cores(
         lambda batch: compute(batch, read_pixels(batch, backbone, extractor.change)),
-        photo_batches(photos, backbone, device),
+        # ONNX Runtime takes one photo at a time anyway, and so even two keep two cores busy.
+        in_batches(photos, 1) if extractor.is_int8 else photo_batches(photos, backbone, device),
     )
 
 

@@ -169,5 +169,6 @@ def provenance(model: Model) -> dict[str, Any]:
         "recipe": run.recipe if run else None,
         "recipe_settings": run.recipe_settings if run else None,
         "device": str(model.device),
+        "precision": model.extractor.precision,
         "versions": package_versions(),
     }

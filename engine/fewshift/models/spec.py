@@ -7,7 +7,7 @@ from fewshift.errors import FewshiftError
 from fewshift.words.lookup import Words
 
 RECIPES = ("quick", "paper")
-PRECISIONS = ("auto", "fp32", "int8")
+PRECISIONS = ("auto", "float", "fp32", "int8")
 DEFAULT_METHOD = "protonet"
 OWN_METHOD = "auto"
 """The default for a user's own photos."""
@@ -35,5 +35,5 @@ class ModelSpec:
             raise FewshiftError(f"The recipe must be quick or paper, not {self.recipe!r}.")
         if self.precision not in PRECISIONS:
             raise FewshiftError(
-                f"The precision must be auto, fp32 or int8, not {self.precision!r}."
+                f"The precision must be auto, float, fp32 or int8, not {self.precision!r}."
             )

@@ -4,9 +4,11 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import onnx
 import pytest
 import timm
 import torch
+import transformers
 from safetensors.torch import save_file
 
 import fewshift
@@ -25,6 +27,7 @@ from fewshift.jobs import QUIET
 from fewshift.models.classify import classify_episode
 from fewshift.models.model import load_model
 from fewshift.models.spec import ModelSpec
+from fewshift.runtime import gpu_workers
 from fewshift.runtime.devices import seeded
 from fewshift_app.launch import main
 from helpers import Watcher
@@ -119,7 +122,7 @@ def test_unlabelled_is_a_flag_and_a_keyword_of_auto_alone(shapes, small_folder, 
     assert "does not learn from unlabelled photos" in capsys.readouterr().err
 
 
-def test_int8_serves_both_transformers_with_their_layers_and_exports_in_floating_point(
+def test_int8_serves_both_transformers_with_their_layers_and_is_what_they_export(
     model, small_folder, tmp_path
 ):
     data, spec = fewshift.load_dataset(small_folder), ModelSpec("auto", backbone="first")
@@ -138,4 +141,34 @@ def test_int8_serves_both_transformers_with_their_layers_and_exports_in_floating
     teaching = Teaching(Episode(read_supports(small_folder, QUIET)[0]), OtherPhotos(), 0.5)
     exported = export_classifier(rounded, teaching, tmp_path / "model.onnx")
     assert exported.checked > 0
-    assert exported.largest_difference < 0.1
+    assert exported.largest_difference < 0.01
+    types = {tensor.data_type for tensor in onnx.load(tmp_path / "model.onnx").graph.initializer}
+    assert onnx.TensorProto.UINT8 in types
+    assert onnx.TensorProto.INT8 not in types  # It would overflow on some processors.
+
+
+def test_int8_is_the_default_only_on_a_cpu_and_where_the_record_says_so(model, monkeypatch):
+    def precision(asked="auto"):
+        return load_model(ModelSpec("auto", backbone="first", precision=asked, device="cpu"))
+
+    assert not precision().extractor.is_int8
+    record = replace(backbones._records["first"], prefers_int8=True)
+    monkeypatch.setitem(backbones._records, "first", record)
+    assert [one.precision for one in precision().extractor.layered] == ["int8"] * 2
+    assert not any(one.is_int8 for one in precision("float").extractor.layered)
+    monkeypatch.setattr(gpu_workers, "device", lambda: torch.device("mps"))
+    assert not precision().extractor.is_int8
+
+
+@torch.no_grad()
+def test_siglip_s_head_gives_what_its_own_code_does():
+    config = transformers.SiglipVisionConfig(
+        hidden_size=24, intermediate_size=32, num_hidden_layers=1, num_attention_heads=3
+    )
+    with seeded(0):
+        built = transformers.SiglipVisionModel(config)
+        body, tokens = getattr(built, "vision_model", built), torch.randn(2, 9, 24)
+        body.head.attention.in_proj_bias.normal_()
+    views = networks._SiglipNetwork(backbones.BACKBONES["siglip2"], body)._head(tokens, tokens)
+    torch.testing.assert_close(views[:, 0], body.head(tokens))
+    torch.testing.assert_close(views[:, 1:].flatten(0, 1), body.head(tokens.view(18, 1, 24)))

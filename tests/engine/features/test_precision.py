@@ -127,7 +127,7 @@ def test_each_precision_has_its_own_cache_file(resnet, data, home):
     assert stores == ["fp3", "int"]
 
 
-def test_integers_are_never_the_default(resnet):
+def test_integers_are_not_resnet_s_default(resnet):
     assert not Extractor.open(backbones.BACKBONES["resnet18"], CPU, QUIET).precision.startswith(
         "int"
     )

@@ -16,7 +16,7 @@ from fewshift.runtime.second_process import SecondProcess
 from fewshift.storage.cached_folders import cached_folder
 from fewshift.storage.home import cache_folder
 
-VERSION = 2
+VERSION = 3
 """Takes a new number whenever `quantising` gives other features."""
 _FILE = "network.onnx"
 

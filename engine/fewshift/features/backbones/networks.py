@@ -141,11 +141,26 @@ class _SiglipNetwork(_PlainNetwork):
             if number in wanted:
                 blocks[number] = tokens
         tokens = body.post_layernorm(tokens)
-        alone = _shrink(_tokens_as_map(tokens)).flatten(2).mT.reshape(-1, 1, tokens.shape[2])
-        regions = body.head(alone).view(len(images), -1, tokens.shape[2])
-        # The head's attention is token-first inside, and far slower unless that is contiguous.
-        pooled = body.head(tokens.transpose(0, 1).contiguous().transpose(0, 1))
-        return _tokens_as_map(regions), pooled, blocks
+        alone = _shrink(_tokens_as_map(tokens)).flatten(2).mT
+        views = self._head(tokens, alone)
+        return _tokens_as_map(views[:, 1:]), views[:, 0], blocks
+
+    def _head(self, tokens: Tensor, alone: Tensor) -> Tensor:
+        """The head's output for all ``tokens``, and then for each of ``alone`` by itself.
+
+        With one query, tokens can be mixed first and projected after. A lone one needs no key.
+        """
+        head, attention = self.body.head, self.body.head.attention
+        weights = attention.in_proj_weight.view(3, attention.num_heads, attention.head_dim, -1)
+        biases = attention.in_proj_bias.view(3, attention.num_heads, -1)
+        query = torch.einsum("hdc,c->hd", weights[0], head.probe.flatten()) + biases[0]
+        probes = torch.einsum("hd,hdc->hc", query, weights[1]) / math.sqrt(attention.head_dim)
+        shares = torch.einsum("npc,hc->nhp", tokens, probes).softmax(-1)
+        pooled = torch.einsum("nhc,hdc->nhd", shares @ tokens, weights[2]).flatten(1)[:, None]
+        regions = torch.einsum("npc,dc->npd", alone, weights[2].flatten(0, 1))
+        values = attention.out_proj(torch.cat([pooled, regions], 1) + biases[2].flatten())
+        views: Tensor = values + head.mlp(head.layernorm(values))
+        return views
 
 
 class InFittingBatches:

@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 import torch
 from numpy.typing import NDArray
+from onnx import numpy_helper
 from PIL import Image
 from torch import Tensor, nn
 
@@ -46,7 +47,7 @@ def write_network(backbone: Backbone, network: Network, path: Path) -> None:
     network.layers = backbone.record.layers
     for parent in list(network.modules()):
         for name, child in list(parent.named_children()):
-            if type(child) is nn.Linear:
+            if isinstance(child, nn.Linear):
                 setattr(parent, name, _TokenByToken(child))
     model = trace(network, "pixels", (1, backbone.size, backbone.size, 3), ["maps"])
     if network.layers:
@@ -60,6 +61,18 @@ def quantise_products(model: onnx.ModelProto, path: Path, *, reduce_range: bool)
     from onnxruntime.quantization import quantize_dynamic
 
     quantize_dynamic(_ready(model), path, ["MatMul"], per_channel=True, reduce_range=reduce_range)
+
+
+def unsigned(model: onnx.ModelProto) -> onnx.ModelProto:
+    """The same results at about half the speed, in a file that needs no option to be safe.
+
+    By default, signed weights overflow on x86 processors without VNNI.
+    """
+    for tensor in model.graph.initializer:
+        if tensor.data_type == onnx.TensorProto.INT8:  # Weights and their zero points move alike.
+            moved = numpy_helper.to_array(tensor).view(np.uint8) ^ np.uint8(128)
+            tensor.CopyFrom(numpy_helper.from_array(moved, tensor.name))
+    return model
 
 
 def _quantise_convolutions(model: onnx.ModelProto, path: Path, size: int) -> None:

@@ -101,6 +101,8 @@ class BackboneRecord:
     """Photos in a batch at 224 pixels. A CPU is fastest while they stay in its cache."""
     fusable: bool = False
     """Whether the network is a ResNet of basic blocks, which `FusedResNet` can stand in for."""
+    prefers_int8: bool = False
+    """Whether 8 bits have been measured to cost it under 0.3 points, and so are a CPU's default."""
     origin: Origin = field(default_factory=Origin)
     """Set by `register_backbone`."""
 

@@ -71,6 +71,7 @@ SHIPPED = (
         ),
         width=384,
         confidence_scales={"distance": 1.5},
+        prefers_int8=True,
     ),
     BackboneRecord(
         name="siglip2",
@@ -98,6 +99,7 @@ SHIPPED = (
         partner="dinov2",
         confidence_scales={"distance": 2.1},
         cpu_batch=4,
+        prefers_int8=True,
     ),
 )
 
