@@ -15,6 +15,7 @@ from fewshift.labelling.oddities import Suspect
 from fewshift.projects.project import Project, save_project
 from fewshift_app.pages.label.batches import Batch, Kind
 from fewshift_app.prompts import PageId
+from fewshift_app.views.captions import verdict
 from sorter import Sorter, flatten
 
 Key, CONTROL = Qt.Key, Qt.KeyboardModifier.ControlModifier
@@ -151,6 +152,31 @@ def test_a_burst_of_answers_neither_waits_for_a_refit_nor_cancels_it(owner, page
     gate.set()
     owner.settle()
     assert (len(asked), learned, owner.workspace.labelling.is_complete) == (5, [1, 5], True)
+
+
+def test_in_a_large_folder_the_photos_on_screen_do_not_wait_for_the_refit(owner, page, monkeypatch):
+    gate, labelling = threading.Event(), owner.workspace.labelling
+
+    def slow(*given, **more):
+        assert gate.wait(30)
+        return refit(*given, **more)
+
+    monkeypatch.setattr("fewshift_app.workspace.analyses.labelling.refit", slow)
+    monkeypatch.setattr("fewshift_app.workspace.analyses.labelling._MOST_AT_ONCE", 5)
+    before = labelling.guesses
+    owner.bot.keyClicks(page.question.finder, "zebra")
+    owner.bot.keyClick(page.question.finder, Key.Key_Return)
+    shown = page.question.path, page.results.grid.photos[0].path
+    owner.wait(lambda: all("zebra" in labelling.newest(path).classes for path in shown))
+    early = [labelling.guess(path) for path in shown]
+    assert labelling.guesses is before
+    assert page.results.grid.caption_of(0).help.startswith(verdict(early[1]))
+    gate.set()
+    owner.settle()
+    for path, guess in zip(shown, early, strict=True):
+        assert labelling.newest(path) is labelling.guesses
+        assert labelling.guess(path).label == guess.label
+        assert labelling.guess(path).confidence == pytest.approx(guess.confidence, abs=1e-4)
 
 
 def test_keys_work_after_label_is_clicked_again_and_the_filter_holds(owner, page):

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fewshift.data.dataset import Ids
-from fewshift.episodes.episode import Episode
+from fewshift.episodes.episode import Episode, OtherPhotos
 from fewshift.jobs import QUIET, JobContext
 from fewshift.labelling.estimate import Correction, Estimate, estimate_accuracy, label_confidence
+from fewshift.labelling.guesser import Guesser
 from fewshift.labelling.guesses import Guesses, guess_labels
 from fewshift.labelling.oddities import Suspect, strange_group, suspect_labels
 from fewshift.labelling.paths import Chosen, PathList
@@ -21,6 +22,7 @@ from fewshift.labelling.review import (
     Review,
     answer_photos,
     confirmed,
+    rejected,
     taught_episode,
 )
 from fewshift.labelling.survey import Survey, survey_photos
@@ -65,7 +67,7 @@ def refit(
     """
     earlier = earlier or Fit()
     answers, taught = confirmed(review, episode), taught_episode(review, episode)
-    rejected = [path for path, label in answers.items() if label is None]
+    foreign = rejected(review, episode)
 
     def so_far(guesses: Guesses) -> Fit:
         return Fit(guesses, guesses.ranked)
@@ -77,7 +79,7 @@ def refit(
         strictness,
         context,
         earlier.guesses,
-        rejected,
+        foreign,
         so_far,
         unlabelled,
     )
@@ -86,7 +88,7 @@ def refit(
     # An answer whose class has been removed teaches nothing, but is not asked for again.
     unanswered = guesses.ranked.without(answers)
     labels = {photo.path: name for name, held in taught.supports.items() for photo in held}
-    surveyed = _surveyed(guesses, unanswered, [*labels, *rejected])
+    surveyed = _surveyed(guesses, unanswered, [*labels, *foreign])
     survey = survey_photos(model, surveyed, context.part(), earlier.survey)
     is_open = np.array([p in guesses and p not in answers for p in survey.paths], bool)
     rows = np.array([review.photos.places.get(path, 0) for path in survey.paths], np.int64)
@@ -96,7 +98,7 @@ def refit(
     planned = rows[plan_questions(survey, doubt, chances[:, ~is_shown].sum(1), is_open)]
 
     is_strange = is_open & table["is_unknown"] & (is_shown.sum() > 1)
-    is_strange[survey.paths.rows_of(rejected)] = True
+    is_strange[survey.paths.rows_of(foreign)] = True
     rechecked = set(review.rechecked)
     return Fit(
         guesses,
@@ -111,6 +113,24 @@ def refit(
         float(label_confidence(guesses.table[unanswered.rows]).mean()) if unanswered else 0.0,
         survey,
     )
+
+
+class GuessAhead:
+    """The guesses that `refit` will make, for a few photos at a time."""
+
+    def __init__(self, model: "Model", review: Review, episode: Episode, strictness: float) -> None:
+        self._model, self._review, self._episode = model, review, episode
+        self._strictness = strictness
+        self._guesser: Guesser | None = None
+
+    def __call__(self, paths: Sequence[str], context: JobContext) -> Guesses:
+        if self._guesser is None:
+            review, episode = self._review, self._episode
+            others = OtherPhotos(review.photos, rejected(review, episode))
+            taught = taught_episode(review, episode)
+            self._guesser = Guesser(self._model, taught, others, self._strictness, context.part())
+        part = self._guesser.guess(paths, context.part())
+        return Guesses(self._guesser.classes, PathList(part.paths), part.table)
 
 
 def next_question(

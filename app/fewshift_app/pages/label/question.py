@@ -101,7 +101,9 @@ class QuestionCard(QFrame):
     def _show_examples(self) -> None:
         labelling = self._workspace.labelling
         guess, classes = labelling.guess(self.path), labelling.classes
-        names = [guess.nearest, labelling.guesses.second(self.path)] if guess else classes[:2]
+        names = (
+            [guess.nearest, labelling.newest(self.path).second(self.path)] if guess else classes[:2]
+        )
         names = [name for name in names if name in classes]
         self._likeliest.setVisible(bool(classes))
         for shown, name in zip(self.examples, [*names, "", ""], strict=False):

@@ -65,9 +65,8 @@ class Results(QFrame):
         set_caption(self.filter, "All classes" if self._class == _ALL else self._class or UNKNOWN)
 
     def _caption(self, photo: Photo) -> Caption:
-        return label_caption(
-            self._workspace, photo, self._answers, self._workspace.labelling.guesses
-        )
+        guesses = self._workspace.labelling.newest(photo.path)
+        return label_caption(self._workspace, photo, self._answers, guesses)
 
     def _fill_classes(self, menu: QMenu) -> None:
         names = self._workspace.episode.current.supports

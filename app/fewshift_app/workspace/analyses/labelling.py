@@ -16,7 +16,14 @@ from fewshift.jobs import Event, Partial
 from fewshift.labelling.audit import audit_queue, draw_audit, end_audit
 from fewshift.labelling.estimate import Estimate
 from fewshift.labelling.guesses import Guesses
-from fewshift.labelling.loop import Fit, answer_question, next_question, question_queue, refit
+from fewshift.labelling.loop import (
+    Fit,
+    GuessAhead,
+    answer_question,
+    next_question,
+    question_queue,
+    refit,
+)
 from fewshift.labelling.oddities import Suspect
 from fewshift.labelling.paths import Chosen
 from fewshift.labelling.review import (
@@ -33,6 +40,7 @@ from fewshift.projects.moves import Moves
 from fewshift.results.predictions import Prediction
 from fewshift_app.prompts import Notice
 from fewshift_app.workers.queue import Job
+from fewshift_app.workspace.analyses.fresh_guesses import FreshGuesses
 from fewshift_app.workspace.base import Jobs, Part
 from fewshift_app.workspace.model import ChosenModel, LiveScoring, Recovery
 from fewshift_app.workspace.session import EditedEpisode, EditedReview, KnownPictures, Ownership
@@ -42,6 +50,8 @@ _SECONDS_BEFORE_FIRST = 1.0
 _ANSWERS_PER_CLASS = 3
 _SECONDS_OF_READING = 5.0
 """While photos are still being read, answers are learned from this often."""
+_MOST_AT_ONCE = 4000
+"""In a larger folder a refit takes a while, so the photos on screen go first."""
 
 
 class Labelling(Part):
@@ -80,6 +90,8 @@ class Labelling(Part):
         self._first_heard = self._heard_since = 0.0
         self._soon = QTimer(self, singleShot=True, interval=0)  # One step makes several changes.
         self._soon.timeout.connect(self._refit)
+        self._fresh = FreshGuesses(jobs)
+        self._fresh.changed.connect(self.changed)
         scoring.changed.connect(self._follow)
         review.changed.connect(self._follow)
 
@@ -152,9 +164,13 @@ class Labelling(Part):
             if label == name and all(path != photo.path for photo in supports):
                 yield Photo(path, name)
 
+    def newest(self, path: str) -> Guesses:
+        """Those that hold the latest guess for a photo on screen."""
+        return self._fresh.of(path) or self.guesses
+
     def guess(self, path: str) -> Prediction | None:
         """None if there is none yet, or if its class has gone since the last refit."""
-        guess = self.guesses.get(path)
+        guess = self.newest(path).get(path)
         return guess if guess and guess.nearest in self._episode.current.supports else None
 
     def marked(self) -> dict[str, Label]:
@@ -326,6 +342,7 @@ class Labelling(Part):
             self.only = None
         if task != self._task:
             self._jobs.labels.drop(self)
+            self._fresh.follow(None)
             # Undo can shorten the list, and guesses must not outlast their photos.
             guessed = self.guesses.ranked.paths
             is_shorter = review.photos[: len(guessed)] != guessed
@@ -335,6 +352,10 @@ class Labelling(Part):
             self._task, self._lessons = task, lessons
             self.is_complete, self._is_behind, self.problem = False, True, None
             self._soon.start()
+            is_large = len(review.photos) > _MOST_AT_ONCE and self.fit.survey is not None
+            if is_large and model and model.method.takes_slices:
+                state = review, self._episode.current, self._scoring.strictness
+                self._fresh.follow(GuessAhead(model, *state))
         self.changed.emit()
 
     def _refit(self) -> None:
@@ -347,6 +368,8 @@ class Labelling(Part):
 
     def _fitted(self, fit: Fit) -> None:
         self.fit, self.is_complete = fit, not self._is_behind
+        if self.is_complete:
+            self._fresh.follow(None)
         self._refit()
         self.changed.emit()
 

@@ -43,7 +43,7 @@ class Jobs(QObject):
         self.surveys = JobQueue(self, agreed)
         """Finding attributes and gaps, for which every photo may have to be read."""
         self.previews = JobQueue(self, agreed)
-        """One photo changing by degrees."""
+        """One photo changing by degrees, and new guesses for the photos on screen."""
         self.trials = JobQueue(self, agreed)
         """Trying everyday changes, which takes minutes. Last, so other jobs show before it."""
         self._queues = self.findChildren(JobQueue)
