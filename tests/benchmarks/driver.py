@@ -6,6 +6,7 @@ let the event loop turn. With FEWSHIFT_STALLS set, each stall prints every threa
 
 import faulthandler
 import importlib
+import inspect
 import json
 import os
 import subprocess
@@ -24,7 +25,8 @@ def drive(script, *arguments, opening=None):
         environment.setdefault("QT_QPA_PLATFORM", "offscreen")
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "steps.json")
-        order = [script.__module__, script.__name__, arguments, opening, str(out), time.time()]
+        module = Path(inspect.getfile(script)).stem
+        order = [module, script.__name__, arguments, opening, str(out), time.time()]
         subprocess.run([sys.executable, __file__, json.dumps(order)], check=True, env=environment)
         return json.loads(out.read_text())
 

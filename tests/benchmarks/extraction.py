@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import torch
@@ -43,15 +45,17 @@ class PlainPhotos(torch.utils.data.Dataset):
 
 def resnet(data):
     if ON_GPU:
-        return _against_torchvision("ResNet-18", data.paths[:10_000], 4)
+        return _against_torchvision("ResNet-18", data.paths[:20_000], 3)
     return _with_and_without_integers("ResNet-18", data.paths[:600], 4)
 
 
 def older_cpus(data):
-    """Both sides run with oneDNN, which does nearly all their arithmetic, held to older sets."""
+    """Both sides run with oneDNN held to older instructions. ONNX Runtime cannot be held back, so
+    `predict` stands only for a processor that has VNNI.
+    """
     figures = []
     for name, instructions in () if ON_GPU else OLDER_CPUS.items():
-        child = [sys.executable, __file__, f"ResNet-18, {name}", *data.paths[:300]]
+        child = [sys.executable, __file__, name, str(data.source)]
         output = subprocess.check_output(
             child, env=os.environ | {"ONEDNN_MAX_CPU_ISA": instructions}
         )
@@ -63,50 +67,75 @@ def phone(data):
     with tempfile.TemporaryDirectory() as folder:
         paths = phone_photos(data.paths[: 256 if ON_GPU else 64], Path(folder))
         megabytes = sum(Path(path).stat().st_size for path in paths) / len(paths) / 1e6
-        return _against_torchvision(f"12-megapixel JPEGs of {megabytes:.1f} MB", paths, 8)[:2]
+        return _against_torchvision(
+            f"12-megapixel JPEGs of {megabytes:.1f} MB", paths, 4 if ON_GPU else 8
+        )[:2]
 
 
 def transformers(data):
-    """The model cards' processor and fp32 model, in batches. Weights do not change their time."""
+    paths, figures = data.paths[: 3000 if ON_GPU else 64], []
+    for name, card in _model_cards().items():
+        figures += _compared(BACKBONES[name].title, name, paths, 2, partial(card, paths))[0]
+    return figures
+
+
+def predict(data, title="", target=5, count=300):
+    """Three supports for each of ten classes. The model cards only compute the features."""
+    rows = [data.rows_of([name]) for name in data.classes[:10]]
+    supports = {data.classes[i]: [data.paths[r] for r in held[:3]] for i, held in enumerate(rows)}
+    taught = [path for paths in supports.values() for path in paths]
+    queries = [path for path in data.paths if path not in taught][: count - len(taught)]
+    cards = _model_cards().values()
+
+    def usual():
+        for card in cards:
+            card([*taught, *queries][: count // 3])
+
+    def ours():
+        with empty_cache():
+            fewshift.predict(supports, queries)
+
+    fewshift.predict(supports, queries[:2])
+    name = f"Default predict of {count:,} photos{title}"
+    return [side_by_side(name, target, usual, ours, usual_share=1 / 3)]
+
+
+def _model_cards():
+    """Their processor and fp32 model, in batches. Weights do not change their time."""
     import transformers as hub
+
+    @torch.no_grad()
+    def run(processor, model, paths):
+        for start in range(0, len(paths), 32):
+            images = [Image.open(path) for path in paths[start : start + 32]]
+            model(**processor(images=images, return_tensors="pt").to(DEVICE)).pooler_output.cpu()
 
     dinov2 = hub.Dinov2Config(hidden_size=384, num_attention_heads=6, image_size=518)
     cards = {
         "dinov2": (hub.BitImageProcessor(size={"shortest_edge": 256}), hub.Dinov2Model(dinov2)),
         "siglip2": (hub.SiglipImageProcessor(), hub.SiglipVisionModel(hub.SiglipVisionConfig())),
     }
-    paths, figures = data.paths[: 3000 if ON_GPU else 64], []
-    for name, (processor, model) in cards.items():
-        model.to(DEVICE).eval()
-
-        @torch.no_grad()
-        def usual(processor=processor, model=model):
-            for start in range(0, len(paths), 32):
-                images = [Image.open(path) for path in paths[start : start + 32]]
-                model(
-                    **processor(images=images, return_tensors="pt").to(DEVICE)
-                ).pooler_output.cpu()
-
-        figures += _compared(BACKBONES[name].title, name, paths, 2, usual)[0]
-    return figures
+    return {name: partial(run, card[0], card[1].to(DEVICE).eval()) for name, card in cards.items()}
 
 
 def precisions(data):
     """One run of each method, scored on identical episodes from features in each precision."""
-    figures = []
     with tempfile.TemporaryDirectory() as folder:
         for method in ("protonet", "mcd", "tffcn"):
             run = fewshift.train(data, method=method, out=Path(folder, method))
-            exact, *others = (
-                fewshift.evaluate(data, model=run, precision=name, device="cpu").score
-                for name in ("fp32", "auto", "int8")
-            )
-            for name, score, target in zip(
-                ("the default", "int8"), others, ("<= 0.3", ""), strict=True
-            ):
-                title = f"Points that {method} loses in {name}"
-                figures.append(Figure(title, exact - score, target, f"{exact:.2f}, {score:.2f}"))
-    return figures
+            yield _cost_of_integers(data, f"{method} on ResNet-18", "", model=run)
+    for method, backbone in product(("protonet", "auto"), ("dinov2", "siglip2")):
+        title = f"{method} on {BACKBONES[backbone].title}"
+        yield _cost_of_integers(data, title, "<= 0.3", method=method, backbone=backbone)
+
+
+def _cost_of_integers(data, title, target, **model):
+    exact, rounded = (
+        fewshift.evaluate(data, precision=name, device="cpu", **model).score
+        for name in ("float", "int8")
+    )
+    detail = f"{exact:.2f}, {rounded:.2f}"
+    return Figure(f"Points that {title} loses in int8", exact - rounded, target, detail)
 
 
 def _with_and_without_integers(title, paths, target):
@@ -163,4 +192,6 @@ def _product_rate(precision):
 if __name__ == "__main__":
     older = torch.cpu.get_capabilities() | {"avx512_bf16": False, "amx_bf16": False}
     torch.cpu.get_capabilities = lambda: older
-    print(json.dumps(_against_torchvision(sys.argv[1], sys.argv[2:], 4)))
+    name, data = sys.argv[1], fewshift.load_dataset(sys.argv[2])
+    figures = _against_torchvision(f"ResNet-18, {name}", data.paths[:300], 4)
+    print(json.dumps(figures + (predict(data, ", no bf16", 2.5, 150) if name == "no bf16" else [])))

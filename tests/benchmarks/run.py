@@ -16,8 +16,8 @@ from pathlib import Path
 import fewshift
 
 BENCHMARKS = {
-    "extraction": ("resnet", "older_cpus", "transformers", "phone", "precisions"),
-    "scoring": ("episodes", "peers", "generation", "classifiers", "layout"),
+    "extraction": ("resnet", "older_cpus", "transformers", "predict", "phone", "precisions"),
+    "scoring": ("episodes", "peers", "generation", "tfh", "classifiers", "layout"),
     "training": ("heads", "paper_epoch"),
     "waiting": ("commands", "window", "own_photos", "cancelling"),
     "interaction": ("edits", "large_map"),

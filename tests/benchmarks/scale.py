@@ -126,10 +126,14 @@ def _explore(window):
             yield
     yield "learning from them"
     yield from settled(window)
-    yield "a correction"
+    yield "a correction, on screen"
     path = workspace.labelling.current()
     others = workspace.episode.current.supports.keys() - {workspace.labelling.guesses[path].label}
     workspace.labelling.answer(path, min(others))
+    labelling, before = workspace.labelling, workspace.labelling.guesses
+    while labelling.newest(labelling.current()) is before:
+        yield
+    yield "a correction, everywhere"
     yield from settled(window)
     yield "saving"
     workspace.projects.new()

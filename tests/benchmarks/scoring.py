@@ -15,9 +15,11 @@ from fewshift.data.splits import scored_classes
 from fewshift.episodes.plan import EpisodeSettings
 from fewshift.episodes.sampler import sample_episodes
 from fewshift.explain.layout import tsne
+from fewshift.heads.generation import Generator
 from fewshift.heads.inputs import Shape, membership
 from fewshift.jobs import QUIET
 from fewshift.methods.tffcn import TFFCN
+from fewshift.methods.tfh import TFH
 from fewshift.models.evaluation import evaluate_model
 from fewshift.models.model import load_model
 from fewshift.models.planning import plan_for
@@ -38,7 +40,7 @@ def episodes(data):
     rows, figures = data.rows_of(scored_classes(data)), []
     paths, digests = [data.paths[row] for row in rows], data.digests[rows].tolist()
     for name, peer, target, count, repeats in (
-        ("protonet", methods.PrototypicalNetworks(), 20, 2000, 9),
+        ("protonet", methods.PrototypicalNetworks(), 30, 2000, 9),
         ("matchingnet", methods.MatchingNetworks(feature_dimension=512), 3, 500, 3),
         ("relationnet", methods.RelationNetworks(feature_dimension=512), 3, 50, 1),
     ):
@@ -147,6 +149,7 @@ def generation(data):
     supports = torch.rand(most, 25, 7, 7, 512, device=DEVICE)
     queries, members = torch.rand(most, 10, 512, device=DEVICE), membership([5] * 5, DEVICE)
     for count, target, checked in ((100, 50, most // 3), (1000, 100, most // 12)):
+        target = 20 if ON_GPU else target
         params = without_additions(TFFCN.Params(generated=count))
         method, logits = TFFCN(params, Shape(7, 512)).to(DEVICE).eval(), {}
         noise = torch.randn(count, *method.noise_shape, generator=torch.Generator().manual_seed(0))
@@ -171,6 +174,21 @@ def generation(data):
         figures.append(side_by_side(title, target, literal, ours, usual_share=checked / most))
         torch.testing.assert_close(logits["ours"][:checked], logits["literal"], atol=0, rtol=1e-3)
     return figures
+
+
+def tfh(data):
+    """2,000 episodes, and what it costs that a few samples may stand for all."""
+    model = ready_model(data, ModelSpec("tfh"), EpisodeSettings())
+    for shots in (1, 5):
+        plan = plan_for([model], data, EpisodeSettings(shots=shots))
+        model.method.eval()  # It forgets what it has generated.
+        result = evaluate_model(model, plan)
+        yield Figure(f"2,000 {shots}-shot TFH episodes, seconds", result.episode_seconds, "<= 60")
+    model.method.eval()
+    with mock.patch.object(TFH, "generated_sums", Generator.generated_sums):
+        exact = evaluate_model(model, replace(plan, episodes=200)).predicted
+    equal = 100 * (exact == result.predicted[:200]).mean()
+    yield Figure("  predictions equal to those from all samples, %", equal, ">= 99.7")
 
 
 def classifiers(data):

@@ -1,16 +1,19 @@
 """What the benchmarks share: the device, and fair timing."""
 
 import os
+import shutil
 import statistics
 import tempfile
 import time
 from contextlib import contextmanager
+from pathlib import Path
 from unittest import mock
 
 import torch
 from figures import Figure
 
 from fewshift.runtime.devices import choose_device
+from fewshift.storage.home import cache_folder
 
 DEVICE = choose_device()
 ON_GPU = DEVICE.type != "cpu"
@@ -36,5 +39,9 @@ def side_by_side(name, target, usual, ours, repeats=3, usual_share=1):
 
 @contextmanager
 def empty_cache():
+    """Of all that comes from photos. Converted networks and names' vectors stay, like downloads."""
+    kept = [cache_folder() / name for name in ("networks", "words")]
     with tempfile.TemporaryDirectory() as home, mock.patch.dict(os.environ, FEWSHIFT_HOME=home):
+        for folder in filter(Path.exists, kept):
+            shutil.copytree(folder, cache_folder() / folder.name, copy_function=os.link)
         yield

@@ -114,7 +114,7 @@ def paper_epoch(data):
     """Pretraining ResNet-18 at 224 pixels in batches of 64. On a CPU the epoch is cut to 4."""
     spec = ModelSpec("tffcn", recipe="paper", settings={"pretrain_epochs": 1})
     task = prepare_task(data, spec, EpisodeSettings())
-    pixels = PixelLoader(data, task.backbone, DEVICE)
+    pixels = PixelLoader(task)
     learner, vocabulary = Classifier(task, 0), task.vocabulary(QUIET)
     stage = label_stage(task, learner, None, pixels, vocabulary)
     stage = stage if ON_GPU else replace(stage, steps=4)
@@ -141,7 +141,7 @@ def paper_epoch(data):
             loss.item()
 
     def first_epoch():
-        fresh = PixelLoader(data, task.backbone, DEVICE)
+        fresh = PixelLoader(task)
         take_steps(replace(label_stage(task, learner, None, fresh, vocabulary), steps=stage.steps))
 
     # Fewshift keeps decoded photos in memory, so only its first epoch decodes them.

@@ -21,23 +21,27 @@ from collections import Counter
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")  # Pools do not survive a fork.
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+import pytest
 
 import fewshift
 from fewshift.data.demo import COLOUR_NAMES, GLYPHS
 from fewshift.episodes.episode import Episode
 from fewshift.features import backbones
 from fewshift.jobs import JobContext, Progress
+from fewshift.labelling.review import answer_photos, with_photos
 from fewshift.models import runs
 from fewshift.projects.project import PROJECT_FILE, Desk, Project, save_project
 from fewshift.training import loop
 from fewshift_app.launch import main as command
-from helpers import draw_folder
+from helpers import draw_folder, use_stand_ins
 
 SHARES = {"extract": 9, "quick": 8, "paper": 6, "run": 5, "project": 6, "export": 5, "onnx": 1}
+SHARES |= {"answers": 4, "check": 3, "seeds": 3, "small": 1, "int8": 1}
 DISK_EVENTS = {"os.mkdir", "os.remove", "os.rename", "os.rmdir", "sqlite3.connect"}
 RESUMABLE = ("Extracting", "Training", "Pretraining", "Saving")
 MOST_REDONE = 3
@@ -98,6 +102,34 @@ class Jobs:
 
     def onnx(self, out, context):
         fewshift.export(self.data / "test", out / "model.onnx", method="protonet")
+
+    def answers(self, out, context):
+        """A project that is saved after each answer, and then gives its labels."""
+        file, paths = out / PROJECT_FILE, fewshift.load_dataset(self.data / "test").paths
+        project = fewshift.open_project(file) if file.exists() else Project("Kills")
+        review, episode = with_photos(project.review, (), paths), project.desk.episode
+        for path in paths[:: len(paths) // SAVES][len(review.answers) : SAVES]:
+            review, episode = answer_photos(review, episode, [path], Path(path).parts[-3])
+            save_project(Project("Kills", Desk(episode), review=review), file)
+            context.progress("Saving")
+        fewshift.write_labels(fewshift.label_project(fewshift.open_project(file)), out / "all.csv")
+
+    def check(self, out, context):
+        given = ["--support", str(self.data / "val"), "--unlabelled", str(self.data / "test")]
+        assert not command(["check", *given, "--save", str(out / "check.html")])
+
+    def seeds(self, out, context):
+        given = ["--method", "tim", "--method", "mcd,steps=4", "--seeds", "2", "--episodes", "20"]
+        assert not command(["compare", str(self.data), *given, "--save", str(out / "table.tex")])
+
+    def small(self, out, context):
+        """Its report holds a time, so only the model is compared."""
+        fewshift.export(self.data / "test", out / ".small" / "model.onnx", small=True)
+        return hash((out / ".small" / "model.onnx").read_bytes())
+
+    def int8(self, out, context):
+        with mock.patch.object(backbones.Backbone, "has_int8", True):
+            return fewshift.embed(self.data, precision="int8", context=context).features.tobytes()
 
 
 def visible(out):
@@ -173,7 +205,8 @@ def trials(job, root, rng):
         where = f"{job.__name__}, {moment}"
         left = visible(place / "out")
         if (PROJECT_FILE,) in left:
-            assert len(fewshift.open_project(place / "out").desk.episode.queries) >= before, where
+            project = fewshift.open_project(place / "out")
+            assert len(project.desk.episode.queries or project.review.answers) >= before, where
             del left[PROJECT_FILE,]
         tops = {parts[0] for parts in left}
         assert left == {p: f for p, f in files.items() if p[0] in tops}, f"Half-written: {where}"
@@ -192,9 +225,7 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", nargs="+", choices=SHARES, default=list(SHARES))
     arguments = parser.parse_args()
-    backbones.BACKBONES["resnet18"] = replace(
-        backbones.choose_backbone("conv4", for_demo=True), name="resnet18"
-    )
+    use_stand_ins(pytest.MonkeyPatch())
     loop._SECONDS_BETWEEN_CHECKPOINTS = loop._WORK_PER_CHECKPOINT = 0
     rng, counts, started = random.Random(arguments.seed), Counter(), time.monotonic()
     rounds = [name for turn in range(9) for name in arguments.jobs if turn < SHARES[name]]

@@ -105,6 +105,7 @@ class Monkey:
         patch(QDesktopServices, "openUrl", lambda _: True)
         patch(photo_grid.QDrag, "exec", lambda *_: None)
         patch("fewshift_app.workspace.session.data.download_dataset", lambda *_: self.data)
+        patch("fewshift_app.workspace.analyses.labelling._MOST_AT_ONCE", 20)
         patch(errors, "log_error", lambda error: self.faults.append(error) or "")
         patch(sys, "excepthook", lambda _, error, __: self.faults.append(error))
         self.history = deque(maxlen=12)
