@@ -302,7 +302,6 @@ def test_with_too_few_classes_a_run_from_other_data_is_offered(user):
     assert page.task.kinds["train"].text().startswith("6-way")
     user.choose(f"{run.title} (24 classes)", page.task.other_runs)
     assert user.workspace.model.run.path == run.path
-    assert not user.workspace.model.loaded.method.params.learned_weights
     assert user.workspace.scoring.is_current
 
 

@@ -139,7 +139,7 @@ def _train(arguments: Arguments, context: JobContext) -> Output:
     if len(run.classes["train"]) < FEWEST_TO_LEARN_FROM:
         lines.append(
             "A run from larger data may do better: give `fewshift evaluate` --train-on OTHER_DATA "
-            "or --model RUN. With MCD and other kinds of photo, add --set learned_weights=false."
+            "or --model RUN."
         )
     return Output(record, "\n".join(lines))
 

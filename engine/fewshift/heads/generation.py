@@ -115,14 +115,31 @@ class Generator(Method):
     @torch.no_grad()
     def generated_vectors(self, prototypes: Tensor) -> Tensor:
         """``[classes, B, channels]`` pooled features, from ``[classes, side, side, channels]``."""
-        vectors = prototypes.new_empty(len(prototypes), self.params.generated, self.shape.channels)
-        if not self.params.generated:
+        vectors = self.pooled_samples(prototypes, self.params.generated)
+        return vectors + self.attribute_changes(prototypes)
+
+    def generated_sums(self, prototypes: Tensor) -> Tensor:
+        """Over the B `generated_vectors`, which is all that a prototype needs."""
+        return self.generated_vectors(prototypes).sum(1)
+
+    def attribute_changes(self, prototypes: Tensor) -> Tensor:
+        """What is added to each of the B samples. With no noise there is no variety of any kind."""
+        if self.change is None:
+            return prototypes.new_zeros(len(prototypes), self.params.generated, 1)
+        changes: Tensor = self.change(pool(prototypes), self.params.generated)
+        return min(1, self.params.noise) * changes
+
+    @torch.no_grad()
+    def pooled_samples(self, prototypes: Tensor, count: int) -> Tensor:
+        """``[classes, count, channels]`` from the network, with the first of the noise bank."""
+        vectors = prototypes.new_empty(len(prototypes), count, self.shape.channels)
+        if not count:
             return vectors
         # A CPU is fastest while one block of samples stays in its cache.
         on_cpu = prototypes.device.type == "cpu"
         maps_at_once = max(1, (self.values_in_cache if on_cpu else 2**26) // prototypes[0].numel())
-        banks = self._noise_bank().split(maps_at_once)
-        classes = max(1, maps_at_once // self.params.generated)
+        banks = self._noise_bank()[:count].split(maps_at_once)
+        classes = max(1, maps_at_once // count)
         with mixed_precision(prototypes.device):
             for inputs, outputs in zip(
                 *(part.split(_CLASSES_AT_ONCE) for part in (prototypes, vectors)), strict=True
@@ -135,11 +152,7 @@ class Generator(Method):
                         check_cancelled()
                         maps = self.sample_banked(conditions[rows], skips[rows], bank)
                         block[:] = maps.sum((2, 3))
-        vectors = torch.addcmul(self.low, vectors, self.span / self.shape.side**2)
-        if self.change is not None:  # With no noise there is no variety of any kind.
-            strength = min(1, self.params.noise)
-            vectors += strength * self.change(pool(prototypes), self.params.generated)
-        return vectors
+        return torch.addcmul(self.low, vectors, self.span / self.shape.side**2)
 
     def encode_supports(self, supports: Examples) -> Tensor:
         return supports.maps
@@ -203,9 +216,7 @@ class Generator(Method):
         new = list({key: row for row, key in enumerate(keys) if key not in sums}.values())
         for start in range(0, len(new), _CLASSES_AT_ONCE):
             rows = new[start : start + _CLASSES_AT_ONCE]
-            sums |= zip(
-                (keys[row] for row in rows), self.generated_vectors(means[rows]).sum(1), strict=True
-            )
+            sums |= zip((keys[row] for row in rows), self.generated_sums(means[rows]), strict=True)
         if len(self._sums) > _MOST_REMEMBERED:
             self._sums = {}
         self._sums |= sums

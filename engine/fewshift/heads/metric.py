@@ -30,7 +30,7 @@ def squared_distances(queries: Tensor, prototypes: Tensor) -> Tensor:
             torch.linalg.vector_norm(queries, dim=-1).square()[..., :, None]
             + torch.linalg.vector_norm(prototypes, dim=-1).square()[..., None, :]
         )
-        return torch.clamp_min(lengths - 2 * queries @ prototypes.mT, 1e-12)
+        return torch.clamp_min(lengths - 2 * (queries @ prototypes.mT), 1e-12)
 
 
 class Metric(nn.Module):

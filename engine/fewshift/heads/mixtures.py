@@ -1,11 +1,11 @@
 """Prototypes that are part photo and part class name."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from fewshift.heads.method import Landmarks, Method
 from fewshift.heads.metric import Metric, class_means
-from fewshift.heads.settings import SemanticParams
+from fewshift.heads.settings import MixingParams
 
 
 def mixture(seen: Tensor, named: Tensor, share: Tensor) -> Tensor:
@@ -23,8 +23,16 @@ class MixingMethod(Method):
     """A method whose support codes are each a `mixture`."""
 
     revision = 1
-    params: SemanticParams
+    params: MixingParams
     metric: Metric
+    h: nn.Module
+
+    def photo_share(self, named: Tensor) -> Tensor:
+        """``[n, 1]``, for the class names' vectors."""
+        share: Tensor = (
+            named.new_full((len(named), 1), 0.5) if self.params.even_mix else self.h(named)
+        )
+        return share
 
     def score(self, supports: Tensor, members: Tensor, queries: Tensor) -> Tensor:
         logits: Tensor = self.metric(queries, self._prototypes(supports, members))

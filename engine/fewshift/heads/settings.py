@@ -103,6 +103,19 @@ class SemanticParams(MetricParams):
 
 
 @dataclass(frozen=True)
+class MixingParams(WideParams, SemanticParams):
+    even_mix: bool = param(
+        True,
+        "Even mix",
+        "Take half of a lone support's prototype from its photo, and half from its name. A learned "
+        "gate comes to trust names as it can for the training classes only.",
+        addition=True,
+        advanced=True,
+        is_recent=True,
+    )
+
+
+@dataclass(frozen=True)
 class AttributeParams(Params):
     use_attribute: bool = param(
         False,

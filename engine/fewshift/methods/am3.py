@@ -9,13 +9,13 @@ from fewshift.heads.inputs import Examples, Needs, Shape
 from fewshift.heads.metric import Metric, pool
 from fewshift.heads.mixtures import MixingMethod, mixture
 from fewshift.heads.semantics import WordProjection, gate
-from fewshift.heads.settings import MethodParams, SemanticParams, WideParams
+from fewshift.heads.settings import MethodParams, MixingParams
 from fewshift.methods import register
 from fewshift.params import Value
 
 
 @dataclass(frozen=True)
-class Am3Params(WideParams, SemanticParams):
+class Am3Params(MixingParams):
     dropout: float = 0.7
     weight_decay: float = 1e-3
 
@@ -32,7 +32,7 @@ class AM3(MixingMethod):
     name = "am3"
     title = "AM3"
     summary = "Mixes each prototype with a projection of its class name."
-    revision = 2
+    revision = 3
     takes_slices = True
     Params = Am3Params
 
@@ -40,7 +40,8 @@ class AM3(MixingMethod):
         super().__init__(params, shape)
         width = shape.channels
         self.g = WordProjection(shape.word_width, shape, params)
-        self.h = gate(width, params.dropout)
+        if not params.even_mix:
+            self.h = gate(width, params.dropout)
         self.metric = Metric(cosine=params.cosine, squared=False)
 
     @classmethod
@@ -54,4 +55,4 @@ class AM3(MixingMethod):
 
     def encode_supports(self, supports: Examples) -> Tensor:
         semantic = self.g(supports.class_words)
-        return mixture(pool(supports.maps), semantic, self.h(semantic))
+        return mixture(pool(supports.maps), semantic, self.photo_share(semantic))

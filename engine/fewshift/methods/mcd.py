@@ -8,14 +8,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fewshift.errors import FewshiftError
 from fewshift.heads.attributes import AttributeSpace
 from fewshift.heads.inputs import BaseClasses, Examples, Needs, Shape, TrainingEpisode
 from fewshift.heads.method import TrainingOptions
 from fewshift.heads.metric import Metric, pool
 from fewshift.heads.mixtures import MixingMethod, mixed, mixture
 from fewshift.heads.semantics import WordProjection, gate
-from fewshift.heads.settings import MethodParams, SemanticParams, WideParams
+from fewshift.heads.settings import MethodParams, MixingParams
 from fewshift.methods import register
 from fewshift.params import Value, param
 from fewshift.runtime.devices import to_autocast_dtype
@@ -25,7 +24,7 @@ _FIRST_SHARPNESS = 12.0
 
 
 @dataclass(frozen=True)
-class McdParams(WideParams, SemanticParams):
+class McdParams(MixingParams):
     gamma: float = param(
         0.4,
         "Reconstruction weight (γ)",
@@ -45,14 +44,6 @@ class McdParams(WideParams, SemanticParams):
         "Begin near ProtoNet: a word attends to what resembles it, and values are unchanged.",
         addition=True,
         advanced=True,
-    )
-    learned_weights: bool = param(
-        True,
-        "Learned weights",
-        "They suit the kind of photo that trained them. For another kind, switch this off to score "
-        "with the weights of step 0, which keep the whitening and the name prior.",
-        advanced=True,
-        after_training=True,
     )
     even_keys: bool = param(
         True,
@@ -109,7 +100,7 @@ class MCD(MixingMethod):
     name = "mcd"
     title = "MCD"
     summary = "Uses class and attribute words to separate an object from its attribute."
-    revision = 2
+    revision = 3
     takes_slices = True
     is_exportable = True
     Params = McdParams
@@ -119,10 +110,6 @@ class MCD(MixingMethod):
 
     def __init__(self, params: McdParams, shape: Shape) -> None:
         super().__init__(params, shape)
-        if not (params.learned_weights or params.warm_start):
-            raise FewshiftError(
-                "Without warm_start, MCD's first weights are random. Leave learned_weights on."
-            )
         width = shape.channels
         self.g = WordProjection(shape.word_width, shape, params)
         self.h = gate(width, params.dropout)
@@ -164,7 +151,8 @@ class MCD(MixingMethod):
         """Equations 1 to 5."""
         named = self.g(photos.class_words)
         attended, attention = self._attend(named, photos.maps)
-        return Decoupled(self.w_value(self._class_part(attended)), named, attention, self.h(named))
+        seen = self.w_value(self._class_part(attended))
+        return Decoupled(seen, named, attention, self.photo_share(named))
 
     def decouple_attribute(self, photos: Examples) -> Decoupled:
         """Equation 6."""

@@ -1,5 +1,6 @@
 """TFH, the tensor feature hallucinator that TFFCN simplifies."""
 
+import math
 from dataclasses import dataclass, replace
 
 import torch
@@ -8,10 +9,14 @@ from torch.nn import functional
 
 from fewshift.heads.generation import Generator
 from fewshift.heads.inputs import Shape
+from fewshift.heads.metric import pool
 from fewshift.heads.settings import GeneratorParams
 from fewshift.methods import register
 
 _LATENT = 1024
+_FEW, _LARGEST_ERROR = 4, 0.005
+"""The mean of this many samples stands for all, if its standard error is under this share of the
+supports' own vector."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,7 @@ class TFH(Generator):
     name = "tfh"
     title = "TFH"
     summary = "TFFCN's predecessor: generates feature maps by way of a class vector."
-    revision = 2
+    revision = 3
     Params = TfhParams
     training_options = replace(Generator.training_options, quick_validations=4)
     values_in_cache = 2**21
@@ -58,6 +63,18 @@ class TFH(Generator):
         """The network as the paper writes it: one sample for each prototype and noise vector."""
         joined = torch.cat([self.conditioner(prototypes)[..., None, None], noise], 1)
         return torch.sigmoid(self.rest(self.first(joined)))
+
+    def generated_sums(self, prototypes: Tensor) -> Tensor:
+        """The network learns to ignore its noise, so a few samples often tell the mean."""
+        count = self.params.generated
+        if count <= 5 * _FEW:
+            return super().generated_sums(prototypes)
+        few = self.pooled_samples(prototypes, _FEW)
+        means, errors = few.mean(1), few.std(1).norm(dim=1) / math.sqrt(_FEW)
+        is_unsettled = errors > _LARGEST_ERROR * pool(prototypes).norm(dim=1)
+        if is_unsettled.any():
+            means[is_unsettled] = self.pooled_samples(prototypes[is_unsettled], count).mean(1)
+        return count * means + self.attribute_changes(prototypes).sum(1)
 
     def condition(self, prototypes: Tensor) -> Tensor:
         vectors = self.conditioner(prototypes)[..., None, None]

@@ -193,8 +193,6 @@ def _load_run(run: Run, spec: ModelSpec, context: JobContext) -> Model:
     with seeded(abs(run.seed)):
         method = method_type(params, Shape(**run.shape))
     weights = read_weights(run.path / WEIGHTS_FILE)
-    if not getattr(params, "learned_weights", True):  # What was fitted before step 0 stays.
-        weights |= dict(method.named_parameters())
     try:
         seen_photos = weights.pop(SEEN_PHOTOS).clone().numpy()  # A view would keep the file open.
         method.load_state_dict(weights)

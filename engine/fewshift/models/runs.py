@@ -93,17 +93,13 @@ class Run:
         return f"{self.name} ({mark})" if self.is_untrained else self.name
 
     @property
-    def settings_for_other_data(self) -> dict[str, Value]:
-        """What Quick MCD learns by gradient does not carry over to other kinds of photo."""
-        applies = self.method == "mcd" and self.settings.get("warm_start")
-        return {"learned_weights": False} if applies else {}
-
-    @property
     def untrained_note(self) -> str:
-        return (
+        note = (
             f"{self.name} is untrained: no step validated clearly better than step 0, so it keeps "
             "its starting weights."
         )
+        fitted = " What was fitted before step 0, such as whitening, still counts."
+        return note + fitted if self.settings.get("whiten") else note
 
     @property
     def validation_text(self) -> str:

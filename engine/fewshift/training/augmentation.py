@@ -11,17 +11,16 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from fewshift.data.dataset import Dataset, Ids
-from fewshift.features.backbones import Backbone
+from fewshift.data.dataset import Ids
 from fewshift.features.backbones.networks import InFittingBatches, Network
 from fewshift.features.pixels import pixel_batches, read_whole
 from fewshift.jobs import JobContext
 from fewshift.models.source import MapReader, table_reader
 from fewshift.runtime.devices import memory_for_tables, mixed_precision, to_device
 from fewshift.runtime.parallel import in_batches, is_worth_processes, map_ahead
+from fewshift.training.task import Task
 
 _JITTER = 0.4
-_LEAST_AREA = 0.08
 _LOG_ASPECT = math.log(4 / 3)
 CROP_DRAWS = 2 + 2 * 10
 """A corner, and ten tries of an area and a shape."""
@@ -33,7 +32,10 @@ _PHOTOS_PER_TASK = 8
 class PixelLoader:
     """Decoded photos stay on the device while they fit, and jitter runs on whole batches."""
 
-    def __init__(self, dataset: Dataset, backbone: Backbone, device: torch.device) -> None:
+    def __init__(self, task: Task) -> None:
+        assert task.paper is not None
+        dataset, backbone, device = task.dataset, task.backbone, task.device
+        self._least_area = task.paper.smallest_crop
         self._photos = list(zip(dataset.paths, dataset.digests.tolist(), strict=True))
         self._backbone, self._device = backbone, device
         self._decoded: dict[int, Tensor] = {}
@@ -45,7 +47,7 @@ class PixelLoader:
         draws = np.random.default_rng(seed).random((len(rows), 4 + CROP_DRAWS))[share]
         images = self._images(rows[share].tolist())
         sizes = np.array([(image.shape[3], image.shape[2]) for image in images])
-        boxes = random_crops(sizes, draws[:, 4:]).tolist()
+        boxes = random_crops(sizes, draws[:, 4:], self._least_area).tolist()
         crops = torch.cat([self._crop(*pair) for pair in zip(images, boxes, strict=True)])
         flipped = to_device(draws[:, 0, None, None, None] < 0.5, self._device)
         pixels = torch.where(flipped, crops.flip(3), crops).permute(0, 2, 3, 1).contiguous()
@@ -86,13 +88,13 @@ class PixelLoader:
         return [images[row] for row in rows]
 
 
-def random_crops(sizes: Ids, uniform: NDArray[np.float64]) -> Ids:
+def random_crops(sizes: Ids, uniform: NDArray[np.float64], least_area: float) -> Ids:
     """``[n, 4]`` boxes in images of ``[n, 2]`` sizes: the first of ten tries that fits.
 
     ``uniform`` is ``[n, CROP_DRAWS]``.
     """
     areas, aspects = np.split(uniform[:, 2:, None], 2, 1)
-    area = sizes.prod(1)[:, None, None] * (_LEAST_AREA + (1 - _LEAST_AREA) * areas)
+    area = sizes.prod(1)[:, None, None] * (least_area + (1 - least_area) * areas)
     aspect = np.exp(_LOG_ASPECT * (2 * aspects - 1))
     tried = np.sqrt(area * aspect ** np.array([1, -1])).round().clip(min=1).astype(np.int64)
     tried = np.concatenate([tried, sizes[:, None]], 1)

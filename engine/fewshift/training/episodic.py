@@ -190,7 +190,7 @@ def _head_optimizers(task: Task, method: Method) -> list[Optimizer]:
     if not weights:
         return []
     rate, decay = task.optimisation.learning_rate or _FIRST_RATE, task.optimisation.weight_decay
-    if task.paper and method.training_options.paper_uses_sgd:
+    if task.paper and task.paper.optimizer != "adam" and method.training_options.paper_uses_sgd:
         return [SGD(weights, lr=rate, momentum=0.9, weight_decay=decay, fused=True)]
     optimizer = Adam if task.paper else AdamW
     return [optimizer(weights, lr=rate, weight_decay=decay, fused=True)]

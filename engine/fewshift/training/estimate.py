@@ -35,12 +35,12 @@ def estimate_seconds(
 
 def _estimates(task: Task, device: torch.device, context: JobContext) -> dict[str, float]:
     task = replace(task, device=device)
-    dataset, paper = task.dataset, task.paper
+    paper = task.paper
     if paper is None:
         raise FewshiftError("Only the Paper recipe is estimated. Quick takes minutes at most.")
     context.progress("Timing a few steps")
     vocabulary = task.vocabulary(context)
-    pixels = PixelLoader(dataset, task.backbone, task.device)
+    pixels = PixelLoader(task)
     learner = Classifier(task, 0)
     probe = task.train_rows[:_PROBE_PHOTOS]
     pixels.test_maps(learner.network, probe, context)

@@ -34,6 +34,7 @@ from fewshift.training.episodic import (
 from fewshift.training.keys import key_of
 from fewshift.training.loop import run_stage
 from fewshift.training.pretraining import Classifier, label_stage
+from fewshift.training.settings import PaperParams
 from fewshift.training.task import Task
 from fewshift.words.tower import noun_vectors
 
@@ -100,10 +101,13 @@ def _train_from_pixels(
     """The stages that change the backbone, which every process under torchrun takes part in."""
     paper, records = task.paper, []
     assert paper is not None
-    pixels = PixelLoader(task.dataset, task.backbone, task.device)
+    pixels = PixelLoader(task)
     if not paper.checkpoint:
         # These stages do not depend on the method, so their checkpoints stay for the next one.
-        key = key_of(task.backbone_key(), paper.schedule, paper.batch_size, paper.pretrain_epochs)
+        lengths = paper.schedule, paper.batch_size, paper.pretrain_epochs
+        key = key_of(task.backbone_key(), *lengths)
+        if paper.smallest_crop != PaperParams.smallest_crop:  # Usual ones keep their stored stages.
+            key = key_of(key, paper.smallest_crop)
         stage = label_stage(task, learner, None, pixels, vocabulary)
         records.append(run_stage(stage, Checkpoint(key), context))
         if paper.distill_epochs:

@@ -44,6 +44,22 @@ class PaperParams(Params):
     batch_size: int = param(
         64, "Batch size", "Photos per pretraining step.", low=2, high=8192, advanced=True
     )
+    smallest_crop: float = param(
+        0.08,
+        "Smallest crop",
+        "The least share of a training photo's area that a random crop keeps. Photos of one whole, "
+        "centred object learn better with 0.7.",
+        low=0.01,
+        high=1,
+        advanced=True,
+    )
+    optimizer: str = param(
+        "published",
+        "Head's optimiser",
+        "The method's authors' own, or Adam.",
+        choices=("published", "adam"),
+        advanced=True,
+    )
     schedule: str = param(
         "mcd",
         "Schedule",

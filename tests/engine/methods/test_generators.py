@@ -170,3 +170,14 @@ def test_linear_heads_fit_uneven_overlapping_classes_episode_by_episode(
     score = fit_classifier(classifier, torch.from_numpy(supports), membership(counts, "cpu"))
     expected = [reference.fit(s, labels).predict(q) for s, q in zip(supports, queries, strict=True)]
     assert (score(torch.from_numpy(queries)).argmax(2).numpy() == expected).mean() > 0.99
+
+
+@pytest.mark.parametrize(("noise", "samples"), [(0.001, [4]), (5.0, [4, 50])])
+@pytest.mark.usefixtures("in_fp32")
+def test_tfh_takes_a_few_samples_for_all_only_where_they_agree(noise, samples, monkeypatch):
+    method = build_method("tfh", additions=False, generated=50, noise=noise)
+    maps, counts, whole = random_episode().supports.maps, [], method.pooled_samples
+    exact = method.generated_vectors(maps).sum(1)
+    monkeypatch.setattr(method, "pooled_samples", lambda m, n: counts.append(n) or whole(m, n))
+    torch.testing.assert_close(method.generated_sums(maps), exact, rtol=0.005, atol=0)
+    assert counts == samples

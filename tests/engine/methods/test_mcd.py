@@ -121,3 +121,14 @@ def test_a_tower_s_name_is_its_own_prior():
     method = build_method("mcd", shape, whiten=False)
     words = method.g.tower_centre + torch.eye(SHAPE.channels)
     torch.testing.assert_close(method.g(words), method.g.prior_length * torch.eye(SHAPE.channels))
+
+
+@pytest.mark.parametrize("name", ["mcd", "am3"])
+def test_an_even_mix_gives_the_photo_half_whatever_the_name(name):
+    supports = random_episode().supports
+    even, gated = (
+        build_method(name, even_mix=choice).encode_supports(supports)[:, -1]
+        for choice in (True, False)
+    )
+    assert even.tolist() == [0.5] * len(even)
+    assert len(set(gated.tolist())) > 1

@@ -83,6 +83,20 @@ def test_mcd_trains_through_the_backbone_with_no_additions(shapes, monkeypatch):
     assert fewshift.evaluate(shapes, model=run, episodes=5).summary()["weights"] == "from scratch"
 
 
+def test_the_crop_decides_the_pretraining_and_the_optimizer_only_the_episodes(shapes):
+    def losses(**settings):
+        points = fewshift.train(shapes, **paper("mcd", **settings)).curves()
+        return [
+            [p.values["total"] for p in points if p.stage == stage and "total" in p.values]
+            for stage in ("Pretraining", "Training MCD")
+        ]
+
+    usual, gentle, adam = losses(), losses(smallest_crop=0.9), losses(optimizer="adam")
+    assert gentle[0] != usual[0] == adam[0]
+    assert adam[1][0] == usual[1][0]
+    assert adam[1][1:] != usual[1][1:]
+
+
 def test_published_settings_are_the_defaults():
     params, recipe = resolve_settings(method_class("mcd"), "paper", 5, {})
     assert (params.gamma, params.learning_rate, params.weight_decay) == (0.3, 1e-4, 1e-3)
@@ -138,7 +152,7 @@ def test_random_crops_are_distributed_as_torchvisions():
     from torchvision.transforms import RandomResizedCrop
 
     boxes = random_crops(
-        np.tile([120, 80], (3000, 1)), np.random.default_rng(0).random((3000, CROP_DRAWS))
+        np.tile([120, 80], (3000, 1)), np.random.default_rng(0).random((3000, CROP_DRAWS)), 0.08
     )
     torch.manual_seed(0)
     image = torch.empty(3, 80, 120)

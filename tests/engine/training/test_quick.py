@@ -70,17 +70,6 @@ def test_a_gain_that_may_be_chance_keeps_the_first_weights(shapes, monkeypatch):
     assert same_weights(run, fewshift.train(shapes, method="am3", settings={"steps": 0}))
 
 
-def test_without_its_learned_weights_a_run_is_its_step_0(shapes, monkeypatch):
-    validate_as(monkeypatch, 50, 60, 70)
-    trained, first = (fewshift.train(shapes, settings={"steps": n}, seed=3) for n in (2, 0))
-
-    def scores(run, **settings):
-        return fewshift.evaluate(shapes, model=run, settings=settings, episodes=5).scores
-
-    assert np.array_equal(scores(trained, learned_weights=False), scores(first))
-    assert not np.array_equal(scores(trained), scores(first))
-
-
 @pytest.mark.parametrize(("method", "crop_from"), [("mcd", 0), ("tffcn", 257)])
 def test_only_tffcn_s_paper_recipe_crops_test_photos(shapes, method, crop_from):
     task = prepare_task(shapes, ModelSpec(method, recipe="paper"), EpisodeSettings())

@@ -8,7 +8,6 @@ from fewshift.data.dataset import SPLITS
 from fewshift.data.names import counted, listing
 from fewshift.data.splits import SPLIT_TITLES
 from fewshift.models.runs import from_other_data
-from fewshift.models.spec import ModelSpec
 from fewshift.training.outline import episode_kind
 from fewshift_app.pages.train.classes import SplitDialog
 from fewshift_app.views.pickers import open_run
@@ -85,8 +84,7 @@ class TaskCard(QFrame):
         offered = from_other_data(workspace.runs.all, fingerprint)
         for run in offered:
             text = f"{run.title} ({len(run.classes['train']):,} classes)"
-            spec = ModelSpec(run=str(run.path), settings=run.settings_for_other_data)
-            use = partial(workspace.model.use, spec, run)
+            use = partial(workspace.model.use_run, run)
             add_item(menu, text, use, ticked=workspace.runs.is_in_use(run))
         if not offered:
             menu.addAction("None is saved yet. Open larger data, and train on it.").setEnabled(
