@@ -126,7 +126,8 @@ def precisions(data):
             yield _cost_of_integers(data, f"{method} on ResNet-18", "", model=run)
     for method, backbone in product(("protonet", "auto"), ("dinov2", "siglip2")):
         title = f"{method} on {BACKBONES[backbone].title}"
-        yield _cost_of_integers(data, title, "<= 0.3", method=method, backbone=backbone)
+        target = "<= 0.3" if (method, backbone) == ("auto", "siglip2") else ""
+        yield _cost_of_integers(data, title, target, method=method, backbone=backbone)
 
 
 def _cost_of_integers(data, title, target, **model):

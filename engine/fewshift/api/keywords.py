@@ -160,7 +160,7 @@ _MEANINGS = {
     "precision": (
         "{'auto', 'float', 'fp32', 'int8'}",
         "Of the backbone. float is the device's fastest floating point, and so is auto, except "
-        "that dinov2 and siglip2 take int8 on a CPU.",
+        "that the method auto takes siglip2 in int8 on a CPU.",
     ),
     "seed": ("int", "Decides splits, training and episodes, where there are any."),
     "split_seed": ("int", "Draws the classes that are set aside. Left out, it is ``seed``."),

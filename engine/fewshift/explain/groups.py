@@ -70,7 +70,7 @@ def grouping_extractor(
     backbone = choose_backbone(spec.backbone, for_demo=dataset.is_demo, default=default)
     precision = spec.precision if spec.precision != "int8" or backbone.has_int8 else "auto"
     extractor = open_extractor(backbone, choose_device(spec.device), context, precision)
-    return extractor.of(dataset).with_layers(context)
+    return extractor.of(dataset).with_layers(precision, context)
 
 
 def colour_groups(dataset: Dataset, context: JobContext = QUIET) -> Attribute:

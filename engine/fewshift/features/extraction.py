@@ -74,14 +74,10 @@ class Extractor:
         matching = (path for path in versions if _identity(backbone, path, context) == wanted)
         weights = next(matching, None) or backbone.weights_file(context)
         identity = _identity(backbone, weights, context)
-        can_be_int8 = backbone.has_int8 and device.type == "cpu"
-        is_default = can_be_int8 and backbone.record.prefers_int8 and not gpu_workers.device()
-        if precision == "auto" and is_default:
-            precision = "int8"
-        elif precision in ("auto", "float"):
+        if precision in ("auto", "float"):
             # A caller's module is known to work only as they run it.
             precision = "fp32" if backbone.origin == "module" else float_precision(device)
-        elif precision == "int8" and not can_be_int8:
+        elif precision == "int8" and not (backbone.has_int8 and device.type == "cpu"):
             raise Int8Refused(
                 "The precision int8 is only for the pretrained resnet18, dinov2 and siglip2 on a "
                 "CPU. Leave it out, or choose one of those and the device cpu."
@@ -92,16 +88,22 @@ class Extractor:
         """One for the rows of ``dataset``. A network needs to know nothing of them."""
         return self
 
-    def with_layers(self, context: JobContext) -> "Extractor":
-        """One that also gives the record's layers and its partner's, if there are any."""
+    def with_layers(self, precision: str, context: JobContext) -> "Extractor":
+        """One that also gives the record's layers and its partner's, if there are any.
+
+        ``precision`` is the one that was asked for.
+        """
         record = self.backbone.record
         if not record.layers:
             return self
-        members = [self]
+        on_cpu = self.device.type == "cpu" and not gpu_workers.device()
+        takes_int8 = precision == "auto" and record.prefers_int8 and self.backbone.has_int8
+        first = replace(self, precision="int8") if takes_int8 and on_cpu else self
+        members = [first]
         if record.partner:
             partner = Extractor.open(choose_backbone(record.partner), self.device, context)
-            members.append(replace(partner, precision=self.precision))
-        return replace(self, layered=tuple(members))
+            members.append(replace(partner, precision=first.precision))
+        return replace(first, layered=tuple(members))
 
     def on(self, device: torch.device) -> "Extractor":
         return replace(self, device=device, layered=tuple(one.on(device) for one in self.layered))

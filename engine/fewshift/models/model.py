@@ -146,7 +146,7 @@ def load_model(spec: ModelSpec, context: JobContext = QUIET, *, for_demo: bool =
     prepare_nouns(backbone, context)
     shape = Shape(architecture=backbone.architecture, text_tower=backbone.has_text_tower)
     if issubclass(method, Learner):
-        extractor = extractor.with_layers(context)
+        extractor = extractor.with_layers(spec.precision, context)
         shape = replace(shape, views=views_of(extractor))
     untrained = method(params, shape)
     return Model(untrained.to(device).eval(), extractor, spec.words).taught(spec.robust_to)

@@ -147,7 +147,9 @@ def test_int8_serves_both_transformers_with_their_layers_and_is_what_they_export
     assert onnx.TensorProto.INT8 not in types  # It would overflow on some processors.
 
 
-def test_int8_is_the_default_only_on_a_cpu_and_where_the_record_says_so(model, monkeypatch):
+def test_int8_is_the_default_only_for_auto_on_a_cpu_and_where_the_record_says_so(
+    model, monkeypatch
+):
     def precision(asked="auto"):
         return load_model(ModelSpec("auto", backbone="first", precision=asked, device="cpu"))
 
@@ -156,6 +158,7 @@ def test_int8_is_the_default_only_on_a_cpu_and_where_the_record_says_so(model, m
     monkeypatch.setitem(backbones._records, "first", record)
     assert [one.precision for one in precision().extractor.layered] == ["int8"] * 2
     assert not any(one.is_int8 for one in precision("float").extractor.layered)
+    assert not load_model(ModelSpec("protonet", backbone="first", device="cpu")).extractor.is_int8
     monkeypatch.setattr(gpu_workers, "device", lambda: torch.device("mps"))
     assert not precision().extractor.is_int8
 

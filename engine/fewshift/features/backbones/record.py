@@ -102,7 +102,7 @@ class BackboneRecord:
     fusable: bool = False
     """Whether the network is a ResNet of basic blocks, which `FusedResNet` can stand in for."""
     prefers_int8: bool = False
-    """Whether 8 bits have been measured to cost it under 0.3 points, and so are a CPU's default."""
+    """Whether 8 bits cost Auto under 0.3 points on it, and so are Auto's default on a CPU."""
     origin: Origin = field(default_factory=Origin)
     """Set by `register_backbone`."""
 

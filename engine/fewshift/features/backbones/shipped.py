@@ -71,7 +71,6 @@ SHIPPED = (
         ),
         width=384,
         confidence_scales={"distance": 1.5},
-        prefers_int8=True,
     ),
     BackboneRecord(
         name="siglip2",
