@@ -6,11 +6,13 @@ Left automatic, it runs on whichever thread allocates, and a QObject destroyed o
 import ctypes
 import gc
 import sys
+import time
 
 from PySide6.QtCore import QObject, QTimer
 
 _INTERVAL_MS = 250
 _TICKS_PER_FULL_PASS = 40
+_LONGEST_PASS = 0.03
 
 
 def return_freed_memory() -> None:
@@ -36,4 +38,7 @@ class GarbageCollector(QObject):
             gc.freeze()
             return
         self._ticks += 1
+        started = time.thread_time()
         gc.collect(0 if self._ticks % _TICKS_PER_FULL_PASS else 2)
+        if time.thread_time() - started > _LONGEST_PASS:  # So would the lists of a huge folder.
+            gc.freeze()

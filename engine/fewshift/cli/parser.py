@@ -188,7 +188,7 @@ def _compute(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--precision",
         choices=("auto", "float", "fp32", "int8"),
-        help="of the backbone; auto is int8 for the method auto on siglip2 on a CPU, and otherwise float",
+        help="of the backbone; auto is float, or int8 for the method auto on siglip2 on a CPU",
     )
     parser.add_argument("--seed", type=int, help="decides splits, training and episodes")
 

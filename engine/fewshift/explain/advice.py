@@ -121,11 +121,12 @@ def _pool(episode: Episode, dataset: Dataset | None) -> list[Photo]:
     taken = [*chain(episode.queries, *episode.supports.values())]
     generator = np.random.default_rng(0)
     pool: list[Photo] = []
+    free = rows_unlike(dataset, dataset.rows_of(episode.supports), taken) if dataset else ()
     for label in episode.supports:
         photos = []
         if dataset:
             rows = generator.permutation(dataset.rows_of([label]))[:5000]
-            photos = [*map(dataset.photo, rows_unlike(dataset, rows, taken))]
+            photos = [*map(dataset.photo, rows[np.isin(rows, free)])]
         if len(photos) < _FEWEST_JUDGES_PER_CLASS:
             photos += [query for query in episode.queries if query.label == label]
         by_attribute = defaultdict(list)

@@ -175,14 +175,16 @@ def save_project(project: Project, file: Path) -> None:
         return f"./{Path(path).relative_to(folder).as_posix()}" if is_inside else path
 
     pictures, listed = with_unseen(project.pictures, labelled_paths(project)), project.review.photos
-    others = photo_paths(replace(project, review=replace(project.review, photos=PathList())))
+    rest = replace(project, review=replace(project.review, photos=PathList()))
+    others = photo_paths(rest)
     digests, replaced = pictures.digests, pictures.replaced
     pictures = Pictures(
         {stored(path): digests[path] for path in others if path in digests and path not in listed},
         {stored(path): stored(replaced[path]) for path in others if path in replaced},
         tuple(map(stored, pictures.archives)),
     )
-    record = msgspec.to_builtins(replace(with_paths(project, stored), pictures=pictures))
+    record = msgspec.to_builtins(replace(with_paths(rest, stored), pictures=pictures))
+    record["review"]["photos"] = [*map(stored, listed)]
     # In the order of the photos, since writing each path twice would double a large file.
     record["review"]["digests"] = [digests.get(path) for path in listed]
     write_versioned(file, FORMAT_VERSION, record, indent=None)

@@ -20,7 +20,9 @@ def write_versioned(
     path: Path, version: int, record: Mapping[str, Any], indent: int | None = 2
 ) -> None:
     # msgspec's own JSON has no NaN, and refuses file names that are not valid Unicode.
-    text = json.dumps({"format": version, **record}, indent=indent, ensure_ascii=False)
+    # `dumps` would hold Python's lock, and so the window, for the whole of a large project.
+    encoder = json.JSONEncoder(indent=indent, ensure_ascii=False)
+    text = "".join(encoder.iterencode({"format": version, **record}))
     with staged(path) as draft:
         draft.write_text(text, encoding="utf-8", errors="backslashreplace")
 

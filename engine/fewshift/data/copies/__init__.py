@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import xxhash
@@ -11,6 +12,8 @@ from fewshift.data.copies.search import search_groups
 from fewshift.data.copies.thumbnails import Thumbnails, recall, remember
 from fewshift.data.dataset import Dataset, Ids, Photo
 from fewshift.jobs import QUIET, JobContext
+
+_groups: WeakKeyDictionary[Dataset, Ids] = WeakKeyDictionary()
 
 
 def copy_groups(
@@ -38,7 +41,9 @@ def copy_groups(
 
 def dataset_groups(dataset: Dataset, context: JobContext = QUIET) -> Ids:
     """`copy_groups` for every row."""
-    return copy_groups(dataset.paths, dataset.digests, context)
+    if dataset not in _groups:
+        _groups[dataset] = copy_groups(dataset.paths, dataset.digests, context)
+    return _groups[dataset]
 
 
 def episodes_fingerprint(dataset: Dataset) -> str:
@@ -52,7 +57,7 @@ def episodes_fingerprint(dataset: Dataset) -> str:
 def rows_unlike(dataset: Dataset, rows: Ids, photos: Iterable[Photo]) -> Ids:
     """Those of ``rows`` that are neither one of the data set's ``photos`` nor its near copy."""
     paths, groups = {photo.path for photo in photos}, dataset_groups(dataset)
-    taken = groups[[path in paths for path in dataset.paths]]
+    taken = groups[np.fromiter(map(paths.__contains__, dataset.paths), bool)]
     return rows[~np.isin(groups[rows], taken)]
 
 
