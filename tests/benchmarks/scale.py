@@ -126,14 +126,16 @@ def _explore(window):
             yield
     yield "learning from them"
     yield from settled(window)
-    yield "a correction, on screen"
-    path = workspace.labelling.current()
-    others = workspace.episode.current.supports.keys() - {workspace.labelling.guesses[path].label}
-    workspace.labelling.answer(path, min(others))
-    labelling, before = workspace.labelling, workspace.labelling.guesses
-    while labelling.newest(labelling.current()) is before:
-        yield
-    yield "a correction, everywhere"
+    labelling = workspace.labelling
+    for name in ("a correction, on screen", "another during the refit, on screen"):
+        yield name
+        path = labelling.current()
+        others = workspace.episode.current.supports.keys() - {labelling.guesses[path].label}
+        labelling.answer(path, min(others))
+        before = labelling.newest(labelling.current())
+        while labelling.newest(labelling.current()) is before:
+            yield
+    yield "both corrections, everywhere"
     yield from settled(window)
     yield "saving"
     workspace.projects.new()

@@ -2,7 +2,7 @@
 
     python tests/benchmarks/tasks.py DATA [SIZE ...]
 
-DATA needs attributes, and 5,000 photos in its 30 largest classes. The command runs first, on an
+DATA needs attributes, and classes of some hundred photos. The command runs first, on an
 empty cache, and then everything is timed with what that stored.
 """
 
@@ -18,7 +18,7 @@ from driver import drive, settled
 
 import fewshift
 
-_CLASSES, _SHOTS = 30, 5
+_ATTRIBUTES, _SHOTS = 8, 5
 _PEERS = ("protonet", "tim", "ptmap")
 _OWN = "--support examples --unlabelled inbox"
 _TASKS = {
@@ -47,8 +47,11 @@ _TASKS = {
 
 def lay_out(data, count):
     """The same photos as a data set, and as examples with an unsorted folder."""
-    largest = np.argsort(-np.bincount(data.class_ids))[:_CLASSES]
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(np.isin(data.class_ids, largest)))
+    commonest = np.argsort(-np.bincount(data.attribute_ids + 1)[1:])[:_ATTRIBUTES]
+    rows = np.flatnonzero(np.isin(data.attribute_ids, commonest))
+    largest = np.argsort(-np.bincount(data.class_ids[rows]))[: 20 + count // 250]
+    rows = np.random.default_rng(0).permutation(rows[np.isin(data.class_ids[rows], largest)])
+    assert len(rows) >= count, f"{data.name} has too few photos."
     for row in rows[:count]:
         photo = data.photo(row)
         examples = Path("examples", photo.label)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from PIL import Image
 from torch import Tensor
 
 from fewshift.exporting import onnx_session
+from fewshift.features.backbones import int8
 from fewshift.features.changes import CHANGES
 from fewshift.features.extraction import Extractor
 from fewshift.features.pixels import KnownPhoto, Pixels, pixel_batches
@@ -40,6 +41,12 @@ class Seen:
     rejected: Tensor
 
 
+def small_network(extractor: Extractor, context: JobContext) -> Path:
+    key = f"{extractor.store.path.stem}-small{int8.VERSION}"
+    write = partial(_write_network, replace(extractor))  # A copy has no store to pickle.
+    return int8.cached_network(key, "Compressing the network", write, context)
+
+
 def see(
     extractor: Extractor,
     network: Path,
@@ -48,7 +55,6 @@ def see(
     rejected: EncodedEpisode,
     context: JobContext,
 ) -> Seen:
-    """Writes the ``network`` first."""
     members = supports.members.cpu()
     used = thinned(members, _MOST_LABELLED)
     tables = supports.support_table, loose.query_table, rejected.query_table
@@ -77,10 +83,8 @@ def _vectors(
     """For each photo its own vector, and for the first ``varied`` those of their variants too."""
     rows: list[Tensor] = []
     batches = pixel_batches(photos, extractor.backbone, extractor.device)
-    context.progress("Compressing the network")
     try:
         with SecondProcess() as process, closing(batches):
-            process.run(partial(_write_network, extractor, network), context)
             for photo in (photo for _, batch in batches for photo in batch):
                 context.progress("Teaching the small model", len(rows), len(photos))
                 pixels = vary(photo) if len(rows) < varied else photo[None]

@@ -1,6 +1,5 @@
 """The small model: a compact backbone in 8 bits, under a head that the app's classifier teaches."""
 
-import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,7 +13,7 @@ from fewshift.episodes.episode import Teaching
 from fewshift.exporting.checking import compare_with_app
 from fewshift.exporting.facts import Exported, confusion_of
 from fewshift.exporting.parts import Parts
-from fewshift.exporting.seeing import CROPS, Seen, see
+from fewshift.exporting.seeing import CROPS, Seen, see, small_network
 from fewshift.exporting.student import LinearHead, confidence_scale
 from fewshift.exporting.trials import Trial, trials
 from fewshift.features.backbones import SMALL_BACKBONE
@@ -46,24 +45,23 @@ def write_small(
     rejected = supports.with_queries([*map(Photo, others.rejected[-_MOST_REJECTED:])], context)
     views, ways = student.method.shape.views, len(supports.classes)
     changes = supports.model.robust_to
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        network = Path(folder, "network.onnx")
-        seen = see(student.extractor, network, supports, loose, rejected, context)
-        refits = [*trials(supports, [*loose.queries], others, context)]
-        labels = seen.members.argmax(0)
-        true = torch.cat([labels[:0], *(labels[~t.is_kept & seen.is_used] for t in refits)])
-        taught = [torch.from_numpy(t.held_out)[seen.is_used[~t.is_kept]] for t in refits]
-        # Mirroring and turning would blur classes such as left and right, so they are tried first.
-        choices = sorted({min(len(changes) + CROPS, len(seen.variants)), len(seen.variants)})
-        tried = {kinds: _held_out(seen, views, refits, kinds, context) for kinds in choices}
-        kinds = min(tried, key=lambda k: float((tried[k] - torch.eye(ways)[true]).square().sum()))
-        held, head = tried[kinds], _head(seen, views, guesses, seen.is_used, kinds)
+    network = small_network(student.extractor, context)
+    seen = see(student.extractor, network, supports, loose, rejected, context)
+    refits = [*trials(supports, [*loose.queries], others, context)]
+    labels = seen.members.argmax(0)
+    true = torch.cat([labels[:0], *(labels[~t.is_kept & seen.is_used] for t in refits)])
+    taught = [torch.from_numpy(t.held_out)[seen.is_used[~t.is_kept]] for t in refits]
+    # Mirroring and turning would blur classes such as left and right, so they are tried first.
+    choices = sorted({min(len(changes) + CROPS, len(seen.variants)), len(seen.variants)})
+    tried = {kinds: _held_out(seen, views, refits, kinds, context) for kinds in choices}
+    kinds = min(tried, key=lambda k: float((tried[k] - torch.eye(ways)[true]).square().sum()))
+    held, head = tried[kinds], _head(seen, views, guesses, seen.is_used, kinds)
 
-        context.progress("Building the ONNX model")
-        parts = Parts.of(student, _lesson(student, seen, supports), teaching.strictness)
-        parts = replace(parts, head=head, scale=confidence_scale(held, true))
-        with SecondProcess() as process:
-            process.run(partial(parts.write, supports.classes, path.absolute(), network), context)
+    context.progress("Building the ONNX model")
+    parts = Parts.of(student, _lesson(student, seen, supports), teaching.strictness)
+    parts = replace(parts, head=head, scale=confidence_scale(held, true))
+    with SecondProcess() as process:
+        process.run(partial(parts.write, supports.classes, path.absolute(), network), context)
     rows = torch.nonzero(seen.is_used)[:, 0][:: 1 + int(seen.is_used.sum()) // _CHECKED]
     photos = [supports.supports[row] for row in rows.tolist()]
     expected = _own_predictions(parts, supports.classes, photos, seen.labelled[rows])

@@ -28,7 +28,7 @@ from fewshift.features.store import Batch, Features, FeatureStore
 from fewshift.jobs import QUIET, JobContext
 from fewshift.runtime import cluster, gpu_workers
 from fewshift.runtime.devices import DTYPES, float_precision, seeded
-from fewshift.runtime.parallel import in_batches, map_on_own_cores
+from fewshift.runtime.parallel import map_on_own_cores
 from fewshift.storage.cache import trim_cache
 from fewshift.storage.database import DamagedCache, remove_database
 from fewshift.storage.file_index import file_digest
@@ -254,18 +254,18 @@ def _computed(
             )
         digests, is_plain = [key for _, key in batch], not (extractor.change or backbone.crop_from)
         if extractor.layered and is_plain and device.type == "cpu":
-            remember_qualities(digests, pixels)  # Beside these networks it costs nothing.
+            remember_qualities(digests, pixels)  # Beside these networks it costs little.
         return Batch(digests, pooled, halves)
 
     is_worth_sharing = len(photos) >= _FEWEST_TO_SHARE and can_fuse(backbone, device)
     if not (is_worth_sharing or extractor.is_int8):
         yield from starmap(compute, pixel_batches(photos, backbone, device, extractor.change))
         return
+    cores = torch.get_num_threads()
     # Decoding takes much of the time, and would keep threads that share a layer waiting.
     yield from map_on_own_cores(
         lambda batch: compute(batch, read_pixels(batch, backbone, extractor.change)),
-        # ONNX Runtime takes one photo at a time anyway, and so even two keep two cores busy.
-        in_batches(photos, 1) if extractor.is_int8 else photo_batches(photos, backbone, device),
+        photo_batches(photos, backbone, device, cores),
     )
 
 

@@ -47,10 +47,13 @@ def read_whole(photos: Sequence[KnownPhoto], least_side: int) -> list[Pixels]:
 
 
 def photo_batches(
-    photos: Sequence[KnownPhoto], backbone: Backbone, device: "torch.device"
+    photos: Sequence[KnownPhoto], backbone: Backbone, device: "torch.device", cores: int = 1
 ) -> list[Sequence[KnownPhoto]]:
+    """A few photos are still dealt out to each of the ``cores``."""
     at_224 = _GPU_BATCH if device.type != "cpu" else backbone.record.cpu_batch
-    return in_batches(photos, max(1, min(256, at_224 * 224**2 // backbone.size**2)))
+    return in_batches(
+        photos, max(1, min(256, len(photos) // cores, at_224 * 224**2 // backbone.size**2))
+    )
 
 
 def pixel_batches(

@@ -111,7 +111,7 @@ def test_runs_and_scores_from_before_the_grouping_are_not_served(
     dataset = load_dataset(draw_bursts(tmp_path / "data", "abcd", frames=2))
     task = prepare_task(dataset, ModelSpec("protonet"), EpisodeSettings())
     run, backbone = task.key(), task.backbone_key()
-    monkeypatch.setattr("fewshift.data.copies.copy_groups", lambda *_: np.arange(len(dataset)))
+    monkeypatch.setattr("fewshift.data.copies.dataset_groups", lambda _: np.arange(len(dataset)))
     assert task.key() != run
     assert task.backbone_key() == backbone
 

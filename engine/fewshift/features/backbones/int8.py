@@ -25,11 +25,19 @@ def network_file(
     backbone: Backbone, key: str, build: Callable[[], Network], context: JobContext
 ) -> Path:
     """``build`` gives the network in fp32, and must pickle. ``key`` changes whenever that does."""
+    stage = f"Converting {backbone.title} to int8"
+    return cached_network(key, stage, partial(_write, backbone, build), context)
+
+
+def cached_network(
+    key: str, stage: str, write: Callable[[Path], None], context: JobContext
+) -> Path:
+    """The ONNX file that ``write`` makes once, in a second process for a window."""
 
     def fill(draft: Path) -> None:
-        context.progress(f"Converting {backbone.title} to int8")
+        context.progress(stage)
         with SecondProcess() as process:
-            process.run(partial(_write, backbone, build, draft.absolute() / _FILE), context)
+            process.run(partial(write, draft.absolute() / _FILE), context)
 
     return cached_folder(cache_folder("networks") / key, fill, context) / _FILE
 
