@@ -30,7 +30,7 @@ _PRECISIONS = {
     "int8": (
         "int8\tfastest",
         "8-bit integers, for the pretrained DINOv2-S, SigLIP 2 and ResNet-18 on a CPU. They can "
-        "cost half a point of accuracy.",
+        "cost up to 0.7 points of accuracy.",
     ),
 }
 

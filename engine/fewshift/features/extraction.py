@@ -147,7 +147,7 @@ class Extractor:
         return tuple(_shared_network(self)(blank).shape[1:])
 
     def float_network(self) -> nn.Module:
-        """A new network on the device, in fp32 if this extractor computes in integers."""
+        """A new network on the device."""
         if not self.layered:
             return self.own_network()
         networks = [one.own_network() for one in self.layered]
